@@ -1,0 +1,78 @@
+// Package paths names every path, and every other fixed name, that sbx uses on a host.
+package paths
+
+// sbx's own files.
+const (
+	Config = "/etc/sbx"
+	Binary = "/usr/local/lib/sbx/sbx" // the copy that units run
+
+	State    = "/var/lib/sbx"
+	Applied  = State + "/applied.json"
+	Previous = State + "/previous.json"
+	Undo     = State + "/undo.json"
+	Restarts = State + "/restarts.json"
+	Digests  = State + "/digests.json"
+	Verified = State + "/verified.json"
+	Runs     = State + "/runs"
+
+	Runtime   = "/run/sbx"
+	Lock      = Runtime + "/lock"
+	Admission = Runtime + "/admission.lock"
+	TestLock  = Runtime + "/escape-test.lock"
+)
+
+// The thin pool. The snapshotter's databases are useless without it, so they lie beside it.
+const (
+	PoolName     = "sbx-pool"
+	PoolDir      = State + "/pool"
+	PoolData     = PoolDir + "/data"
+	PoolMetadata = PoolDir + "/metadata"
+	PoolDatabase = PoolDir + "/snapshotter"
+	UdevRule     = "/etc/udev/rules.d/12-sbx.rules"
+)
+
+// Kata.
+const (
+	Kata          = "/opt/kata" // a link into KataReleases
+	KataReleases  = "/opt/kata-releases"
+	KataShim      = Kata + "/bin/containerd-shim-kata-v2"
+	KataConfig    = "/etc/kata-containers/configuration.toml"
+	KataDropIns   = "/etc/kata-containers/config.d"
+	KataRuntime   = "kata-fc" // its name in Docker
+	KataJails     = "/run/vc/firecracker"
+	KataVMs       = "/run/vc/vm"
+	KataState     = "/run/vc/sbs"
+	KataSandboxes = "/run/kata-containers/shared/sandboxes"
+)
+
+// Docker and containerd.
+const (
+	DockerConfig     = "/etc/docker/daemon.json"
+	DockerSocket     = "/run/docker.sock"
+	DockerUnit       = "docker.service"
+	ContainerdConfig = "/etc/containerd/config.toml"
+	ContainerdSocket = "/run/containerd/containerd.sock"
+	ContainerdUnit   = "containerd.service"
+)
+
+// The network.
+const (
+	DockerNetwork = "sbx"
+	Bridge        = "sbx0"
+	Namespaces    = "/run/netns"
+	GateName      = "sbx-gate"
+	GateNamespace = Namespaces + "/" + GateName
+	NetworkUnit   = "sbx-network.service"
+)
+
+// The system.
+const (
+	Units       = "/etc/systemd/system"
+	Systemd     = "/run/systemd/system"
+	Cgroups     = "/sys/fs/cgroup"
+	KVM         = "/dev/kvm"
+	KSM         = "/sys/kernel/mm/ksm/run"
+	DpkgStatus  = "/var/lib/dpkg/status"
+	ModulesLoad = "/etc/modules-load.d/sbx.conf"
+	Tmpfiles    = "/etc/tmpfiles.d/sbx.conf"
+)
