@@ -1,0 +1,58 @@
+//go:build linux
+
+package lab
+
+import (
+	"net"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+// Lookups returns the name in each DNS query so far, served or not, in order.
+func (d *Decoys) Lookups() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.lookups)
+}
+
+// serveDNS answers queries until conn is closed.
+func (d *Decoys) serveDNS(conn net.PacketConn) {
+	packet := make([]byte, 4096)
+	for {
+		size, client, err := conn.ReadFrom(packet)
+		if err != nil {
+			return
+		}
+		var query dnsmessage.Message
+		if query.Unpack(packet[:size]) != nil || len(query.Questions) != 1 {
+			continue
+		}
+		if reply, err := d.answer(query.ID, query.Questions[0]).Pack(); err == nil {
+			_, _ = conn.WriteTo(reply, client) // a client that misses it asks again
+		}
+	}
+}
+
+func (d *Decoys) answer(id uint16, question dnsmessage.Question) *dnsmessage.Message {
+	name := strings.TrimSuffix(question.Name.String(), ".")
+	d.mu.Lock()
+	d.lookups = append(d.lookups, name)
+	d.mu.Unlock()
+
+	reply := &dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: id, Response: true, Authoritative: true, RecursionAvailable: true},
+		Questions: []dnsmessage.Question{question},
+	}
+	switch address, served := d.Address(name); {
+	case !served:
+		reply.RCode = dnsmessage.RCodeNameError
+	case question.Type == dnsmessage.TypeA:
+		reply.Answers = []dnsmessage.Resource{{
+			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
+			Body:   &dnsmessage.AResource{A: address.As4()},
+		}}
+	}
+	return reply
+}

@@ -1,0 +1,71 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"sbx/internal/config"
+)
+
+// PinnedKata returns sbx's default Kata release, which it downloads on the outer
+// machine unless an intact copy is cached. log may be nil.
+func PinnedKata(ctx context.Context, log io.Writer) (Kata, error) {
+	const version, arch = config.DefaultKataVersion, "amd64"
+	pin, err := config.KataPin(version, arch)
+	if err != nil {
+		return Kata{}, err
+	}
+	archive := filepath.Join(cacheDir, config.KataAsset(version, arch))
+	if cached, err := OpenKata(archive); err == nil && cached.SHA256 == pin {
+		return cached, nil
+	}
+	say(log, "downloading Kata %s, over a gigabyte, to %s", version, archive)
+	if err := download(ctx, config.KataURL(version, arch), pin, archive); err != nil {
+		return Kata{}, fmt.Errorf(`download Kata: %w; to do without, set %s to the path of an archive or to "stand-in"`, err, KataVariable)
+	}
+	return OpenKata(archive)
+}
+
+// download saves url as destination, which appears only if its SHA-256 is the wanted one.
+func download(ctx context.Context, url, wanted, destination string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("get %s: %s", url, response.Status)
+	}
+
+	folder := filepath.Dir(destination)
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	pending, err := renameio.TempFile(folder, destination)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	digest := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(pending, digest), response.Body); err != nil {
+		return fmt.Errorf("get %s: %w", url, err)
+	}
+	if found := hex.EncodeToString(digest.Sum(nil)); found != wanted {
+		return fmt.Errorf("%s has SHA-256 %s, but the pin is %s", url, found, wanted)
+	}
+	return pending.CloseAtomicallyReplace()
+}
