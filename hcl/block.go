@@ -1,0 +1,199 @@
+package hcl
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/gocty"
+
+	"sbx/internal/config"
+)
+
+// block reads a block's attributes as Go values. Each reader reports a bad
+// value and returns zero for it, as it does for one that is left out or null.
+type block struct {
+	*hcl.BodyContent
+	header *hcl.Block
+	eval   *evaluator
+	values map[string]cty.Value
+	failed map[string]bool // attributes that have had their error
+}
+
+func optional(names ...string) []hcl.AttributeSchema {
+	schema := make([]hcl.AttributeSchema, len(names))
+	for i, name := range names {
+		schema[i].Name = name
+	}
+	return schema
+}
+
+func (e *evaluator) openBlock(source *hcl.Block, schema *hcl.BodySchema) *block {
+	content, problems := source.Body.Content(schema)
+	e.diags.add(problems...)
+	return &block{BodyContent: content, header: source, eval: e, values: map[string]cty.Value{}, failed: map[string]bool{}}
+}
+
+func (e *evaluator) openFlatBlock(source *hcl.Block, attributes ...string) *block {
+	return e.openBlock(source, &hcl.BodySchema{Attributes: optional(attributes...)})
+}
+
+// value reports false if there is nothing to judge.
+func (b *block) value(name string) (cty.Value, bool) {
+	value, evaluated := b.values[name]
+	if !evaluated {
+		value = cty.NullVal(cty.DynamicPseudoType)
+		if attr := b.Attributes[name]; attr != nil {
+			value = b.eval.value(attr.Expr)
+		}
+		b.values[name] = value
+		b.failed[name] = b.failed[name] || !value.IsKnown()
+	}
+	return value, value.IsKnown() && !value.IsNull()
+}
+
+// has reports whether an attribute is set, well or badly.
+func (b *block) has(name string) bool {
+	value, _ := b.value(name)
+	return !value.IsNull()
+}
+
+// rangeOf is an attribute's expression, or the block's header if it has no such attribute.
+func (b *block) rangeOf(name string) *hcl.Range {
+	if attr := b.Attributes[name]; attr != nil {
+		return attr.Expr.Range().Ptr()
+	}
+	return &b.header.DefRange
+}
+
+// refuse reports an attribute's first fault only, since later ones follow from it.
+func (b *block) refuse(name, format string, args ...any) {
+	if b.failed[name] {
+		return
+	}
+	b.failed[name] = true
+	verdict := "Invalid "
+	if !b.has(name) {
+		verdict = "Missing "
+	}
+	detail := strings.TrimSuffix(fmt.Sprintf(format, args...), ".")
+	b.eval.diags.fail(b.rangeOf(name), verdict+b.header.Type+"."+name, "%s.", detail)
+}
+
+func (b *block) require(names ...string) {
+	for _, name := range names {
+		if !b.has(name) {
+			b.refuse(name, "a %s block needs %s: set it", b.header.Type, name)
+		}
+	}
+}
+
+// text takes no number in place of a string: 26.10 would become "26.1", and 2027-06-30 "1991".
+func (b *block) text(name string) string {
+	value, ok := b.value(name)
+	if !ok {
+		return ""
+	}
+	if value.Type() != cty.String {
+		b.refuse(name, "this must be a string, not a %s: write it in quotes", value.Type().FriendlyName())
+		return ""
+	}
+	return strings.TrimSpace(value.AsString())
+}
+
+// parsed reads a string attribute through parse.
+func parsed[T any](b *block, name string, parse func(string) (T, error)) (zero T) {
+	text := b.text(name)
+	if !b.has(name) || b.failed[name] {
+		return zero
+	}
+	if text == "" {
+		b.refuse(name, "this is empty: give it a value, or null to leave it out")
+		return zero
+	}
+	result, err := parse(text)
+	if err != nil {
+		b.refuse(name, "%s", err)
+		return zero
+	}
+	return result
+}
+
+func (b *block) path(name string) string {
+	return parsed(b, name, func(text string) (string, error) { return absolutePath(b.eval.dir, text) })
+}
+
+// size rounds down to a whole MiB, so that a size may be computed by division.
+func (b *block) size(name string, least config.Size) config.Size {
+	if value, ok := b.value(name); ok && value.Type() == cty.Number {
+		b.values[name] = cty.StringVal(value.AsBigFloat().Text('f', -1)) // ParseSize asks for the unit
+	}
+	return parsed(b, name, func(text string) (config.Size, error) {
+		size, err := config.ParseSize(text)
+		if err == nil && size < least {
+			err = fmt.Errorf("%q is too small: check the unit, and write at least %s", text, least)
+		}
+		return size - size%config.MiB, err
+	})
+}
+
+// count reads a whole number from 1 to most.
+func (b *block) count(name string, most int) int {
+	value, ok := b.value(name)
+	if !ok {
+		return 0
+	}
+	var n int
+	value, err := convert.Convert(value, cty.Number)
+	if err != nil || !isSmall(value) || gocty.FromCtyValue(value, &n) != nil || n < 1 || n > most {
+		b.refuse(name, "write a whole number from 1 to %d", most)
+		return 0
+	}
+	return n
+}
+
+func (b *block) flag(name string, otherwise bool) bool {
+	value, ok := b.value(name)
+	if !ok {
+		return otherwise
+	}
+	value, err := convert.Convert(value, cty.Bool)
+	if err != nil {
+		b.refuse(name, "this must be true or false")
+		return otherwise
+	}
+	return value.True()
+}
+
+// list reads a list of strings through parse, and points each error at its element.
+func (b *block) list(name string, parse func(string) (string, error)) []string {
+	value, ok := b.value(name)
+	if !ok {
+		return nil
+	}
+	if kind := value.Type(); !kind.IsTupleType() && !kind.IsListType() && !kind.IsSetType() {
+		b.refuse(name, `this must be a list of strings, not a %s: write it as ["a", "b"]`, kind.FriendlyName())
+		return nil
+	}
+	written, _ := hcl.ExprList(b.Attributes[name].Expr) // none if the list is computed
+	summary := "Invalid entry in " + b.header.Type + "." + name
+	items := []string{}
+	for i, element := range value.AsValueSlice() {
+		at := b.rangeOf(name)
+		if i < len(written) {
+			at = written[i].Range().Ptr()
+		}
+		if element.IsNull() || element.Type() != cty.String {
+			b.eval.diags.fail(at, summary, "Entry %d must be a string. Write it in quotes, or flatten() a list of lists.", i+1)
+		} else if item, err := parse(strings.TrimSpace(element.AsString())); err != nil {
+			b.eval.diags.fail(at, summary, "%s.", err)
+		} else {
+			items = append(items, item)
+			continue
+		}
+		b.failed[name] = true
+	}
+	return items
+}

@@ -1,0 +1,138 @@
+package hcl
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"sbx/internal/config"
+)
+
+// evaluator gives expressions their values. One that fails is reported once and
+// is unknown from then on, so that what depends on it raises no second error.
+type evaluator struct {
+	dir       string // absolute; what relative paths start from
+	diags     *Diagnostics
+	functions map[string]function.Function
+	values    map[string]map[string]cty.Value // by namespace, then name
+
+	locals    hcl.Attributes
+	resolving []string // the locals being evaluated, outermost first
+	loopTurns int
+}
+
+func newEvaluator(dir string, machine config.Machine, diags *Diagnostics) *evaluator {
+	return &evaluator{
+		dir:       dir,
+		diags:     diags,
+		functions: functions(dir),
+		locals:    hcl.Attributes{},
+		values: map[string]map[string]cty.Value{
+			"var":   {},
+			"local": {},
+			"facts": {
+				"arch":     cty.StringVal(machine.Arch),
+				"cpus":     cty.NumberIntVal(int64(machine.CPUs)),
+				"memory":   cty.NumberIntVal(int64(machine.Memory / config.MiB)),
+				"hostname": cty.StringVal(machine.Hostname),
+			},
+		},
+	}
+}
+
+// value returns either a wholly known value or, with an error on record,
+// cty.DynamicVal. Call it once for each expression.
+func (e *evaluator) value(expr hcl.Expression) cty.Value {
+	e.meterLoops(expr)
+	value, problems := expr.Value(e.contextFor(expr))
+	e.diags.add(problems...)
+	switch {
+	case problems.HasErrors():
+	case !isSmall(value):
+		e.diags.fail(expr.Range().Ptr(), "Value too large", "%s.", errTooLarge)
+	case value.IsWhollyKnown():
+		return value
+	case !e.diags.HasErrors():
+		// Some functions answer null with unknown, which must not pass for "left out".
+		e.diags.fail(expr.Range().Ptr(), "Expression has no value", "A function here was given null. Give it a value.")
+	}
+	return cty.DynamicVal
+}
+
+// contextFor holds just the names that expr uses, so locals are evaluated in the order of need.
+func (e *evaluator) contextFor(expr hcl.Expression) *hcl.EvalContext {
+	used := map[string]map[string]cty.Value{}
+	for namespace := range e.values {
+		used[namespace] = map[string]cty.Value{}
+	}
+	for _, reference := range expr.Variables() {
+		if names, ok := used[reference.RootName()]; ok {
+			name := referencedName(reference)
+			names[name] = e.lookUp(reference.RootName(), name, reference.SourceRange())
+		}
+	}
+	ctx := &hcl.EvalContext{Functions: e.functions, Variables: map[string]cty.Value{}}
+	for namespace, names := range used {
+		ctx.Variables[namespace] = cty.ObjectVal(names)
+		if _, bare := names[""]; bare {
+			ctx.Variables[namespace] = cty.DynamicVal
+		}
+	}
+	return ctx
+}
+
+// referencedName is the x of var.x or var["x"], or "" if the reference has none.
+func referencedName(reference hcl.Traversal) string {
+	if len(reference) < 2 {
+		return ""
+	}
+	switch step := reference[1].(type) {
+	case hcl.TraverseAttr:
+		return step.Name
+	case hcl.TraverseIndex:
+		if step.Key.Type() == cty.String {
+			return step.Key.AsString()
+		}
+	}
+	return ""
+}
+
+func (e *evaluator) lookUp(namespace, name string, at hcl.Range) cty.Value {
+	if value, ok := e.values[namespace][name]; ok {
+		return value
+	}
+	known, advice := maps.Keys(e.values[namespace]), "Declare it in a variable block."
+	switch namespace {
+	case "local":
+		if _, declared := e.locals[name]; declared {
+			return e.resolveLocal(name, at)
+		}
+		known, advice = maps.Keys(e.locals), "Declare it in a locals block."
+	case "facts":
+		advice = "The facts are arch, cpus, memory and hostname."
+	}
+	if name == "" {
+		e.diags.fail(&at, "Incomplete reference", "Name one value, as in %s.NAME.", namespace)
+	} else {
+		e.diags.fail(&at, "Unknown reference", "There is no %s.%s. %s", namespace, name, suggest(name, slices.Collect(known), advice))
+	}
+	return cty.DynamicVal
+}
+
+// reportDuplicates refuses each block whose type and labels an earlier one had.
+func (e *evaluator) reportDuplicates(blocks hcl.Blocks) {
+	first := map[[2]string]*hcl.Block{}
+	for _, b := range blocks {
+		key := [2]string{b.Type}
+		copy(key[1:], b.Labels)
+		if earlier, ok := first[key]; ok {
+			e.diags.fail(&b.DefRange, "Duplicate "+b.Type+" block", "The same block is at %s line %d. Merge the two, or remove one.",
+				earlier.DefRange.Filename, earlier.DefRange.Start.Line)
+			continue
+		}
+		first[key] = b
+	}
+}

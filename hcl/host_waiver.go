@@ -1,0 +1,37 @@
+package hcl
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"sbx/internal/config"
+)
+
+func decodeWaiver(e *evaluator, source *hcl.Block, opts Options) config.Waiver {
+	b := e.openFlatBlock(source, "reason", "expires")
+	b.require("reason", "expires")
+	waiver := config.Waiver{Control: source.Labels[0], Reason: b.text("reason"), Expires: parsed(b, "expires", parseDate)}
+	if waiver.Reason == "" {
+		b.refuse("reason", "a reviewer reads this: say why the failure is acceptable")
+	}
+	if opts.Controls != nil && !slices.Contains(opts.Controls, waiver.Control) {
+		e.diags.fail(&source.LabelRanges[0], "Unknown control", "No control has the id %q. %s",
+			waiver.Control, suggest(waiver.Control, opts.Controls, "Copy the id from `sbx audit` or `sbx verify`."))
+	}
+	alone := config.Config{Waivers: []config.Waiver{waiver}}
+	if _, holds := alone.Waiver(waiver.Control, opts.Now); !holds && waiver.Expires != "" {
+		e.diags.warn(b.rangeOf("expires"), "Waiver has expired",
+			fmt.Sprintf("It ended on %s, so %s counts again. Remove the waiver, or set a later date.", waiver.Expires, waiver.Control))
+	}
+	return waiver
+}
+
+func parseDate(text string) (string, error) {
+	if _, err := time.Parse(time.DateOnly, text); err != nil {
+		return "", fmt.Errorf(`%q is not a date in the form YYYY-MM-DD: write one such as "2027-06-30"`, text)
+	}
+	return text, nil
+}

@@ -1,0 +1,50 @@
+package hcl
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+const (
+	renderWidth = 100
+	maxRendered = 100
+	maxLineSize = 400
+	resetColour = "\x1b[0m"
+)
+
+// Everything that a terminal would obey, with the renderer's own colours matched whole.
+var controlCodes = regexp.MustCompile(`\x1b\[(0|31|33|1;4)m|[^\P{Cc}\t\n]`)
+
+// Render writes each diagnostic with its file, line and source, and a count of any past the first hundred.
+func (d Diagnostics) Render(w io.Writer, colour bool) error {
+	shown := d.sorted()[:min(d.Len(), maxRendered)]
+	var text strings.Builder
+	if err := hcl.NewDiagnosticTextWriter(&text, d.sources, renderWidth, colour).WriteDiagnostics(shown); err != nil {
+		return err
+	}
+	if more := d.Len() - len(shown); more > 0 {
+		fmt.Fprintf(&text, "%d more are not shown; --json lists them all.\n", more)
+	}
+	for line := range strings.Lines(redact(text.String())) {
+		if _, err := io.WriteString(w, printable(line, colour)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printable(line string, colour bool) string {
+	if len(line) > maxLineSize {
+		line = strings.ToValidUTF8(line[:maxLineSize], "") + resetColour + "...\n"
+	}
+	return controlCodes.ReplaceAllStringFunc(line, func(code string) string {
+		if colour && strings.HasSuffix(code, "m") {
+			return code
+		}
+		return ""
+	})
+}
