@@ -15,13 +15,20 @@ var ErrNotSeeded = errors.New("fact not seeded")
 // safe for concurrent use. To see a change, take a new one.
 type View struct {
 	ctx    context.Context
+	cancel context.CancelFunc
 	seeded bool
 	mu     sync.Mutex
 	cells  map[any]any // a slot[K, T] to its *cell[T]
 }
 
 // NewView looks at the real host.
-func NewView(ctx context.Context) *View { return &View{ctx: ctx, cells: map[any]any{}} }
+func NewView(ctx context.Context) *View {
+	ctx, cancel := context.WithCancel(ctx)
+	return &View{ctx: ctx, cancel: cancel, cells: map[any]any{}}
+}
+
+// Close drops the connections that the view has opened.
+func (v *View) Close() { v.cancel() }
 
 // SeededView knows only what Seed tells it, and never touches the host.
 func SeededView() *View {

@@ -1,0 +1,114 @@
+//go:build linux
+
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sbx/internal/result"
+)
+
+type application struct {
+	Engine
+	accepted []result.CostKind
+	progress io.Writer
+}
+
+// Apply makes the changes of an accepted plan and no others, then looks again.
+// A difference that is left is an error.
+func (e Engine) Apply(ctx context.Context, plan Plan, progress io.Writer) error {
+	// A plan cannot foresee the restart of a daemon that it installs itself, and that one interrupts nothing.
+	a := &application{e, append(plan.CostKinds(), result.CostRestart), progress}
+	for _, s := range plan.steps {
+		if s.change.Prepare == nil {
+			continue
+		}
+		discard, err := s.change.Prepare(ctx, progress)
+		if err != nil {
+			return fmt.Errorf("%s: %w\nThe host is as it was", s.resource.ID, err)
+		}
+		defer discard()
+	}
+	for stage := range stageCount {
+		if err := a.applyStage(ctx, plan, stage); err != nil {
+			return fmt.Errorf("%w\nThe apply stopped part way; once the cause is mended, the next one finishes it", err)
+		}
+	}
+	return e.confirmConverged(ctx)
+}
+
+func (a *application) applyStage(ctx context.Context, plan Plan, stage Stage) error {
+	reload := false
+	for _, s := range plan.steps {
+		if s.resource.Stage != stage {
+			continue
+		}
+		change, err := a.applyResource(ctx, s.resource)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.resource.ID, err)
+		}
+		reload = reload || change != nil && change.Reload
+	}
+	return a.payRestarts(ctx, stage, reload)
+}
+
+// applyResource plans again first, since earlier changes decide the details and what there is to undo.
+func (a *application) applyResource(ctx context.Context, resource Resource) (*Change, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	v := a.Observe(ctx)
+	defer v.Close()
+	change, err := resource.Plan(v)
+	if err != nil || change == nil {
+		return nil, err
+	}
+	if err := a.checkCosts(resource.ID, change.Costs); err != nil {
+		return nil, err
+	}
+	a.announce(resource.ID, change.Action)
+	if err := recordUndo(v, a.UndoPath, change.Undo); err != nil {
+		return nil, err
+	}
+	if err := a.oweRestarts(v, change.Restarts); err != nil {
+		return nil, err
+	}
+	if change.Apply == nil {
+		return change, nil
+	}
+	return change, change.Apply(ctx)
+}
+
+func (a *application) checkCosts(id string, costs []result.Cost) error {
+	for _, cost := range costs {
+		if !slices.Contains(a.accepted, cost.Kind) {
+			return fmt.Errorf("%s now has a cost that the accepted plan did not: %s (%s)", id, cost.Kind, cost.Detail)
+		}
+	}
+	return nil
+}
+
+func (a *application) announce(id string, action result.Action) {
+	_, _ = fmt.Fprintf(a.progress, "  %-7s %s\n", action, id)
+}
+
+func (e Engine) confirmConverged(ctx context.Context) error {
+	v := e.Observe(ctx)
+	defer v.Close()
+	left, err := e.Plan(v)
+	if err != nil || len(left.Changes) == 0 {
+		return err
+	}
+	var message strings.Builder
+	for _, change := range left.Changes {
+		fmt.Fprintf(&message, "\n  %s", change.ID)
+		for _, field := range change.Fields {
+			fmt.Fprintf(&message, "\n    %s is %q, not %q", field.Name, field.Old, field.New)
+		}
+	}
+	return fmt.Errorf("the host still differs after the apply, so something else undoes or overrides these:%s", message.String())
+}

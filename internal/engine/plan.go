@@ -1,0 +1,92 @@
+//go:build linux
+
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"sbx/internal/host"
+	"sbx/internal/result"
+)
+
+// Engine converges a host on a set of resources.
+type Engine struct {
+	Resources []Resource // in order within each stage
+	Services  []Service
+
+	UndoPath     string
+	RestartsPath string
+	Observe      func(context.Context) *host.View
+	// Settle ends a stage: it has systemd read its unit files again, then makes the restarts.
+	Settle func(context.Context, []Restart) error
+}
+
+// Plan is the changes that would converge the host, in order.
+type Plan struct {
+	Changes []result.Change
+	steps   []step
+}
+
+type step struct {
+	resource Resource
+	change   *Change
+}
+
+// Plan asks every resource, and reports every failure.
+func (e Engine) Plan(v *host.View) (Plan, error) {
+	resources := slices.Clone(e.Resources)
+	slices.SortStableFunc(resources, func(a, b Resource) int { return cmp.Compare(a.Stage, b.Stage) })
+	steps := make([]step, len(resources))
+	errs := make([]error, len(resources))
+	var group sync.WaitGroup
+	for i, resource := range resources {
+		group.Go(func() {
+			change, err := resource.Plan(v)
+			if steps[i] = (step{resource, change}); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", resource.ID, err)
+			}
+		})
+	}
+	group.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return Plan{}, err
+	}
+
+	plan := Plan{Changes: []result.Change{}, steps: slices.DeleteFunc(steps, func(s step) bool { return s.change == nil })}
+	var asked []string
+	for stage := range stageCount {
+		for _, s := range plan.steps {
+			if s.resource.Stage == stage {
+				plan.Changes = append(plan.Changes, s.describe())
+				asked = append(asked, s.change.Restarts...)
+			}
+		}
+		restarts, err := e.planRestarts(v, stage, asked)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan.Changes = append(plan.Changes, restarts...)
+	}
+	return plan, nil
+}
+
+func (s step) describe() result.Change {
+	return result.Change{
+		ID: s.resource.ID, Action: s.change.Action, Diff: s.change.Diff,
+		Fields: append([]result.Field{}, s.change.Fields...), Costs: append([]result.Cost{}, s.change.Costs...),
+	}
+}
+
+// CostKinds lists the kinds of cost in the plan.
+func (p Plan) CostKinds() []result.CostKind {
+	return slices.DeleteFunc(slices.Clone(result.CostKinds), func(kind result.CostKind) bool {
+		return !slices.ContainsFunc(p.Changes, func(c result.Change) bool {
+			return slices.ContainsFunc(c.Costs, func(cost result.Cost) bool { return cost.Kind == kind })
+		})
+	})
+}

@@ -1,0 +1,54 @@
+package host
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// Format is a kind of JSON record that sbx stores and every later release has to open.
+type Format[T any] struct {
+	Name    string
+	Version int
+}
+
+type envelope[T any] struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	Data    T      `json:"data"`
+}
+
+// Read opens the record at path. A record that is not there is the zero value, and not found.
+func (f Format[T]) Read(v *View, path string) (value T, found bool, err error) {
+	file, err := Files.Get(v, path)
+	if err != nil || !file.Exists {
+		return value, false, err
+	}
+	var stored envelope[json.RawMessage]
+	if err := json.Unmarshal(file.Data, &stored); err != nil || stored.Format != f.Name || stored.Version < 1 {
+		return value, false, fmt.Errorf("%s is damaged, or is not an sbx %s", path, f.Name)
+	}
+	if stored.Version > f.Version {
+		return value, false, fmt.Errorf("%s is version %d of the %s format, and this sbx reads up to %d: use the newer sbx that wrote it",
+			path, stored.Version, f.Name, f.Version)
+	}
+	if err := json.Unmarshal(stored.Data, &value); err != nil {
+		return value, false, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return value, true, nil
+}
+
+// Encode gives the bytes that Write stores.
+func (f Format[T]) Encode(value T) ([]byte, error) {
+	data, err := json.MarshalIndent(envelope[T]{f.Name, f.Version, value}, "", "  ")
+	return append(data, '\n'), err
+}
+
+// Write stores the record durably, for its owner alone.
+func (f Format[T]) Write(path string, value T) error {
+	data, err := f.Encode(value)
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, bytes.NewReader(data), 0o600)
+}

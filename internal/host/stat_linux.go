@@ -1,0 +1,77 @@
+package host
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Stat describes what is at a path, without following a link there.
+type Stat struct {
+	Exists    bool
+	Type      uint16      // unix.S_IFREG and its like
+	Mode      fs.FileMode // permission bits
+	UID       int
+	Size      int64
+	Allocated int64 // less than Size in a sparse file
+	Link      string
+	Immutable bool
+	MountRoot bool
+	Stamp     Stamp
+}
+
+// Stamp differs after any write to a file: the kernel alone sets the change time.
+type Stamp struct {
+	Inode   uint64 `json:"inode"`
+	Size    uint64 `json:"size"`
+	Changed int64  `json:"changed"` // nanoseconds since 1970
+}
+
+// Stats describes a path.
+var Stats = NewKeyed(func(_ *View, path string) (Stat, error) {
+	stat, err := statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return Stat{}, nil
+	}
+	if err == nil && stat.Type == unix.S_IFLNK {
+		stat.Link, err = os.Readlink(path)
+	}
+	return stat, err
+})
+
+func statx(dir int, path string, flags int) (Stat, error) {
+	var s unix.Statx_t
+	if err := unix.Statx(dir, path, flags, unix.STATX_BASIC_STATS, &s); err != nil {
+		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return Stat{
+		Exists: true, Type: s.Mode & unix.S_IFMT, Mode: fs.FileMode(s.Mode).Perm(), UID: int(s.Uid),
+		Size: int64(s.Size), Allocated: int64(s.Blocks) * 512,
+		Immutable: s.Attributes&unix.STATX_ATTR_IMMUTABLE != 0,
+		MountRoot: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
+		Stamp:     Stamp{s.Ino, s.Size, s.Ctime.Sec*1e9 + int64(s.Ctime.Nsec)},
+	}, nil
+}
+
+// Filesystem describes the filesystem that holds a path, or would hold it.
+type Filesystem struct {
+	Type     int64
+	Free     int64
+	ReadOnly bool
+}
+
+// Filesystems describes the filesystem at a path or at its nearest ancestor.
+var Filesystems = NewKeyed(func(_ *View, path string) (Filesystem, error) {
+	var s unix.Statfs_t
+	err := unix.Statfs(path, &s)
+	for ; errors.Is(err, unix.ENOENT) && path != "/"; err = unix.Statfs(path, &s) {
+		path = filepath.Dir(path)
+	}
+	if err != nil {
+		return Filesystem{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return Filesystem{s.Type, int64(s.Bavail) * s.Bsize, s.Flags&unix.ST_RDONLY != 0}, nil
+})

@@ -1,0 +1,153 @@
+package host
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+)
+
+// Unit is what systemd says of a unit.
+type Unit struct {
+	LoadState    string // loaded, not-found, masked
+	ActiveState  string // active, inactive, failed, activating
+	FileState    string // enabled, disabled, static
+	InvocationID string // new at each start
+	NeedsReload  bool
+	DropIns      []string
+}
+
+// Active reports whether the unit is up.
+func (u Unit) Active() bool { return u.ActiveState == "active" || u.ActiveState == "reloading" }
+
+// Gone reports whether the unit has finished stopping, or never started.
+func (u Unit) Gone() bool { return u.ActiveState == "inactive" || u.ActiveState == "failed" }
+
+// Systemd is a connection to the service manager.
+type Systemd struct{ conn *dbus.Conn }
+
+// ConnectSystemd uses systemd's private socket, which needs root but no message bus.
+// The connection closes when ctx ends.
+func ConnectSystemd(ctx context.Context) (Systemd, error) {
+	conn, err := dbus.NewSystemdConnectionContext(ctx)
+	if err != nil {
+		return Systemd{}, fmt.Errorf("connect to systemd: %w", err)
+	}
+	return Systemd{conn}, nil
+}
+
+// WithSystemd connects for the length of one call.
+func WithSystemd(ctx context.Context, do func(Systemd) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s, err := ConnectSystemd(ctx)
+	if err != nil {
+		return err
+	}
+	return do(s)
+}
+
+var systemd = NewFact(func(v *View) (Systemd, error) { return ConnectSystemd(v.ctx) })
+
+// Units describes a unit by name.
+var Units = NewKeyed(func(v *View, name string) (Unit, error) {
+	s, err := systemd.Get(v)
+	if err != nil {
+		return Unit{}, err
+	}
+	return s.Unit(v.ctx, name)
+})
+
+// MainPIDs gives the main process of a service, or 0.
+var MainPIDs = NewKeyed(func(v *View, name string) (int, error) {
+	s, err := systemd.Get(v)
+	if err != nil {
+		return 0, err
+	}
+	property, err := s.conn.GetServicePropertyContext(v.ctx, name, "MainPID")
+	if err != nil {
+		return 0, fmt.Errorf("ask systemd about %s: %w", name, err)
+	}
+	var pid uint32
+	err = property.Value.Store(&pid)
+	return int(pid), err
+})
+
+// Unit describes a unit as it is now.
+func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
+	properties, err := s.conn.GetUnitPropertiesContext(ctx, name)
+	if err != nil {
+		return Unit{}, fmt.Errorf("ask systemd about %s: %w", name, err)
+	}
+	var u Unit
+	u.LoadState, _ = properties["LoadState"].(string)
+	u.ActiveState, _ = properties["ActiveState"].(string)
+	u.FileState, _ = properties["UnitFileState"].(string)
+	u.NeedsReload, _ = properties["NeedDaemonReload"].(bool)
+	u.DropIns, _ = properties["DropInPaths"].([]string)
+	id, _ := properties["InvocationID"].([]byte)
+	u.InvocationID = hex.EncodeToString(id)
+	return u, nil
+}
+
+// Reload makes systemd read its unit files again.
+func (s Systemd) Reload(ctx context.Context) error { return s.conn.ReloadContext(ctx) }
+
+// Enable follows the unit's own Install section.
+func (s Systemd) Enable(ctx context.Context, name string) error {
+	_, _, err := s.conn.EnableUnitFilesContext(ctx, []string{name}, false, true)
+	return err
+}
+
+// Start starts a unit, if it is not up, and waits for it.
+func (s Systemd) Start(ctx context.Context, name string) error {
+	return s.job(ctx, "start", name, s.conn.StartUnitContext)
+}
+
+// Restart restarts a unit and waits for it.
+func (s Systemd) Restart(ctx context.Context, name string) error {
+	return s.job(ctx, "restart", name, s.conn.RestartUnitContext)
+}
+
+// Stop stops a unit and waits for it.
+func (s Systemd) Stop(ctx context.Context, name string) error {
+	return s.job(ctx, "stop", name, s.conn.StopUnitContext)
+}
+
+// StartTransient starts a unit that has no file, and waits for it.
+func (s Systemd) StartTransient(ctx context.Context, name string, properties ...dbus.Property) error {
+	return s.job(ctx, "start", name, func(ctx context.Context, name, mode string, done chan<- string) (int, error) {
+		return s.conn.StartTransientUnitContext(ctx, name, mode, properties, done)
+	})
+}
+
+func (s Systemd) job(ctx context.Context, verb, name string, queue func(context.Context, string, string, chan<- string) (int, error)) error {
+	// A unit that has hit its start limit refuses to start until this; one that is not loaded has nothing to reset.
+	_ = s.conn.ResetFailedUnitContext(ctx, name)
+	began := time.Now()
+	done := make(chan string, 1)
+	if _, err := queue(ctx, name, "replace", done); err != nil {
+		return fmt.Errorf("%s %s: %w", verb, name, err)
+	}
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("%s %s: %w", verb, name, ctx.Err())
+	case outcome := <-done:
+		if outcome == "done" {
+			return nil
+		}
+		return fmt.Errorf("%s %s: %s%s", verb, name, outcome, JournalSince(ctx, began, "--unit="+name))
+	}
+}
+
+// JournalSince gives the last matching lines of the journal, ready to follow an error message.
+func JournalSince(ctx context.Context, since time.Time, filters ...string) string {
+	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=15", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
+	lines, err := Run(ctx, "journalctl", args...)
+	if err != nil || lines == "" {
+		return ""
+	}
+	return "\nThe journal says:\n" + lines
+}

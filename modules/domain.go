@@ -1,0 +1,80 @@
+// Package modules holds the general resources that domains are built from,
+// and the shape in which a domain offers its resources and controls.
+package modules
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/result"
+)
+
+// Domain is what one part of the sandbox needs on the host, and how it is judged.
+type Domain struct {
+	Tools     []Tool
+	Edits     []Edit
+	Resources []engine.Resource
+	Services  []engine.Service
+	Controls  []Control
+}
+
+// Control judges one property of the host against policy. It reads only through the view.
+type Control struct {
+	ID       string
+	Expected string
+	Remedy   string
+	// Check's error makes the control untested.
+	Check func(*host.View) (result.Finding, error)
+}
+
+// RemedyApply is the remedy for whatever sbx manages itself.
+const RemedyApply = "Run sbx apply."
+
+// Judge runs the control.
+func (c Control) Judge(v *host.View) result.Result {
+	finding, err := c.Check(v)
+	if err != nil {
+		finding = result.NotTested("%v", err)
+	}
+	return result.Result{ID: c.ID, Finding: finding, Expected: c.Expected, Remedy: c.Remedy}
+}
+
+// Converged is a check for resources that are policy themselves, with nothing for a config to weaken.
+// It passes, saying found, if none of them has anything to change.
+func Converged(found string, resources ...engine.Resource) func(*host.View) (result.Finding, error) {
+	return func(v *host.View) (result.Finding, error) {
+		var differences []string
+		for _, resource := range resources {
+			change, err := resource.Plan(v)
+			if err != nil {
+				return result.Finding{}, err
+			}
+			if change != nil {
+				differences = append(differences, describe(resource.ID, change))
+			}
+		}
+		return FailedIfAny(differences, found), nil
+	}
+}
+
+// FailedIfAny fails with the problems, or passes with found.
+func FailedIfAny(problems []string, found string) result.Finding {
+	if len(problems) > 0 {
+		return result.Failed("%s", strings.Join(problems, "; "))
+	}
+	return result.Passed("%s", found)
+}
+
+func describe(id string, change *engine.Change) string {
+	if change.Action == result.Create {
+		return id + " is missing"
+	}
+	fields := make([]string, len(change.Fields))
+	for i, field := range change.Fields {
+		fields[i] = fmt.Sprintf("%s is %s, not %s", field.Name, cmp.Or(field.Old, "absent"), cmp.Or(field.New, "absent"))
+	}
+	return id + ": " + strings.Join(fields, ", ")
+}

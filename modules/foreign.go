@@ -1,0 +1,130 @@
+package modules
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+// ForeignFile is someone else's config file, in which sbx sets some keys and keeps every other byte.
+// Such a file may hold secrets, so a plan shows only sbx's own keys.
+type ForeignFile struct {
+	ID       string
+	Path     string
+	Syntax   *Syntax
+	Restarts []string
+}
+
+// The foreign files.
+var (
+	DockerConfig     = &ForeignFile{"docker.config", paths.DockerConfig, JSON, []string{paths.DockerUnit}}
+	ContainerdConfig = &ForeignFile{"containerd.config", paths.ContainerdConfig, TOML, []string{paths.ContainerdUnit, paths.DockerUnit}}
+)
+
+// Edit is one domain's settings in a foreign file. They may depend on what the file holds.
+type Edit struct {
+	File     *ForeignFile
+	Settings func(Document) []Setting
+}
+
+// Read parses the file. One that is absent or empty is an empty document.
+func (f *ForeignFile) Read(v *host.View) (Document, error) {
+	file, err := host.Files.Get(v, f.Path)
+	if err != nil {
+		return Document{}, err
+	}
+	doc, err := f.Syntax.Parse(file.Data)
+	if err != nil {
+		return Document{}, fmt.Errorf("%s is not valid %s: %w. sbx edits only a file that it can read: mend it, or move it aside", f.Path, f.Syntax.name, err)
+	}
+	return doc, nil
+}
+
+// Merge gives one resource for each foreign file, with the settings of all its edits.
+func Merge(edits ...Edit) []engine.Resource {
+	var resources []engine.Resource
+	var seen []*ForeignFile
+	for _, edit := range edits {
+		if file := edit.File; !slices.Contains(seen, file) {
+			seen = append(seen, file)
+			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons,
+				Plan: func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
+		}
+	}
+	return resources
+}
+
+func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
+	doc, err := f.Read(v)
+	if err != nil {
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Update, Restarts: f.Restarts}
+	var differing []Setting
+	for _, edit := range edits {
+		if edit.File != f {
+			continue
+		}
+		for _, setting := range edit.Settings(doc) {
+			if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
+				differing = append(differing, setting)
+				change.Undo = append(change.Undo, f.undoSetting(doc, setting.Key)...)
+			}
+		}
+	}
+	if len(differing) == 0 {
+		return nil, nil
+	}
+	edited, err := doc.With(differing...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
+	}
+	current, err := host.Files.Get(v, f.Path)
+	if err != nil {
+		return nil, err
+	}
+	if !current.Exists {
+		parents, err := UndoParents(v, f.Path)
+		if err != nil {
+			return nil, err
+		}
+		change.Action = result.Create
+		change.Undo = slices.Concat(parents, []engine.Undo{undoFile(f.Path, current)}, change.Undo)
+	}
+	change.Apply = func(context.Context) error { return f.write(edited.Text, current) }
+	return change, nil
+}
+
+// undoSetting also records the tables that the setting would make, so that undoing can leave no empty one.
+func (f *ForeignFile) undoSetting(doc Document, key []string) []engine.Undo {
+	var entries []engine.Undo
+	for depth := 1; depth <= len(key); depth++ {
+		if old := doc.Get(key[:depth]...); old == "" || depth == len(key) {
+			entries = append(entries, engine.Undo{Kind: engine.UndoSetting, Path: f.Path, Key: key[:depth], Existed: old != "", Value: []byte(old)})
+		}
+	}
+	return entries
+}
+
+// write keeps the file's mode and owner, and goes through a link as an editor would.
+func (f *ForeignFile) write(text []byte, current host.File) error {
+	if !current.Exists {
+		return host.WriteFile(f.Path, bytes.NewReader(text), 0o644)
+	}
+	path, err := filepath.EvalSymlinks(f.Path)
+	if err != nil {
+		return err
+	}
+	if err := host.WriteFile(path, bytes.NewReader(text), current.Mode); err != nil {
+		return err
+	}
+	return os.Chown(path, current.UID, current.GID)
+}
