@@ -147,7 +147,7 @@ func (b *block) count(name string, most int) int {
 	}
 	var n int
 	value, err := convert.Convert(value, cty.Number)
-	if err != nil || !isSmall(value) || gocty.FromCtyValue(value, &n) != nil || n < 1 || n > most {
+	if err != nil || gocty.FromCtyValue(value, &n) != nil || n < 1 || n > most {
 		b.refuse(name, "write a whole number from 1 to %d", most)
 		return 0
 	}

@@ -31,6 +31,22 @@ var (
 			return cty.NilVal, errors.New("the value is not in the list")
 		})
 
+	lookupFunc = newFunction(cty.DynamicPseudoType,
+		[]function.Parameter{
+			{Name: "map", Type: cty.DynamicPseudoType},
+			{Name: "key", Type: cty.String},
+			{Name: "default", Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true},
+		},
+		func(args []cty.Value) (cty.Value, error) {
+			if kind := args[0].Type(); !kind.IsMapType() && !kind.IsObjectType() {
+				return cty.NilVal, function.NewArgErrorf(0, "must be a map or an object")
+			}
+			if value, ok := args[0].AsValueMap()[args[1].AsString()]; ok {
+				return value, nil
+			}
+			return args[2], nil
+		})
+
 	coalesceFunc = function.New(&function.Spec{
 		VarParam: stdlib.CoalesceFunc.VarParam(),
 		Type:     stdlib.CoalesceFunc.ReturnTypeForValues,

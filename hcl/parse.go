@@ -20,6 +20,8 @@ const (
 
 var (
 	utf8BOM = []byte("\uFEFF")
+	// A lone CR ends a line on screen but not in HCL, where a comment would swallow what follows.
+	strayControl = regexp.MustCompile(`\x1b|\r[^\r\n]`)
 	// Printing 1e999999999 takes hours.
 	hugeNumber = regexp.MustCompile(`[eE][-+]?\d{4}|.{300}`)
 )
@@ -60,6 +62,11 @@ func parse(name string, src []byte, parser syntax, diags *Diagnostics) hcl.Body 
 func admit(name string, src []byte, diags *Diagnostics) ([]byte, bool) {
 	if err := checkText(name, src); err != nil {
 		diags.fail(nil, "Cannot read a file", "%s.", err)
+		return nil, false
+	}
+	if at := strayControl.FindIndex(src); at != nil {
+		diags.fail(nil, "Cannot read a file", "Line %d of %s holds a colour code, or a CR with no LF after it. Save it as plain text with LF or CRLF line endings.",
+			1+bytes.Count(src[:at[0]], []byte("\n")), name)
 		return nil, false
 	}
 	src = bytes.TrimPrefix(src, utf8BOM)
