@@ -31,11 +31,12 @@ var forbiddenRanges = []struct {
 	{netip.MustParsePrefix("fe80::/10"), errLinkLocal},
 	{netip.MustParsePrefix("224.0.0.0/3"), errNoHost},
 	{netip.MustParsePrefix("ff00::/8"), errNoHost},
-	{netip.MustParsePrefix("::/64"), errEmbedded},        // IPv4-compatible, -mapped and -translated
-	{netip.MustParsePrefix("64:ff9b::/32"), errEmbedded}, // NAT64
-	{netip.MustParsePrefix("2001::/32"), errEmbedded},    // Teredo
-	{netip.MustParsePrefix("2002::/16"), errEmbedded},    // 6to4
-	{netip.MustParsePrefix("160.79.104.0/23"), ErrModelAPI},
+	{netip.MustParsePrefix("::/64"), errEmbedded},           // IPv4-compatible, -mapped and -translated
+	{netip.MustParsePrefix("64:ff9b::/32"), errEmbedded},    // NAT64
+	{netip.MustParsePrefix("2001::/32"), errEmbedded},       // Teredo
+	{netip.MustParsePrefix("2002::/16"), errEmbedded},       // 6to4
+	{netip.MustParsePrefix("160.79.104.0/23"), ErrModelAPI}, // the inbound ranges that Anthropic publishes
+	{netip.MustParsePrefix("153.61.224.0/22"), ErrModelAPI},
 	{netip.MustParsePrefix("2607:6bc0::/48"), ErrModelAPI},
 }
 

@@ -76,3 +76,9 @@ func parent(name string) string {
 	_, rest, _ := strings.Cut(name, ".")
 	return rest
 }
+
+// Cause gives an error of VetName or VetAddr without its remedy, which is meant for whoever writes the config.
+func Cause(err error) string {
+	cause, _, _ := strings.Cut(err.Error(), "; ")
+	return cause
+}

@@ -1,0 +1,82 @@
+package credential
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"sbx/internal/config"
+	"sbx/proxies/gate"
+	"sbx/proxies/inspect"
+	"sbx/proxies/secret"
+)
+
+// provider is what differs between Anthropic, Bedrock and Vertex.
+type provider interface {
+	host() string
+	maxBody() int64
+	// match reads the path of a POST exactly as it was sent.
+	match(path string) (call, *gate.Refusal)
+	// authorize adds the credential. It gives the value that an error must not echo.
+	authorize(r *http.Request, body []byte) (proof string, err error)
+	// renew reports whether a second try could succeed, after the provider rejected proof.
+	renew(proof string) bool
+}
+
+// call is a path that a provider allows.
+type call struct {
+	path   string // escaped, and built afresh
+	model  string // empty if the body names it
+	free   bool   // it only counts tokens, and is not charged to the budget
+	unwrap func(body []byte) ([]byte, error)
+}
+
+// fetchFunc gives a credential's material as it is now.
+type fetchFunc func(context.Context) (secret.Material, error)
+
+// route is one credential in force.
+type route struct {
+	config.Credential
+	provider
+}
+
+func newRoute(cred config.Credential, client *http.Client, fetch fetchFunc) *route {
+	switch cred.Kind {
+	case config.Bedrock:
+		return &route{cred, &bedrock{cred, fetch}}
+	case config.Vertex:
+		return &route{cred, &vertex{cred: cred, client: client, fetch: fetch}}
+	default:
+		return &route{cred, &anthropic{kind: cred.Kind, client: client, fetch: fetch}}
+	}
+}
+
+func notAModelCall(path string) *gate.Refusal {
+	return gate.Forbid("%.200q is not a model call that this run's credential allows", path)
+}
+
+// vetBody inspects a body, and checks every model that the call names.
+func (r *route) vetBody(c call, body []byte) (inspect.Summary, *gate.Refusal) {
+	summary, err := inspect.Body(body)
+	if err == nil && c.unwrap != nil {
+		if body, err = c.unwrap(body); err == nil {
+			summary, err = inspect.Body(body)
+		}
+	}
+	if err != nil {
+		return summary, gate.Forbid("%v", err)
+	}
+	models := summary.Fallbacks
+	if c.model != "" {
+		models = append(models, c.model)
+	}
+	if c.model == "" || summary.Model != "" {
+		models = append(models, summary.Model)
+	}
+	for _, model := range models {
+		if len(r.Models) > 0 && !slices.Contains(r.Models, model) {
+			return summary, gate.Forbid("the model %.200q is not among the models of credential %q", model, r.Name)
+		}
+	}
+	return summary, nil
+}

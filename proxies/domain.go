@@ -1,0 +1,104 @@
+package proxies
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// Domain gives the proxies' resources, services and controls for a resolved config.
+func Domain(cfg config.Config) modules.Domain {
+	folders := []engine.Resource{
+		modules.Folder("proxies.folder", engine.Proxies, paths.ProxyState, 0o700),
+		modules.Folder("proxies.folder.policy", engine.Proxies, paths.ProxyPolicyDir, 0o755),
+		modules.Folder("proxies.folder.keeper", engine.Proxies, paths.KeeperDir, 0o755),
+		modules.Folder("proxies.folder.credential", engine.Proxies, paths.ProxyLogs(credentialDaemon.name), 0o755),
+		modules.Folder("proxies.folder.egress", engine.Proxies, paths.ProxyLogs(egressDaemon.name), 0o755),
+		modules.Folder("proxies.folder.secrets", engine.Proxies, paths.Secrets, 0o700),
+		{ID: "proxies.secrets", Stage: engine.Proxies, Plan: planSecretAccess},
+	}
+	policy := policyResource(cfg)
+	domain := modules.Domain{Resources: slices.Concat(folders, []engine.Resource{policy})}
+	for _, d := range daemons {
+		resources := []engine.Resource{d.socketUnit(cfg).Resource(engine.Proxies), d.serviceUnit().Resource(engine.Proxies), d.liveResource(cfg)}
+		domain.Resources = append(domain.Resources, resources...)
+		domain.Services = append(domain.Services,
+			engine.Service{Unit: d.socket(), Stage: engine.Proxies}, engine.Service{Unit: d.service(), Stage: engine.Proxies})
+		expected, found := "The "+d.description+" runs sandboxed and unprivileged, and listens only at the gate", "listening at "+d.address(cfg).String()
+		if !d.isProxy() {
+			expected, found = "The "+d.description+" runs sandboxed, with no network", "listening at "+d.localSocket()
+		}
+		domain.Controls = append(domain.Controls, modules.Control{
+			ID: "proxies." + d.name, Expected: expected, Remedy: modules.RemedyApply, Check: modules.Converged(found, resources...),
+		})
+	}
+	domain.Controls = append(domain.Controls, modules.Control{
+		ID: "proxies.policy", Expected: "The proxies enforce the config's scopes and credentials, and no others",
+		Remedy: modules.RemedyApply, Check: modules.Converged(describeScopes(cfg), policy),
+	}, modules.Control{
+		ID: "proxies.files", Expected: "Only root can reach the secrets, the policy and the logs",
+		Remedy: modules.RemedyApply, Check: modules.Converged("for root alone", folders...),
+	}, modules.Control{
+		ID: "proxies.secrets", Expected: "Each credential has its secret",
+		Remedy: "Run sbx credential set; for a wif credential, check what writes its token file.",
+		Check:  func(v *host.View) (result.Finding, error) { return judgeSecrets(credentialStates(v, cfg)), nil },
+	})
+	return domain
+}
+
+func describeScopes(cfg config.Config) string {
+	var scopes []string
+	for _, scope := range cfg.Scopes {
+		scopes = append(scopes, scope.Name+": "+cmp.Or(strings.Join(scope.Allow, ", "), "nothing"))
+	}
+	return cmp.Or(strings.Join(scopes, "; "), "no scope, so no run reaches anything")
+}
+
+// judgeSecrets only warns: a missing secret stops model calls, and weakens nothing.
+func judgeSecrets(states []CredentialState) result.Finding {
+	var problems []string
+	for _, state := range states {
+		if state.Problem != "" {
+			problems = append(problems, state.Name+": "+state.Problem)
+		} else if state.Fingerprint == "" {
+			problems = append(problems, state.Name+" is not set")
+		}
+	}
+	if len(problems) > 0 {
+		return result.Warned("%s", strings.Join(problems, "; "))
+	}
+	return result.Passed("%d set", len(states))
+}
+
+// planSecretAccess looks at who can read the secrets, and never at what they are.
+func planSecretAccess(v *host.View) (*engine.Change, error) {
+	names, err := host.Folders.Get(v, paths.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Update}
+	for _, name := range names {
+		path := filepath.Join(paths.Secrets, name)
+		file, err := host.Stats.Get(v, path)
+		if err != nil {
+			return nil, err
+		}
+		if file.Type == unix.S_IFREG && change.Differs("access to "+path, access(file), rootAlone) {
+			modules.Then(change, func(context.Context) error { return errors.Join(os.Chown(path, 0, 0), os.Chmod(path, 0o600)) })
+		}
+	}
+	return change.OrNil(), nil
+}

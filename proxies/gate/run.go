@@ -1,0 +1,100 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"sbx/proxies/store"
+)
+
+// spareConnections are accepted beyond a run's cap, only to be told of it.
+const spareConnections = 32
+
+// run is one registration in force. Nothing in it is shared with another run.
+type run struct {
+	store.Registration
+	ctx     context.Context
+	cancel  context.CancelFunc
+	session Session // nil for strangers
+	log     recorder
+	rate    *rate.Limiter
+	maxConn int
+
+	mu       sync.Mutex
+	closed   bool
+	conns    map[*conn]bool
+	requests sync.WaitGroup
+}
+
+func (s *Server) openRun(registration store.Registration) (*run, error) {
+	log, err := openRunLog(s.Root.Log(s.Proxy.Name(), registration.Run), s.Limits.LogBytes)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{
+		Registration: registration,
+		log:          log,
+		rate:         rate.NewLimiter(s.Limits.Rate, s.Limits.Burst),
+		maxConn:      s.Limits.Connections,
+		conns:        map[*conn]bool{},
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	if r.session, err = s.Proxy.Open(r.ctx, registration.Grant); err != nil {
+		r.cancel()
+		return nil, errors.Join(err, log.close())
+	}
+	return r, nil
+}
+
+// newStrangers stands for every address that has no run.
+func newStrangers() *run {
+	return &run{ctx: context.Background(), log: newJournal(), conns: map[*conn]bool{}}
+}
+
+// admit counts a connection against the run, and reports whether there is room even to refuse it.
+func (r *run) admit(c *conn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || len(r.conns) >= r.maxConn+spareConnections {
+		return false
+	}
+	c.spare = len(r.conns) >= r.maxConn
+	r.conns[c] = true
+	return true
+}
+
+func (r *run) forget(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.conns, c)
+}
+
+// begin holds the log open for one request, unless the run is over.
+func (r *run) begin() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.requests.Add(1)
+	}
+	return !r.closed
+}
+
+// close cuts the run's connections, and returns when its last line is written.
+func (r *run) close() error {
+	r.mu.Lock()
+	r.closed = true
+	conns := slices.Collect(maps.Keys(r.conns))
+	r.mu.Unlock()
+	for _, c := range conns {
+		_ = c.TCPConn.Close() // it may have closed by itself
+	}
+	r.cancel()
+	r.session.Close()
+	r.requests.Wait()
+	return r.log.close()
+}

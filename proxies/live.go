@@ -1,0 +1,104 @@
+package proxies
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+// liveResource restarts a daemon whose units are up, but which no longer is what they describe.
+// A unit that is down is left to its own resource.
+func (d daemon) liveResource(cfg config.Config) engine.Resource {
+	return engine.Resource{ID: "proxies." + d.name + ".live", Stage: engine.Proxies, Plan: func(v *host.View) (*engine.Change, error) {
+		change := &engine.Change{Action: result.Update}
+		if err := d.planSocket(v, cfg, change); err != nil {
+			return nil, err
+		}
+		if err := d.planProcess(v, change); err != nil {
+			return nil, err
+		}
+		return change.OrNil(), nil
+	}}
+}
+
+func (d daemon) planSocket(v *host.View, cfg config.Config, change *engine.Change) error {
+	unit, err := host.Units.Get(v, d.socket())
+	if err != nil || !unit.Active() {
+		return err
+	}
+	file, err := host.Stats.Get(v, d.localSocket())
+	if err != nil {
+		return err
+	}
+	if file.Type != unix.S_IFSOCK {
+		change.Differs(d.localSocket(), "", "a socket")
+	} else if d.isProxy() {
+		change.Differs("access to "+d.localSocket(), access(file), rootAlone)
+	}
+	if d.isProxy() {
+		listening, err := gateListeners.Get(v, d.address(cfg))
+		if err != nil {
+			return err
+		}
+		if !listening {
+			change.Differs("socket in the gate's namespace", "", d.address(cfg).String())
+		}
+	}
+	if len(change.Fields) > 0 {
+		change.Restarts = []string{d.socket(), d.service()}
+	}
+	return nil
+}
+
+const rootAlone = "uid 0, mode 0600"
+
+func access(file host.Stat) string { return fmt.Sprintf("uid %d, mode %04o", file.UID, file.Mode) }
+
+func (d daemon) planProcess(v *host.View, change *engine.Change) error {
+	unit, err := host.Units.Get(v, d.service())
+	if err != nil || !unit.Active() || len(change.Restarts) > 0 {
+		return err
+	}
+	pid, err := host.MainPIDs.Get(v, d.service())
+	if err != nil {
+		return err
+	}
+	// A process keeps the binary and the folders that it started with, whatever takes their place.
+	for _, path := range slices.Concat([]string{paths.Binary}, d.reads, d.writes) {
+		held := fmt.Sprintf("/proc/%d/root%s", pid, path)
+		if path == paths.Binary {
+			held = fmt.Sprintf("/proc/%d/exe", pid)
+		}
+		same, err := isSameFile(v, held, path)
+		if err != nil {
+			return err
+		}
+		if !same {
+			change.Differs(path+" in "+d.service(), "an earlier one", "the current one")
+			change.Restarts = []string{d.service()}
+		}
+	}
+	if d.isProxy() && len(change.Fields) == 0 {
+		if _, err := loadedStates.Get(v, d.proxy()); err != nil {
+			change.Differs("answer of "+d.service(), err.Error(), "its state")
+			change.Restarts = []string{d.socket(), d.service()}
+		}
+	}
+	return v.Context().Err()
+}
+
+func isSameFile(v *host.View, a, b string) (bool, error) {
+	first, err := identities.Get(v, a)
+	if err != nil {
+		return false, err
+	}
+	second, err := identities.Get(v, b)
+	return first == second && first != identity{}, err
+}

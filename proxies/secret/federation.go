@@ -1,0 +1,71 @@
+package secret
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/config"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+)
+
+// Federation is what workload identity federation exchanges for an access token.
+type Federation struct {
+	Assertion        string `json:"assertion"`
+	RuleID           string `json:"rule_id"`
+	OrganizationID   string `json:"organization_id"`
+	ServiceAccountID string `json:"service_account_id"`
+	WorkspaceID      string `json:"workspace_id"`
+}
+
+// jwtPattern is checked because root reads the token file: whoever writes it could link it to any other file.
+var jwtPattern = regexp.MustCompile(`^eyJ[\w-]+\.[\w-]+\.[\w-]+$`)
+
+func loadFederation(v *host.View, cred config.Credential) (Federation, error) {
+	if cred.Profile != "" {
+		var err error
+		if cred, err = readProfile(v, cred.Profile); err != nil {
+			return Federation{}, err
+		}
+	}
+	file, err := readFile(v, cred.TokenFile)
+	if err != nil {
+		return Federation{}, err
+	}
+	if len(file.Data) > maxSecret || !jwtPattern.MatchString(file.Text()) {
+		return Federation{}, fmt.Errorf("%s does not hold a JWT: check what writes it", cred.TokenFile)
+	}
+	return Federation{file.Text(), cred.FederationRuleID, cred.OrganizationID, cred.ServiceAccountID, cred.WorkspaceID}, nil
+}
+
+// readProfile does not use the SDK's LoadProfile, which fills gaps from the environment. It ignores base_url.
+func readProfile(v *host.View, path string) (config.Credential, error) {
+	file, err := readFile(v, path)
+	if err != nil {
+		return config.Credential{}, err
+	}
+	var profile sdk.Config
+	if json.Unmarshal(file.Data, &profile) != nil || profile.AuthenticationInfo == nil || profile.AuthenticationInfo.OIDCFederation == nil {
+		return config.Credential{}, fmt.Errorf("%s is not a profile of type oidc_federation: a user's login cannot be used, since it must write its refreshed token", path)
+	}
+	oidc := profile.AuthenticationInfo.OIDCFederation
+	if oidc.FederationRuleID == "" || profile.OrganizationID == "" || oidc.IdentityToken == nil ||
+		oidc.IdentityToken.Source != sdk.IdentityTokenSourceFile || !filepath.IsAbs(oidc.IdentityToken.Path) {
+		return config.Credential{}, fmt.Errorf("%s is incomplete: give it organization_id, federation_rule_id and an identity_token file with an absolute path", path)
+	}
+	return config.Credential{
+		TokenFile: oidc.IdentityToken.Path, FederationRuleID: oidc.FederationRuleID,
+		OrganizationID: profile.OrganizationID, ServiceAccountID: oidc.ServiceAccountID, WorkspaceID: profile.WorkspaceID,
+	}, nil
+}
+
+func readFile(v *host.View, path string) (host.File, error) {
+	file, err := host.Files.Get(v, path)
+	if err == nil && !file.Exists {
+		err = fmt.Errorf("it is %w: %s is missing", ErrNotSet, path)
+	}
+	return file, err
+}
