@@ -43,3 +43,6 @@ chroot "$root" systemctl mask systemd-networkd-wait-online.service \
 
 cp "$root"/boot/vmlinuz-* vmlinuz
 cp "$root"/boot/initrd.img-* initrd
+# QEMU boots those copies, and installing dmsetup would otherwise spend minutes
+# of emulated time on an initrd that is never used.
+echo update_initramfs=no >>"$root/etc/initramfs-tools/update-initramfs.conf"
