@@ -19,14 +19,14 @@ import (
 	"sbx/proxies/secret"
 )
 
-const bedrockModelID = `(?:[a-z-]{2,8}\.)?anthropic\.[a-z0-9][a-z0-9.:-]{0,127}`
+const bedrockModelID = `(?:[a-z-]{2,8}\.)?anthropic\.[a-z0-9][a-z0-9.:-]*`
 
 var (
-	bedrockPath  = regexp.MustCompile(`^/model/([^/]{1,1024})/(invoke|invoke-with-response-stream|count-tokens)$`)
+	bedrockPath  = regexp.MustCompile(`^/model/([^/]+)/(invoke|invoke-with-response-stream|count-tokens)$`)
 	bedrockModel = regexp.MustCompile(`^` + bedrockModelID + `$`)
 	bedrockARN   = regexp.MustCompile(`^arn:aws(?:-us-gov)?:bedrock:([a-z0-9-]+):` +
 		`(?::foundation-model/` + bedrockModelID + `|([0-9]{12}):(?:inference-profile/` + bedrockModelID +
-		`|(?:application-inference-profile|provisioned-model)/[a-z0-9]{1,64}))$`)
+		`|(?:application-inference-profile|provisioned-model)/[a-z0-9]+))$`)
 )
 
 // bedrock is the route of a Bedrock API key, and of AWS keys with SigV4.

@@ -31,7 +31,7 @@ var workloadPermissions = []string{
 	"aiplatform.schedules.create", "aiplatform.trainingPipelines.create", "aiplatform.tuningJobs.create",
 }
 
-var vertexCall = regexp.MustCompile(`^([a-z0-9][a-z0-9-]{0,127}(?:(?:@|%40)[a-z0-9]{1,32})?):(rawPredict|streamRawPredict)$`)
+var vertexCall = regexp.MustCompile(`^([a-z0-9][a-z0-9-]*(?:(?:@|%40)[a-z0-9]+)?):(rawPredict|streamRawPredict)$`)
 
 // vertex is the route of a Google service account.
 type vertex struct {
