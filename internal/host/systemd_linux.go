@@ -151,3 +151,13 @@ func JournalSince(ctx context.Context, since time.Time, filters ...string) strin
 	}
 	return "\nThe journal says:\n" + lines
 }
+
+// CountActiveUnits counts the units that are up and match a glob. It is for the body of a fact.
+func CountActiveUnits(v *View, pattern string) (int, error) {
+	s, err := systemd.Get(v)
+	if err != nil {
+		return 0, err
+	}
+	units, err := s.conn.ListUnitsByPatternsContext(v.ctx, []string{"active", "activating", "deactivating"}, []string{pattern})
+	return len(units), err
+}

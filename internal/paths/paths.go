@@ -47,12 +47,14 @@ const (
 
 // Docker and containerd.
 const (
-	DockerConfig     = "/etc/docker/daemon.json"
-	DockerSocket     = "/run/docker.sock"
-	DockerUnit       = "docker.service"
-	ContainerdConfig = "/etc/containerd/config.toml"
-	ContainerdSocket = "/run/containerd/containerd.sock"
-	ContainerdUnit   = "containerd.service"
+	DockerConfig      = "/etc/docker/daemon.json"
+	DockerSocket      = "/run/docker.sock"
+	DockerUnit        = "docker.service"
+	ContainerdConfig  = "/etc/containerd/config.toml"
+	ContainerdSocket  = "/run/containerd/containerd.sock"
+	ContainerdUnit    = "containerd.service"
+	PrivateContainerd = "/run/docker/containerd/containerd.sock"
+	SnapDocker        = "/snap/docker/current"
 )
 
 // The network.
@@ -67,12 +69,15 @@ const (
 
 // The system.
 const (
-	Units       = "/etc/systemd/system"
-	Systemd     = "/run/systemd/system"
-	Cgroups     = "/sys/fs/cgroup"
-	KVM         = "/dev/kvm"
-	KSM         = "/sys/kernel/mm/ksm/run"
-	DpkgStatus  = "/var/lib/dpkg/status"
-	ModulesLoad = "/etc/modules-load.d/sbx.conf"
-	Tmpfiles    = "/etc/tmpfiles.d/sbx.conf"
+	Units         = "/etc/systemd/system"
+	Systemd       = "/run/systemd/system"
+	Cgroups       = "/sys/fs/cgroup"
+	KVM           = "/dev/kvm"
+	KSM           = "/sys/kernel/mm/ksm/run"
+	DpkgStatus    = "/var/lib/dpkg/status"
+	CPUs          = "/sys/devices/system/cpu"
+	KernelRelease = "/proc/sys/kernel/osrelease"
+	BootID        = "/proc/sys/kernel/random/boot_id"
+	MachineID     = "/etc/machine-id"
+	Tmpfiles      = "/etc/tmpfiles.d/sbx.conf"
 )

@@ -1,0 +1,127 @@
+package devmapper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const snapshotter = "devmapper"
+
+var dockerEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules.Document) []modules.Setting {
+	return []modules.Setting{modules.Set(snapshotter, "storage-driver"), modules.Set(true, "features", "containerd-snapshotter")}
+}}
+
+func containerdEdit(containerDisk config.Size) modules.Edit {
+	return modules.Edit{File: modules.ContainerdConfig, Settings: func(doc modules.Document) []modules.Setting {
+		var settings []modules.Setting
+		plugin := "io.containerd.snapshotter.v1." + snapshotter
+		switch version := doc.Get("version"); {
+		case len(doc.Keys()) == 0:
+			settings = append(settings, modules.Set(2, "version"))
+		case version == "" || version == "1":
+			// containerd 1.x silently ignores the long name in such a file, and giving it a version would break its other tables.
+			plugin = snapshotter
+		}
+		return append(settings,
+			modules.Set(paths.PoolName, "plugins", plugin, "pool_name"),
+			modules.Set(paths.PoolDatabase, "plugins", plugin, "root_path"),
+			modules.Set(fmt.Sprintf("%dMB", containerDisk/config.MiB), "plugins", plugin, "base_image_size"),
+			modules.Set(true, "plugins", plugin, "discard_blocks"),
+		)
+	}}
+}
+
+// storeResource compares the running daemons, which may have started on other settings than those on disk.
+func storeResource() engine.Resource {
+	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Plan: func(v *host.View) (*engine.Change, error) {
+		change := &engine.Change{Action: result.Update}
+		containerd, err := docker.Containerd.Get(v)
+		plugin := "loaded"
+		if err != nil {
+			if plugin, err = modules.Unasked(err); err != nil {
+				return nil, err
+			}
+		} else if containerd.DevmapperError != "" {
+			plugin = containerd.DevmapperError
+		}
+		if change.Differs("containerd's devmapper plugin", plugin, "loaded") {
+			change.Restarts = modules.ContainerdConfig.Restarts
+		}
+		store, hidden, err := liveStore(v)
+		if change.Differs("Docker's live store", store, snapshotter) && change.Restarts == nil {
+			change.Restarts = modules.DockerConfig.Restarts
+		}
+		change.Costs = hidden
+		return change.OrNil(), err
+	}}
+}
+
+// liveStore names the store that Docker is on, and what a switch from it would hide.
+func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
+	daemon, err := docker.Info.Get(v)
+	switch {
+	case errors.Is(err, docker.ErrDown):
+		return modules.Unknown, nil, refuseBlindSwitch(v)
+	case err != nil:
+		store, err = modules.Unasked(err)
+		return store, nil, err
+	case daemon.ContainerdStore && daemon.Driver == snapshotter:
+		return snapshotter, nil, nil
+	case daemon.ContainerdStore:
+		daemon.Images = 0 // containerd keeps them, and unpacks them again on use
+	default:
+		daemon.Driver += " (graph driver)"
+	}
+	if daemon.Images+daemon.Containers > 0 {
+		hidden = []result.Cost{{Kind: result.CostHide, Detail: fmt.Sprintf("%s and %s, which stay on disk",
+			result.Count(daemon.Images, "image"), result.Count(daemon.Containers, "container"))}}
+	}
+	return daemon.Driver, hidden, nil
+}
+
+// refuseBlindSwitch lets a stopped Docker pass only if its config is on the pool already.
+func refuseBlindSwitch(v *host.View) error {
+	doc, err := modules.DockerConfig.Read(v)
+	if err == nil && slices.ContainsFunc(dockerEdit.Settings(doc), func(s modules.Setting) bool { return doc.Get(s.Key...) != s.Value }) {
+		return errors.New("cannot tell what a change of store would hide while Docker is stopped: run systemctl start docker")
+	}
+	return err
+}
+
+func orderingResource() engine.Resource {
+	dropIn := modules.File{
+		Path:    filepath.Join(paths.Units, paths.ContainerdUnit+".d", "sbx.conf"),
+		Content: modules.Header + "[Unit]\nRequires=" + poolUnit + "\nAfter=" + poolUnit + "\n",
+	}
+	return engine.Resource{ID: "pool.ordering", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
+		change, err := dropIn.Plan(v)
+		if change != nil {
+			change.Reload = true
+		}
+		return change, err
+	}}
+}
+
+func udevResource() engine.Resource {
+	return engine.Resource{ID: "pool.udev", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
+		change, err := modules.File{Path: paths.UdevRule, Content: udevRules}.Plan(v)
+		if change != nil {
+			modules.Then(change, func(ctx context.Context) error {
+				_, err := host.Run(ctx, "udevadm", "control", "--reload")
+				return err
+			})
+		}
+		return change, err
+	}}
+}

@@ -1,0 +1,72 @@
+package hostcheck
+
+import (
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const (
+	// installRoom holds Docker's packages and what is kept of a Kata release.
+	installRoom = 2 * config.GiB
+	// workingRoom is the least with which sbx can still write its records and configs.
+	workingRoom = 64 * config.MiB
+)
+
+func capacityRequirements(cfg config.Config) []modules.Control {
+	return []modules.Control{
+		{ID: "host.memory", Expected: "memory for agents.concurrent x (kata.memory + agents.memory), and for the host",
+			Remedy: "Lower agents.concurrent, agents.memory or kata.memory.",
+			Check:  func(v *host.View) (result.Finding, error) { return checkMemory(v, cfg) }},
+		{ID: "host.disk", Expected: "room for the whole pool under " + paths.State + ", and for Kata under /opt",
+			Remedy: "Free some space, or lower storage.size before the first apply.",
+			Check:  func(v *host.View) (result.Finding, error) { return checkDisk(v, cfg) }},
+	}
+}
+
+func checkMemory(v *host.View, cfg config.Config) (result.Finding, error) {
+	machine, err := host.Machine.Get(v)
+	reserve := config.HostReserve(machine.Memory)
+	judge := result.Passed
+	if config.Size(cfg.Agents.Concurrent)*cfg.GuestMemory()+reserve > machine.Memory {
+		judge = result.Failed
+	}
+	return judge("%d x %s and %s for the host, of %s", cfg.Agents.Concurrent, cfg.GuestMemory(), reserve, machine.Memory), err
+}
+
+func checkDisk(v *host.View, cfg config.Config) (result.Finding, error) {
+	kata, err := host.Stats.Get(v, paths.Kata)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	forKata := installRoom
+	if kata.Exists {
+		forKata = 0
+	}
+	for _, need := range []struct {
+		path string
+		room config.Size
+	}{{paths.KataReleases, forKata}, {paths.Units, workingRoom}, {paths.State, workingRoom}} {
+		disk, err := host.Filesystems.Get(v, need.path)
+		if free := config.Size(disk.Free); err != nil || free < need.room {
+			return result.Failed("the disk that holds %s has %s free, and needs %s", need.path, free, need.room), err
+		}
+	}
+
+	pool, err := host.Stats.Get(v, paths.PoolData)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	disk, err := host.Filesystems.Get(v, paths.PoolDir)
+	free, unfilled := config.Size(disk.Free), max(0, cfg.Storage.Size-config.Size(pool.Allocated))
+	judge := result.Passed
+	if free < unfilled {
+		judge = result.Failed
+		if config.Size(pool.Size) >= cfg.Storage.Size {
+			judge = result.Warned // other data has grown since; refusing to apply would not help
+		}
+	}
+	return judge("%s free, and the pool may take %s more", free, unfilled), err
+}

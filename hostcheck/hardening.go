@@ -1,0 +1,67 @@
+package hostcheck
+
+import (
+	"strings"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// hardening covers the side channels between guests. What needs the boot loader or fstab is only reported.
+func hardening() []modules.Control {
+	return []modules.Control{
+		{ID: "host.ksm", Expected: "same-page merging is off", Remedy: "Run sbx apply, and disable whatever turned it on, such as ksmtuned.", Check: checkKSM},
+		{ID: "host.smt", Expected: "SMT is off", Remedy: "Boot with nosmt, or turn it off in the firmware.", Check: checkSMT},
+		{ID: "host.swap", Expected: "no swap", Remedy: "Run swapoff -a and take swap out of /etc/fstab.", Check: checkSwap},
+		{ID: "host.mitigations", Expected: "the kernel mitigates each CPU flaw that it knows", Check: checkMitigations,
+			Remedy: "Update the microcode and the kernel, and do not boot with mitigations=off."},
+	}
+}
+
+func checkKSM(v *host.View) (result.Finding, error) {
+	run, err := host.Files.Get(v, paths.KSM)
+	if run.Exists && run.Text() != "0" {
+		return result.Failed("%s is %s", paths.KSM, run.Text()), err
+	}
+	return result.Passed("off"), err
+}
+
+func checkSMT(v *host.View) (result.Finding, error) {
+	active, err := host.Files.Get(v, paths.CPUs+"/smt/active")
+	if active.Text() == "1" {
+		return result.Warned("on: a guest shares cores with its neighbours"), err
+	}
+	return result.Passed("off"), err
+}
+
+func checkSwap(v *host.View) (result.Finding, error) {
+	swaps, err := host.Files.Get(v, "/proc/swaps")
+	if areas := strings.Count(swaps.Text(), "\n"); areas > 0 {
+		return result.Warned("%s in use", result.Count(areas, "swap area")), err
+	}
+	return result.Passed("none"), err
+}
+
+func checkMitigations(v *host.View) (result.Finding, error) {
+	const dir = paths.CPUs + "/vulnerabilities"
+	flaws, err := host.Folders.Get(v, dir)
+	if err != nil || len(flaws) == 0 {
+		return result.Warned("the kernel reports nothing in %s", dir), err
+	}
+	var open []string
+	for _, flaw := range flaws {
+		state, err := host.Files.Get(v, dir+"/"+flaw)
+		if err != nil {
+			return result.Finding{}, err
+		}
+		if strings.Contains(strings.ToLower(state.Text()), "vulnerable") {
+			open = append(open, flaw)
+		}
+	}
+	if len(open) > 0 {
+		return result.Warned("vulnerable to %s", strings.Join(open, ", ")), nil
+	}
+	return result.Passed("none of %d is open", len(flaws)), nil
+}

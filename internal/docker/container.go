@@ -1,0 +1,126 @@
+//go:build linux
+
+package docker
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+// RunLabel is on every container that sbx starts, and holds the id of its run.
+const RunLabel = "sbx.run"
+
+// Container is one line of Docker's list.
+type Container struct {
+	ID       string
+	Name     string
+	Labels   map[string]string
+	Networks []string
+}
+
+// Running lists the containers that are up, paused ones included.
+var Running = daemonFact(func(ctx context.Context) ([]Container, error) {
+	return list(ctx, client.ContainerListOptions{})
+})
+
+// ContainersOfRun lists a run's containers, newest first, whether they are up or not.
+func ContainersOfRun(ctx context.Context, run string) ([]Container, error) {
+	return list(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", RunLabel+"="+run)})
+}
+
+func list(ctx context.Context, options client.ContainerListOptions) ([]Container, error) {
+	answer, err := api().ContainerList(ctx, options)
+	containers := make([]Container, len(answer.Items))
+	for i, item := range answer.Items {
+		containers[i] = Container{ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ","), "/"), Labels: item.Labels}
+		if item.NetworkSettings != nil {
+			containers[i].Networks = slices.Sorted(maps.Keys(item.NetworkSettings.Networks))
+		}
+	}
+	return containers, err
+}
+
+// ContainerSpec is all that sbx can ask of a container. It has no field for
+// privileged mode, a mount, a device or an annotation, so no caller can add one.
+type ContainerSpec struct {
+	Name     string
+	Image    string
+	Command  []string
+	User     string
+	Runtime  string
+	Network  string // a network's name, or container:ID
+	Slice    string
+	Memory   int64
+	ReadOnly bool
+	AddCaps  []string
+	DropCaps []string
+	Labels   map[string]string
+}
+
+// Create makes a container and returns its id.
+func Create(ctx context.Context, spec ContainerSpec) (string, error) {
+	noInit := false // the daemon's default may be to mount one from the host
+	created, err := api().ContainerCreate(ctx, client.ContainerCreateOptions{
+		Name: spec.Name,
+		Config: &container.Config{
+			Image: spec.Image, Entrypoint: spec.Command, User: spec.User, Labels: spec.Labels,
+			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		},
+		HostConfig: &container.HostConfig{
+			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly,
+			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: []string{"no-new-privileges"}, Init: &noInit,
+			LogConfig: container.LogConfig{Type: "none"},
+			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},
+		},
+	})
+	return created.ID, err
+}
+
+// Start starts a container.
+func Start(ctx context.Context, id string) error {
+	_, err := api().ContainerStart(ctx, id, client.ContainerStartOptions{})
+	return err
+}
+
+// Details is what Docker knows of one container.
+type Details struct {
+	Running    bool
+	Namespace  string // the path of its network namespace
+	Address    netip.Addr
+	MAC        net.HardwareAddr
+	HostMounts []string
+}
+
+// Inspect describes a container that is on at most one network.
+func Inspect(ctx context.Context, id string) (Details, error) {
+	answer, err := api().ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	if err != nil {
+		return Details{}, err
+	}
+	c := answer.Container
+	details := Details{Running: c.State.Running, Namespace: c.NetworkSettings.SandboxKey}
+	for _, endpoint := range c.NetworkSettings.Networks {
+		details.Address, details.MAC = endpoint.IPAddress, net.HardwareAddr(endpoint.MacAddress)
+	}
+	for _, mount := range c.Mounts {
+		details.HostMounts = append(details.HostMounts, mount.Source)
+	}
+	return details, nil
+}
+
+// Remove kills and deletes a container with its disk, if it is there.
+func Remove(ctx context.Context, id string) error {
+	_, err := api().ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+//go:build linux
+
+// Package docker is the one place that talks to Docker and containerd.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/moby/client"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+)
+
+// MinVersion is the oldest Docker with a containerd store that keeps DNS inside an internal network.
+const MinVersion = "26.0.0"
+
+// What a fact answers when there is no daemon to ask.
+var (
+	ErrNotInstalled = errors.New("not installed")
+	ErrDown         = errors.New("not running")
+)
+
+// api ignores DOCKER_HOST and its like: sbx manages this host's daemon and no other.
+var api = sync.OnceValue(func() *client.Client {
+	c, err := client.New(client.WithHost("unix://" + paths.DockerSocket))
+	if err != nil {
+		panic(err) // only a malformed address fails, and this one is a constant
+	}
+	return c
+})
+
+// requireUp comes before every read, since merely connecting would start a socket-activated daemon.
+func requireUp(v *host.View, name string) error {
+	unit, err := host.Units.Get(v, name)
+	switch {
+	case err != nil:
+		return err
+	case unit.LoadState == "not-found":
+		return fmt.Errorf("%s is %w", name, ErrNotInstalled)
+	case !unit.Active():
+		return fmt.Errorf("%s is %w", name, ErrDown)
+	}
+	return nil
+}
+
+func daemonFact[T any](read func(context.Context) (T, error)) host.Fact[T] {
+	return host.NewFact(func(v *host.View) (value T, err error) {
+		if err := requireUp(v, paths.DockerUnit); err != nil {
+			return value, err
+		}
+		if value, err = read(v.Context()); err != nil {
+			return value, fmt.Errorf("ask Docker: %w", err)
+		}
+		return value, nil
+	})
+}
+
+// Daemon is how the running Docker is set up.
+type Daemon struct {
+	Version          string
+	Driver           string
+	ContainerdStore  bool
+	CgroupDriver     string
+	Runtimes         []string
+	Root             string
+	Rootless         bool   // or remapping users
+	ContainerdSocket string // reported from Docker 27 on
+	Images           int
+	Containers       int
+}
+
+// Info describes the running daemon.
+var Info = daemonFact(func(ctx context.Context) (Daemon, error) {
+	answer, err := api().Info(ctx, client.InfoOptions{})
+	info := answer.Info
+	daemon := Daemon{
+		Version: info.ServerVersion, Driver: info.Driver, CgroupDriver: info.CgroupDriver, Root: info.DockerRootDir,
+		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Images: info.Images, Containers: info.Containers,
+		ContainerdStore: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
+		Rootless: slices.ContainsFunc(info.SecurityOptions, func(option string) bool {
+			return strings.Contains(option, "name=rootless") || strings.Contains(option, "name=userns")
+		}),
+	}
+	if info.Containerd != nil {
+		daemon.ContainerdSocket = info.Containerd.Address
+	}
+	return daemon, err
+})

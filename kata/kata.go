@@ -1,0 +1,95 @@
+// Package kata owns the Kata release on the host, its config, and its registration with Docker.
+package kata
+
+import (
+	"slices"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// BootCommand is the internal command that protects the guest's kernel and image at boot.
+const BootCommand = "protect-guest"
+
+const protectUnit = "sbx-kata.service"
+
+// Domain describes Kata as the config pins it.
+func Domain(cfg config.Config) modules.Domain {
+	r := release{cfg.Kata}
+	installed, settings, runtime := r.resource(), r.configResource(), runtimeResource()
+	protection := []engine.Resource{
+		r.immutableResource(),
+		modules.BootUnit(protectUnit, "sbx protection of the guest kernel and image",
+			"RequiresMountsFor="+paths.KataReleases+"\nBefore="+paths.ContainerdUnit, BootCommand).Resource(engine.Base),
+	}
+	return modules.Domain{
+		Edits:     []modules.Edit{runtimeEdit},
+		Resources: append([]engine.Resource{installed, settings, runtime}, protection...),
+		Services:  []engine.Service{{Unit: protectUnit, Stage: engine.Base}},
+		Controls: []modules.Control{
+			{ID: "kata.release", Expected: "each installed file matches the pinned release, and only root can write it",
+				Remedy: modules.RemedyApply, Check: modules.Converged("Kata "+r.Version+", unaltered", installed)},
+			{ID: "kata.version", Expected: "a Kata whose Firecracker is still supported (4.3 or later)",
+				Remedy: "Raise kata.version.", Check: r.checkVersion},
+			{ID: "kata.containerd", Expected: "containerd is at least Kata's stated minimum",
+				Remedy: "If microVMs boot, nothing. If not, install a newer containerd.", Check: r.checkContainerd},
+			{ID: "kata.config", Expected: "the release's Firecracker profile with sbx's pins, and nothing merged over it",
+				Remedy: modules.RemedyApply, Check: modules.Converged("jailer on, guest seccomp on, no annotations, no debugging", settings)},
+			{ID: "kata.immutable", Expected: "no VMM can write the guest kernel or image, after a reboot too",
+				Remedy: modules.RemedyApply, Check: modules.Converged("both are protected", protection...)},
+			{ID: "kata.runtime", Expected: "Docker has the runtime " + paths.KataRuntime + ", on disk and live",
+				Remedy: modules.RemedyApply, Check: modules.Converged("registered", append(modules.Merge(runtimeEdit), runtime)...)},
+		},
+	}
+}
+
+var runtimeEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules.Document) []modules.Setting {
+	return []modules.Setting{
+		modules.Set(paths.KataShim, "runtimes", paths.KataRuntime, "runtimeType"),
+		// Named outright, a missing config is an error, and not a silent change of hypervisor.
+		modules.Set(paths.KataConfig, "runtimes", paths.KataRuntime, "options", "ConfigPath"),
+		// From 29.5 on, Docker's default breaks Kata. Older ones ignore the key, and may be upgraded.
+		modules.Set(false, "features", "time-namespaces"),
+	}
+}}
+
+func runtimeResource() engine.Resource {
+	return engine.Resource{ID: "kata.runtime", Stage: engine.Daemons, Plan: func(v *host.View) (*engine.Change, error) {
+		daemon, err := docker.Info.Get(v)
+		live, err := modules.Unasked(err)
+		if slices.Contains(daemon.Runtimes, paths.KataRuntime) {
+			live = "registered"
+		}
+		change := &engine.Change{Action: result.Update, Restarts: modules.DockerConfig.Restarts}
+		change.Differs(paths.KataRuntime+" in the running Docker", live, "registered")
+		return change.OrNil(), err
+	}}
+}
+
+func (r release) checkVersion(*host.View) (result.Finding, error) {
+	if config.CompareVersions(r.Version, "4.3.0") < 0 {
+		return result.Warned("Kata %s ships Firecracker 1.12, which gets no more fixes", r.Version), nil
+	}
+	return result.Passed("Kata %s", r.Version), nil
+}
+
+// checkContainerd only warns: older ones are known to work, and the escape test's boot decides.
+func (r release) checkContainerd(v *host.View) (result.Finding, error) {
+	minimum := "1.7"
+	if config.CompareVersions(r.Version, "4.4.0") >= 0 {
+		minimum = "2.3"
+	} else if config.CompareVersions(r.Version, "4.3.0") >= 0 {
+		minimum = "2.2"
+	}
+	containerd, err := docker.Containerd.Get(v)
+	judge := result.Passed
+	if config.CompareVersions(containerd.Version, minimum) < 0 {
+		judge = result.Warned
+	}
+	return judge("containerd %s; Kata %s states %s or later", containerd.Version, r.Version, minimum), err
+}

@@ -1,0 +1,188 @@
+package kata
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// The members of a release that sbx refers to, relative to /opt/kata.
+const (
+	shimFile    = "bin/containerd-shim-kata-v2"
+	vmmFile     = "bin/firecracker"
+	jailerFile  = "bin/jailer"
+	guestDir    = "share/kata-containers"
+	kernelLink  = guestDir + "/vmlinux.container"
+	imageLink   = guestDir + "/kata-containers.img"
+	profileFile = "share/defaults/kata-containers/configuration-fc.toml"
+	versionFile = "VERSION"
+
+	manifestFile = "sbx-manifest.json"
+)
+
+// member is an installed file or link, as it was in the verified archive.
+type member struct {
+	SHA256 string      `json:"sha256,omitempty"`
+	Mode   fs.FileMode `json:"mode,omitempty"`
+	Link   string      `json:"link,omitempty"`
+}
+
+// manifest lists what was installed from one archive.
+type manifest struct {
+	Archive string            `json:"archive"` // its SHA-256
+	Members map[string]member `json:"members"`
+}
+
+var manifestFormat = host.Format[manifest]{Name: "Kata manifest", Version: 1}
+
+// guestFiles are the kernel and the image that every VM boots from.
+func (m manifest) guestFiles() []string {
+	return []string{filepath.Join(guestDir, m.Members[kernelLink].Link), filepath.Join(guestDir, m.Members[imageLink].Link)}
+}
+
+type release struct{ config.Kata }
+
+// dir has the digest in its name, since two archives can claim one version.
+func (r release) dir() string {
+	return filepath.Join(paths.KataReleases, fmt.Sprintf("%s-%.12s", r.Version, r.SHA256))
+}
+
+// inspect compares the release's folder with its manifest. Any damage means installing it again.
+func (r release) inspect(v *host.View) (m manifest, damage []result.Field, err error) {
+	if _, err := host.Files.Get(v, filepath.Join(r.dir(), manifestFile)); err != nil {
+		return m, nil, err
+	}
+	m, _, unreadable := manifestFormat.Read(v, filepath.Join(r.dir(), manifestFile))
+	if unreadable != nil || m.Archive != r.SHA256 {
+		return m, []result.Field{{Name: r.dir(), New: "from " + r.Source}}, nil
+	}
+	var found engine.Change
+	folders := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(m.Members)) {
+		path, want := filepath.Join(r.dir(), name), m.Members[name]
+		for dir := filepath.Dir(path); dir != paths.KataReleases && dir != "/"; dir = filepath.Dir(dir) {
+			folders[dir] = true
+		}
+		if err := compareMember(v, &found, path, want); err != nil {
+			return m, nil, err
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(folders)) {
+		stat, err := host.Stats.Get(v, dir)
+		if err != nil {
+			return m, nil, err
+		}
+		found.Differs("access to "+dir, access(stat.UID, stat.Mode), access(os.Geteuid(), 0o755))
+	}
+	return m, found.Fields, nil
+}
+
+func compareMember(v *host.View, found *engine.Change, path string, want member) error {
+	stat, err := host.Stats.Get(v, path)
+	switch {
+	case err != nil:
+		return err
+	case want.Link != "":
+		found.Differs(path, stat.Link, want.Link)
+	case stat.Type != unix.S_IFREG:
+		found.Differs(path, "", "sha256:"+want.SHA256)
+	default:
+		digest, err := host.Digests.Get(v, path)
+		if err != nil {
+			return err
+		}
+		found.Differs(path, "sha256:"+digest, "sha256:"+want.SHA256)
+		found.Differs("access to "+path, access(stat.UID, stat.Mode), access(os.Geteuid(), want.Mode))
+	}
+	return nil
+}
+
+func access(uid int, mode fs.FileMode) string { return fmt.Sprintf("uid %d, mode %04o", uid, mode) }
+
+func (r release) resource() engine.Resource {
+	return engine.Resource{ID: "kata.release", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
+		link, err := host.Stats.Get(v, paths.Kata)
+		if err != nil {
+			return nil, err
+		}
+		if link.Exists && link.Type != unix.S_IFLNK {
+			return nil, fmt.Errorf("%s holds a Kata that sbx did not install: move it aside", paths.Kata)
+		}
+		_, damage, err := r.inspect(v)
+		if err != nil {
+			return nil, err
+		}
+		change := &engine.Change{Action: result.Update, Fields: damage, Undo: []engine.Undo{
+			{Kind: engine.UndoFolder, Path: paths.KataReleases},
+			{Kind: engine.UndoLink, Path: paths.Kata, Existed: link.Exists, Value: []byte(link.Link)},
+		}}
+		if !link.Exists {
+			change.Action = result.Create
+		}
+		if len(damage) > 0 {
+			change.Prepare = func(ctx context.Context, progress io.Writer) (func(), error) {
+				return r.stage(ctx, newFetcher(progress), r.dir()+stagedSuffix)
+			}
+			change.Apply = func(context.Context) error { return r.install() }
+		}
+		if change.Differs(paths.Kata, link.Link, r.dir()) {
+			modules.Then(change, func(context.Context) error { return host.WriteLink(paths.Kata, r.dir()) })
+		}
+		releases, err := host.Stats.Get(v, paths.KataReleases+"/")
+		if releases.Exists && change.Differs("access to "+paths.KataReleases, access(releases.UID, releases.Mode), access(os.Geteuid(), 0o755)) {
+			modules.Then(change, func(context.Context) error {
+				return errors.Join(os.Chown(paths.KataReleases, os.Geteuid(), os.Getegid()), os.Chmod(paths.KataReleases, 0o755))
+			})
+		}
+		return change.OrNil(), err
+	}}
+}
+
+// install puts the staged release in place of a damaged or absent one.
+func (r release) install() error {
+	if _, err := os.Stat(r.dir() + stagedSuffix); err != nil {
+		return fmt.Errorf("%s was damaged during this apply: %w", r.dir(), err)
+	}
+	guestFiles, _ := filepath.Glob(filepath.Join(r.dir(), guestDir, "*"))
+	for _, path := range guestFiles {
+		if err := unprotect(path); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(r.dir()); err != nil {
+		return err
+	}
+	return cmp.Or(os.Rename(r.dir()+stagedSuffix, r.dir()), host.Sync(paths.KataReleases))
+}
+
+// Installed lists the files of the release that /opt/kata points at.
+func Installed(v *host.View) ([]string, error) {
+	m, _, err := manifestFormat.Read(v, filepath.Join(paths.Kata, manifestFile))
+	if err != nil {
+		return nil, err
+	}
+	link, err := host.Stats.Get(v, paths.Kata)
+	var files []string
+	for _, name := range slices.Sorted(maps.Keys(m.Members)) {
+		if m.Members[name].Link == "" {
+			files = append(files, filepath.Join(link.Link, name))
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,175 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/vishvananda/netlink"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const (
+	ownerLabel       = "sbx.managed"
+	bridgeNameOption = "com.docker.network.bridge.name"
+)
+
+func wantedNetwork(n config.Network) docker.Network {
+	return docker.Network{
+		Name: paths.DockerNetwork, Driver: "bridge", Internal: true,
+		Subnets: []netip.Prefix{n.Subnet}, Gateway: n.Gateway(),
+		Reserved: map[string]netip.Addr{"gate": n.Gate(), "canary": n.Canary()},
+		Options:  map[string]string{bridgeNameOption: paths.Bridge, "com.docker.network.bridge.inhibit_ipv4": "true"},
+		Labels:   map[string]string{ownerLabel: "true"},
+	}
+}
+
+func dockerNetworkResource(n config.Network) engine.Resource {
+	return engine.Resource{ID: "network.docker", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
+		return planDockerNetwork(v, n)
+	}}
+}
+
+func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
+	want := wantedNetwork(n)
+	create := func(ctx context.Context) error { return docker.CreateNetwork(ctx, want) }
+	networks, err := docker.Networks.Get(v)
+	old, err := modules.Unasked(err)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(networks, func(other docker.Network) bool { return other.Name == want.Name })
+	if i < 0 {
+		change := &engine.Change{Action: result.Create, Apply: create}
+		if old == modules.Unknown {
+			change.Action = result.Update
+		}
+		change.Differs("network "+want.Name, old, fmt.Sprintf("%s on %s, internal", n.Subnet, paths.Bridge))
+		return change, nil
+	}
+
+	live := networks[i]
+	change := &engine.Change{Action: result.Replace}
+	change.Differs("driver", live.Driver, want.Driver)
+	change.Differs("internal", strconv.FormatBool(live.Internal), "true")
+	change.Differs("ipv6", strconv.FormatBool(live.IPv6), "false")
+	change.Differs("subnet", fmt.Sprint(live.Subnets), fmt.Sprint(want.Subnets))
+	change.Differs("reserved addresses", fmt.Sprint(live.Reserved), fmt.Sprint(want.Reserved))
+	for _, option := range slices.Sorted(maps.Keys(want.Options)) {
+		change.Differs(option, live.Options[option], want.Options[option])
+	}
+	links, err := HostLinks.Get(v)
+	if err != nil {
+		return nil, err
+	}
+	if links.Named(paths.Bridge).Index == 0 {
+		change.Differs("bridge", "", paths.Bridge)
+	}
+	if change.OrNil() == nil {
+		return nil, nil
+	}
+	attached, err := attachedContainers(v)
+	if err != nil {
+		return nil, err
+	}
+	if strangers := strangerNames(attached); len(strangers) > 0 {
+		return nil, fmt.Errorf("the Docker network %s has to be made again, and containers that sbx did not start are on it: disconnect %v", want.Name, strangers)
+	}
+	change.Costs = modules.Interrupts(len(attached))
+	change.Apply = func(ctx context.Context) error {
+		for _, c := range attached {
+			if err := docker.Remove(ctx, c.ID); err != nil {
+				return err
+			}
+		}
+		return docker.RemoveNetwork(ctx, want.Name)
+	}
+	modules.Then(change, create)
+	return change, nil
+}
+
+func attachedContainers(v *host.View) ([]docker.Container, error) {
+	running, err := docker.Running.Get(v)
+	return slices.DeleteFunc(slices.Clone(running), func(c docker.Container) bool { return !slices.Contains(c.Networks, paths.DockerNetwork) }), err
+}
+
+func strangerNames(attached []docker.Container) []string {
+	var names []string
+	for _, c := range attached {
+		if c.Labels[docker.RunLabel] == "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+func checkStrangers(v *host.View) (result.Finding, error) {
+	attached, err := attachedContainers(v)
+	return modules.FailedIfAny(strangerNames(attached), "none"), err
+}
+
+// onNewBridge plans what follows the bridge: if that is about to be made, all of it has to be done again.
+func onNewBridge(n config.Network, field, want string, plan func(*host.View) (*engine.Change, error)) func(*host.View) (*engine.Change, error) {
+	return func(v *host.View) (*engine.Change, error) {
+		pending, err := planDockerNetwork(v, n)
+		if err != nil {
+			return nil, err
+		}
+		if pending == nil {
+			return plan(v)
+		}
+		change := &engine.Change{Action: pending.Action}
+		change.Differs(field, engine.Later, want)
+		if pending.Action == result.Create {
+			change.Fields[0].Old = ""
+		}
+		return change, nil
+	}
+}
+
+// bridgeResource is the first layer. Docker gives the bridge no IPv4 address, but leaves it an IPv6 link-local one.
+func bridgeResource(n config.Network) engine.Resource {
+	return engine.Resource{ID: "network.bridge", Stage: engine.Network, Plan: onNewBridge(n, paths.Bridge, "no address, IPv6 off", planBridge)}
+}
+
+func planBridge(v *host.View) (*engine.Change, error) {
+	links, err := HostLinks.Get(v)
+	if err != nil {
+		return nil, err
+	}
+	bridge := links.Named(paths.Bridge)
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return silenceBridge() }}
+	change.Differs("addresses of "+paths.Bridge, bridge.addressList(), "")
+	change.Differs(paths.Bridge+" is up", strconv.FormatBool(bridge.Up), "true")
+	disabled, err := host.Files.Get(v, ipv6Switch(paths.Bridge))
+	if disabled.Exists {
+		change.Differs(ipv6Switch(paths.Bridge), disabled.Text(), "1")
+	}
+	return change.OrNil(), err
+}
+
+func silenceBridge() error {
+	bridge, err := netlink.LinkByName(paths.Bridge)
+	if err != nil {
+		return fmt.Errorf("the bridge %s: %w: run sbx apply", paths.Bridge, err)
+	}
+	if err := disableIPv6(paths.Bridge); err != nil {
+		return err
+	}
+	addresses, err := netlink.AddrList(bridge, netlink.FAMILY_ALL)
+	for _, address := range slices.Backward(addresses) { // secondaries first: they go with their primary
+		err = errors.Join(err, netlink.AddrDel(bridge, &address))
+	}
+	return errors.Join(err, netlink.LinkSetUp(bridge))
+}

@@ -1,0 +1,133 @@
+package network
+
+import (
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/net/bpf"
+)
+
+// A filter is a classic BPF program that tc runs on each frame. It is one object, so it
+// is replaced in one step and can be compared byte for byte with what the kernel holds.
+const (
+	verdictPass = 0 // TC_ACT_OK
+	verdictDrop = 2 // TC_ACT_SHOT
+)
+
+// Offsets in an untagged Ethernet frame.
+const (
+	atDestinationMAC = 0
+	atSourceMAC      = 6
+	atEtherType      = 12
+
+	atARPFormat    = 14
+	atARPSenderMAC = 22
+	atARPSenderIP  = 28
+	atARPTargetIP  = 38
+
+	atIPVersion       = 14
+	atIPFragment      = 20
+	atIPProtocol      = 23
+	atSourceIP        = 26
+	atDestinationIP   = 30
+	atDestinationPort = 36
+
+	// shortestFrame is a whole ARP message. A load past a frame's end would return 0, which tc takes for "pass".
+	shortestFrame = 42
+)
+
+// Endpoint is one address on the bridge.
+type Endpoint struct {
+	MAC     net.HardwareAddr `json:"mac"`
+	Address netip.Addr       `json:"address"`
+}
+
+// Peer is an endpoint that a guest may talk to.
+type Peer struct {
+	Endpoint
+	Ports []uint16 `json:"ports,omitempty"` // TCP ports; none means any, for replies to a peer that calls in
+}
+
+// field is bytes that a frame must have at an offset, under an optional mask.
+type field struct {
+	offset uint32
+	value  []byte
+	mask   uint32
+}
+
+func is(offset uint32, value ...byte) field { return field{offset: offset, value: value} }
+
+// framesBetween lists the shapes of frame that one endpoint may send to another: ARP about that other, and TCP.
+func framesBetween(from, to Endpoint, ports []uint16) [][]field {
+	arp := []field{
+		is(atEtherType, 0x08, 0x06), is(atARPFormat, 0, 1, 0x08, 0, 6, 4), is(atSourceMAC, from.MAC...),
+		is(atARPSenderMAC, from.MAC...), is(atARPSenderIP, from.Address.AsSlice()...), is(atARPTargetIP, to.Address.AsSlice()...),
+	}
+	tcp := []field{
+		is(atDestinationIP, to.Address.AsSlice()...), is(atEtherType, 0x08, 0), is(atSourceMAC, from.MAC...), is(atDestinationMAC, to.MAC...),
+		// No IP options and no fragments, so the port is where it is looked for.
+		is(atIPVersion, 0x45), {atIPFragment, []byte{0, 0}, 0x3fff},
+		is(atIPProtocol, 6), is(atSourceIP, from.Address.AsSlice()...),
+	}
+	var shapes [][]field
+	for _, port := range ports {
+		shapes = append(shapes, slices.Concat([]field{is(atDestinationPort, binary.BigEndian.AppendUint16(nil, port)...)}, tcp))
+	}
+	if len(ports) == 0 {
+		shapes = append(shapes, tcp)
+	}
+	return append(shapes,
+		slices.Concat(arp, []field{is(atDestinationMAC, to.MAC...)}),
+		slices.Concat(arp, []field{is(atDestinationMAC, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)}))
+}
+
+// dropTagged comes first in every program: the kernel takes a VLAN tag out of the frame before tc sees it.
+var dropTagged = []bpf.Instruction{
+	bpf.LoadExtension{Num: bpf.ExtVLANTagPresent},
+	bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 1},
+	bpf.RetConstant{Val: verdictDrop},
+}
+
+// compile makes a program that passes the given shapes of frame and drops all else.
+func compile(shapes [][]field) []bpf.Instruction {
+	program := append(slices.Clone(dropTagged),
+		bpf.LoadExtension{Num: bpf.ExtLen},
+		bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: shortestFrame, SkipTrue: 1},
+		bpf.RetConstant{Val: verdictDrop},
+	)
+	for _, shape := range shapes {
+		var block []bpf.Instruction
+		for _, f := range shape {
+			block = append(block, f.compile()...)
+		}
+		block = append(block, bpf.RetConstant{Val: verdictPass})
+		for i, instruction := range block {
+			if jump, ok := instruction.(bpf.JumpIf); ok {
+				jump.SkipFalse = uint8(len(block) - i - 1) // on to the next shape
+				block[i] = jump
+			}
+		}
+		program = append(program, block...)
+	}
+	return append(program, bpf.RetConstant{Val: verdictDrop})
+}
+
+func (f field) compile() []bpf.Instruction {
+	var tests []bpf.Instruction
+	offset := f.offset
+	for chunk := range slices.Chunk(f.value, 4) { // lengths are 1, 2, 4 or 6, so each chunk is a size that BPF loads
+		var value uint32
+		for _, b := range chunk {
+			value = value<<8 | uint32(b)
+		}
+		tests = append(tests, bpf.LoadAbsolute{Off: offset, Size: len(chunk)})
+		if f.mask != 0 {
+			tests = append(tests, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: f.mask})
+		}
+		tests = append(tests, bpf.JumpIf{Cond: bpf.JumpEqual, Val: value})
+		offset += 4
+	}
+	return tests
+}

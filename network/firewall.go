@@ -1,0 +1,83 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+const tableName = "sbx"
+
+// firewallTable is the second layer, in the form that liveTables prints.
+type firewallTable struct {
+	family uint8
+	name   string
+	text   string
+}
+
+var firewallTables = []firewallTable{
+	// Whatever the host sends, receives or routes on the bridge passes one of these two hooks, ARP and IPv6 too.
+	{unix.NFPROTO_BRIDGE, "bridge " + tableName, strings.ReplaceAll(`	chain input {
+		type filter hook input priority -200; policy accept;
+		meta ibrname "BRIDGE" drop
+	}
+	chain output {
+		type filter hook output priority -200; policy accept;
+		meta obrname "BRIDGE" drop
+	}
+`, "BRIDGE", paths.Bridge)},
+	// With br_netfilter, traffic between two ports meets the forward hook as well, and has to pass.
+	{unix.NFPROTO_INET, "inet " + tableName, strings.ReplaceAll(`	chain input {
+		type filter hook input priority -200; policy accept;
+		meta iifname "BRIDGE" drop
+	}
+	chain forward {
+		type filter hook forward priority -200; policy accept;
+		meta iifname "BRIDGE" meta oifname != "BRIDGE" drop
+		meta oifname "BRIDGE" meta iifname != "BRIDGE" drop
+	}
+	chain output {
+		type filter hook output priority -200; policy accept;
+		meta oifname "BRIDGE" drop
+	}
+`, "BRIDGE", paths.Bridge)},
+}
+
+func firewallResource() engine.Resource {
+	return engine.Resource{ID: "network.firewall", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
+		change := &engine.Change{Action: result.Create, Apply: LoadFirewall}
+		for _, table := range firewallTables {
+			live, err := liveTables.Get(v, table.family)
+			if err != nil {
+				return nil, fmt.Errorf("read the nftables table %s: %w", table.name, err)
+			}
+			state := ""
+			if live != "" {
+				change.Action, state = result.Update, "altered"
+			}
+			if live != table.text {
+				change.Differs("table "+table.name, state, "loaded")
+				change.Diff += udiff.Unified(table.name, table.name, live, table.text)
+			}
+		}
+		return change.OrNil(), nil
+	}}
+}
+
+// LoadFirewall replaces sbx's tables in one transaction, and touches no other.
+func LoadFirewall(ctx context.Context) error {
+	var script strings.Builder
+	for _, table := range firewallTables {
+		fmt.Fprintf(&script, "add table %s\ndelete table %[1]s\ntable %[1]s {\n%s}\n", table.name, table.text)
+	}
+	_, err := host.RunWithInput(ctx, script.String(), "nft", "--file", "-")
+	return err
+}

@@ -1,0 +1,76 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+type gateState struct {
+	Exists     bool
+	Links      Links
+	Forwarding string
+}
+
+var gate = host.NewFact(func(v *host.View) (state gateState, err error) {
+	mount, err := host.Filesystems.Get(v, paths.GateNamespace)
+	if err != nil || mount.Type != unix.NSFS_MAGIC {
+		return state, err
+	}
+	state.Exists = true
+	err = host.InNamespace(paths.GateNamespace, func() error {
+		forwarding, err := os.ReadFile(forwardingSwitch)
+		if state.Forwarding = strings.TrimSpace(string(forwarding)); err == nil {
+			state.Links, err = readLinks()
+		}
+		return err
+	})
+	return state, err
+})
+
+func gateResource(n config.Network) engine.Resource {
+	plan := func(v *host.View) (*engine.Change, error) { return planGate(v, n) }
+	return engine.Resource{ID: "network.gate", Stage: engine.Network, Plan: onNewBridge(n, paths.GateNamespace, n.Gate().String()+" on "+paths.Bridge, plan)}
+}
+
+func planGate(v *host.View, n config.Network) (*engine.Change, error) {
+	state, err := gate.Get(v)
+	if err != nil {
+		return nil, err
+	}
+	links, err := HostLinks.Get(v)
+	if err != nil {
+		return nil, err
+	}
+	address := netip.PrefixFrom(n.Gate(), n.Subnet.Bits())
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return station{paths.GateName, address}.plugIn() }}
+	if !state.Exists {
+		change.Action = result.Create
+		change.Differs(paths.GateNamespace, "", n.Gate().String()+" on "+paths.Bridge)
+		return change, nil
+	}
+	outer, inner := links.Named(paths.GateName), state.Links.Named(stationLink)
+	plugged := outer.Up && inner.Up && outer.Master != 0 && outer.Master == links.Named(paths.Bridge).Index
+	change.Differs("up and on "+paths.Bridge, strconv.FormatBool(plugged), "true")
+	change.Differs("addresses of the host's end", outer.addressList(), "")
+	change.Differs("addresses", inner.addressList(), address.String())
+	change.Differs("MAC", inner.MAC.String(), macFor(n.Gate()).String())
+	change.Differs("forwarding", state.Forwarding, "0")
+	for _, link := range state.Links {
+		if link.Up && link.Name != stationLink && link.Name != "lo" {
+			change.Differs(fmt.Sprintf("interface %s", link.Name), "up", "")
+		}
+	}
+	return change.OrNil(), nil
+}

@@ -1,0 +1,71 @@
+// Package network owns the sandbox bridge, the gate where the proxies listen, and the three layers around a guest:
+// a bridge on which the host has no address, a firewall that keeps the host off it, and a filter on each port.
+package network
+
+import (
+	"context"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/modules"
+)
+
+// The internal commands that the boot units run. GateCommand takes the subnet.
+const (
+	GateCommand     = "gate-up"
+	FirewallCommand = "firewall-up"
+)
+
+const firewallUnit = "sbx-firewall.service"
+
+// Domain describes the sandbox network.
+func Domain(cfg config.Config) modules.Domain {
+	n := cfg.Network
+	bridge, silence, gate, ports := dockerNetworkResource(n), bridgeResource(n), gateResource(n), portsResource()
+	firewall := firewallResource()
+
+	gateBoot := modules.BootUnit(paths.NetworkUnit, "sbx gate",
+		"Wants="+paths.DockerUnit+"\nAfter="+paths.DockerUnit+" "+firewallUnit, GateCommand+" "+n.Subnet.String())
+	// Debian's nftables.service flushes every table when it starts, reloads or stops.
+	firewallBoot := modules.BootUnit(firewallUnit, "sbx firewall",
+		"After=nftables.service\nBefore="+paths.DockerUnit+"\nPartOf=nftables.service\nReloadPropagatedFrom=nftables.service", FirewallCommand)
+	firewallBoot.Content += "ExecReload=" + paths.Binary + " internal " + FirewallCommand + "\n"
+	firewallBoot.WantedBy = append(firewallBoot.WantedBy, "nftables.service")
+	boot := []engine.Resource{firewallBoot.Resource(engine.Network), gateBoot.Resource(engine.Network)}
+
+	return modules.Domain{
+		Tools:     []modules.Tool{{Program: "nft", Package: "nftables"}},
+		Resources: append([]engine.Resource{firewall, bridge, silence, gate, ports}, boot...),
+		Services:  []engine.Service{{Unit: firewallUnit, Stage: engine.Network}, {Unit: paths.NetworkUnit, Stage: engine.Network}},
+		Controls: []modules.Control{
+			{ID: "network.bridge", Expected: "an internal bridge on which the host has no address",
+				Remedy: modules.RemedyApply, Check: modules.Converged(paths.Bridge+" is internal and has no address", bridge, silence)},
+			{ID: "network.gate", Expected: "the gate's namespace holds one address and forwards nothing",
+				Remedy: modules.RemedyApply, Check: modules.Converged("only "+n.Gate().String(), gate)},
+			{ID: "network.firewall", Expected: "the host never talks on the bridge, and routes nothing from it",
+				Remedy: modules.RemedyApply, Check: modules.Converged("the kernel has sbx's tables, unaltered", firewall)},
+			{ID: "network.ports", Expected: "each guest's port passes only its own address, and only to the proxies",
+				Remedy: modules.RemedyApply, Check: modules.Converged("no live guest lacks its filters", ports)},
+			{ID: "network.strangers", Expected: "no container on the bridge but those that sbx started",
+				Remedy: "Take them off it: docker network disconnect " + paths.DockerNetwork + " NAME.", Check: checkStrangers},
+			{ID: "network.boot", Expected: "the gate and the firewall come up at boot",
+				Remedy: modules.RemedyApply, Check: modules.Converged("both units are enabled and up", boot...)},
+		},
+	}
+}
+
+// Boot brings up the gate on the bridge that Docker has made.
+func Boot(ctx context.Context, n config.Network) error {
+	if err := silenceBridge(); err != nil {
+		return err
+	}
+	v := host.NewView(ctx)
+	defer v.Close()
+	change, err := planGate(v, n)
+	if err != nil || change == nil {
+		return err
+	}
+	return change.Apply(ctx)
+}

@@ -1,0 +1,142 @@
+package network
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/net/bpf"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// PortLabel is on each guest's container, and holds its Port as JSON.
+const PortLabel = "sbx.port"
+
+// Port is a guest's place on the bridge. Its filters are the third layer: they sit on the host's end of
+// the veth, where no firewall reload touches them, and they go when it goes.
+type Port struct {
+	Link string `json:"link"`
+	Endpoint
+	Peers []Peer `json:"peers"`
+}
+
+// GatePeer is the two proxies.
+func GatePeer(n config.Network) Peer {
+	return Peer{Endpoint{macFor(n.Gate()), n.Gate()}, []uint16{config.CredentialPort, config.EgressPort}}
+}
+
+// FindPort finds the host's end of a companion's one interface.
+func FindPort(companion docker.Details) (Port, error) {
+	var inner netlink.Link
+	err := host.InNamespace(companion.Namespace, func() (err error) {
+		inner, err = netlink.LinkByName("eth0")
+		return err
+	})
+	if err != nil {
+		return Port{}, fmt.Errorf("find the companion's interface: %w", err)
+	}
+	outer, err := netlink.LinkByIndex(inner.Attrs().ParentIndex)
+	if err != nil {
+		return Port{}, fmt.Errorf("find the companion's port: %w", err)
+	}
+	return Port{Link: outer.Attrs().Name, Endpoint: Endpoint{companion.MAC, companion.Address}}, nil
+}
+
+// programs gives the filter for what the guest sends, and the one for what it is sent.
+func (p Port) programs() (fromGuest, toGuest []bpf.Instruction) {
+	var sent, received [][]field
+	for _, peer := range p.Peers {
+		sent = append(sent, framesBetween(p.Endpoint, peer.Endpoint, peer.Ports)...)
+		received = append(received, framesBetween(peer.Endpoint, p.Endpoint, nil)...)
+	}
+	return compile(sent), compile(received)
+}
+
+func (p Port) filters() (filters portFilters, err error) {
+	if !p.wellFormed() {
+		return filters, fmt.Errorf("the port %s has an endpoint without a MAC or an IPv4 address", p.Link)
+	}
+	fromGuest, toGuest := p.programs()
+	if filters.FromGuest, err = encodeProgram(fromGuest); err == nil {
+		filters.ToGuest, err = encodeProgram(toGuest)
+	}
+	return filters, err
+}
+
+// wellFormed matters because an empty field would match every frame.
+func (p Port) wellFormed() bool {
+	malformed := func(peer Peer) bool { return len(peer.MAC) != 6 || !peer.Address.Is4() }
+	return !malformed(Peer{Endpoint: p.Endpoint}) && !slices.ContainsFunc(p.Peers, malformed)
+}
+
+// Seal attaches the port's filters, and reads them back.
+func (p Port) Seal() error {
+	want, err := p.filters()
+	if err != nil {
+		return err
+	}
+	if err := attachFilters(p.Link, want); err != nil {
+		return fmt.Errorf("filter the port %s: %w", p.Link, err)
+	}
+	live, err := readFilters(p.Link)
+	if err == nil && live != want {
+		err = fmt.Errorf("the kernel does not hold the filters just attached to %s", p.Link)
+	}
+	return err
+}
+
+// Label is the value of PortLabel.
+func (p Port) Label() string {
+	label, _ := json.Marshal(p) // these types always encode
+	return string(label)
+}
+
+var liveFilters = host.NewKeyed(func(_ *host.View, link string) (portFilters, error) { return readFilters(link) })
+
+func portsResource() engine.Resource {
+	return engine.Resource{ID: "network.ports", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
+		change := &engine.Change{Action: result.Update}
+		running, err := docker.Running.Get(v)
+		if unknown, err := modules.Unasked(err); err != nil {
+			return nil, err
+		} else if unknown != "" {
+			change.Differs("filters of live guests", unknown, "in place")
+		}
+		for _, c := range running {
+			if label, isGuest := c.Labels[PortLabel]; isGuest {
+				if err := planPort(v, change, c.Name, label); err != nil {
+					return nil, fmt.Errorf("the port of %s: %w", c.Name, err)
+				}
+			}
+		}
+		return change.OrNil(), nil
+	}}
+}
+
+func planPort(v *host.View, change *engine.Change, guest, label string) error {
+	var port Port
+	if err := json.Unmarshal([]byte(label), &port); err != nil {
+		return err
+	}
+	want, err := port.filters()
+	if err != nil {
+		return err
+	}
+	live, err := liveFilters.Get(v, port.Link)
+	if isAbsent(err) {
+		return nil // the run has just ended, or lost its companion: either way the guest has no network
+	}
+	if err == nil && live != want {
+		change.Differs("filters on "+port.Link+" of "+guest, "missing or altered", "in place")
+		modules.Then(change, func(context.Context) error { return port.Seal() })
+	}
+	return err
+}
