@@ -97,6 +97,8 @@ func (*Proxy) Tokens(r *http.Request) []string {
 // errorNames gives each provider's name for a status of ours.
 func errorNames(status int) (anthropic, aws, google string) {
 	switch status {
+	case http.StatusBadRequest:
+		return "invalid_request_error", "ValidationException", "INVALID_ARGUMENT"
 	case http.StatusRequestEntityTooLarge:
 		return "request_too_large", "ValidationException", "INVALID_ARGUMENT"
 	case http.StatusRequestTimeout:
@@ -119,15 +121,22 @@ type errorBody struct {
 }
 
 // Explain uses the error shape of the run's provider, which is what its client can show.
-func (p *Proxy) Explain(header http.Header, grant store.Grant, refusal gate.Refusal) []byte {
+func (p *Proxy) Explain(header http.Header, grant store.Grant, refusal *gate.Refusal) []byte {
 	header.Set("Content-Type", "application/json")
 	if refusal.Decision() == store.Denied {
 		header.Set("X-Should-Retry", "false")
 	}
 	message := "sbx credential proxy: " + refusal.Reason
+	route := p.route(grant.Credential)
+	if refusal.Status == http.StatusProxyAuthRequired {
+		refusal.Status = http.StatusForbidden // to its clients this is the API, not a proxy
+	}
+	if refusal.Status == http.StatusForbidden && route != nil && route.Kind == config.Bedrock {
+		refusal.Status = http.StatusBadRequest // Claude Code takes Bedrock's 403 for expired keys, and retries for minutes
+	}
 	anthropic, aws, google := errorNames(refusal.Status)
 	body := errorBody{Type: "error", Error: &errorBody{Type: anthropic, Message: message}}
-	switch route := p.route(grant.Credential); {
+	switch {
 	case route == nil:
 	case route.Kind == config.Bedrock:
 		header.Set("X-Amzn-Errortype", aws)

@@ -20,8 +20,8 @@ const (
 	streamBuffer = 4 << 10
 )
 
-// passedHeaders are all that a guest can say to a provider outside the body.
-var passedHeaders = []string{"Accept", "Anthropic-Beta", "Anthropic-Version", "User-Agent", "X-App", "X-Claude-Code-Session-Id"}
+// passedHeaders are, with Claude Code's own, all that a guest can say to a provider outside the body.
+var passedHeaders = []string{"Accept", "Anthropic-Beta", "Anthropic-Version", "User-Agent", "X-App"}
 
 // withheldHeaders belong to the provider's connection, or to the account.
 var withheldHeaders = []string{
@@ -73,8 +73,8 @@ func newRequest(route *route, c call, in *http.Request, body []byte) (*http.Requ
 	}
 	out.GetBody = nil
 	out.Header.Set("Content-Type", "application/json")
-	for _, name := range passedHeaders {
-		if values := in.Header[name]; values != nil {
+	for name, values := range in.Header {
+		if slices.Contains(passedHeaders, name) || strings.HasPrefix(name, "X-Claude-Code-") {
 			out.Header[name] = values
 		}
 	}

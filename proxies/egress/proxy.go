@@ -73,7 +73,7 @@ func (*Proxy) Tokens(r *http.Request) []string {
 }
 
 // Explain gives plain text. The reason is also in a header, since few clients show the body of a refused CONNECT.
-func (*Proxy) Explain(header http.Header, _ store.Grant, refusal gate.Refusal) []byte {
+func (*Proxy) Explain(header http.Header, _ store.Grant, refusal *gate.Refusal) []byte {
 	header.Set("Content-Type", "text/plain; charset=utf-8")
 	header.Set("X-Sbx-Reason", refusal.Reason)
 	if refusal.Status == http.StatusProxyAuthRequired {

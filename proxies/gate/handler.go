@@ -31,7 +31,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal = c.run.session.Serve(x)
 	}
 	if refusal != nil {
-		body := s.Proxy.Explain(x.Header(), c.run.Grant, *refusal)
+		body := s.Proxy.Explain(x.Header(), c.run.Grant, refusal)
 		x.Line.ResponseBytes = int64(len(body))
 		x.LogRefusal(refusal)
 		x.reply(refusal.Status, body)
@@ -62,19 +62,12 @@ func (s *Server) admit(x *Exchange) *Refusal {
 	}
 	switch {
 	case len(tokens) == 0:
-		return Refuse(missingTokenStatus(s.Proxy.Name()), "the request does not carry this run's token; it is in the run's environment")
+		// A challenge, because git and others send a proxy password only when asked.
+		return Refuse(http.StatusProxyAuthRequired, "the request does not carry this run's token; it is in the run's environment")
 	case !accepted:
 		return Forbid("the token is not that of the run at %s", x.conn.client)
 	}
 	return nil
-}
-
-// missingTokenStatus challenges at the egress proxy, because git and others send a proxy password only when asked.
-func missingTokenStatus(p store.Proxy) int {
-	if p == store.Egress {
-		return http.StatusProxyAuthRequired
-	}
-	return http.StatusForbidden
 }
 
 // Unlogged refuses a request because it could not be logged.

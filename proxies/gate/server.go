@@ -28,8 +28,9 @@ type Proxy interface {
 	Tokens(*http.Request) []string
 	// Open starts to serve a run. ctx ends with the run.
 	Open(ctx context.Context, grant store.Grant) (Session, error)
-	// Explain sets the headers of a refusal and gives its body. The grant is zero for a stranger.
-	Explain(http.Header, store.Grant, Refusal) []byte
+	// Explain sets the headers of a refusal and gives its body. It may change the status to one that
+	// the client understands. The grant is zero for a stranger.
+	Explain(http.Header, store.Grant, *Refusal) []byte
 }
 
 // Session serves one run.
