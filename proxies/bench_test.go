@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/pprof"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,9 @@ import (
 // `make bench` installs the peers and sets this.
 const litellmVariable = "SBX_BENCH_LITELLM"
 
+// profileVariable, if set, is a folder for a CPU profile of each daemon.
+const profileVariable = "SBX_BENCH_PROFILE"
+
 // benchNetwork asks the real routing tables, then dials loopback, which the real proxy refuses.
 type benchNetwork struct{ egress.HostNetwork }
 
@@ -51,6 +55,12 @@ func serveForBenchmark(ctx context.Context, name string) error {
 	guests, local, err := activatedSockets()
 	if err != nil {
 		return err
+	}
+	if folder := os.Getenv(profileVariable); folder != "" {
+		if err := pprof.StartCPUProfile(must(os.Create(filepath.Join(folder, name+".pprof")))); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
 	}
 	server := gate.Server{Root: root}
 	switch name {
@@ -93,7 +103,7 @@ func startOurs(b *testing.B, cfg config.Config, provider *httptest.Server) (*rig
 		guests := must(net.Listen("tcp", "127.0.0.1:0"))
 		r.addresses[d.proxy()] = guests.Addr().String()
 		child := childWith(d.name, guests, must(net.Listen("unix", r.root.Path(d.localSocket()))))
-		child.Env = append(child.Env, "ROOT="+string(r.root), "PROVIDER="+provider.Listener.Addr().String())
+		child.Env = append(child.Env, "ROOT="+string(r.root), "PROVIDER="+provider.Listener.Addr().String(), profileVariable+"="+os.Getenv(profileVariable))
 		pids[d.name] = spawn(b, child)
 	}
 	return r, pids

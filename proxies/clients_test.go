@@ -55,7 +55,7 @@ func TestClaudeCode(t *testing.T) {
 	if claude == "" {
 		t.Skip("run make conversations, which installs the pinned CLI")
 	}
-	if !isolate(t, claudeVariable+"="+claude) {
+	if !isolate(t) {
 		return
 	}
 	r, routes := newModelRig(t, func(r *rig) {

@@ -1,7 +1,6 @@
 package proxies
 
 import (
-	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
@@ -11,9 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,34 +23,6 @@ import (
 	"sbx/proxies/mockapi"
 	"sbx/proxies/store"
 )
-
-// commandVariable turns the test binary into one of childCommands.
-const commandVariable = "SBX_TEST_COMMAND"
-
-func TestMain(m *testing.M) {
-	name := os.Getenv(commandVariable)
-	if name == "" {
-		os.Exit(m.Run())
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	err := errors.Join(os.Setenv("LISTEN_PID", strconv.Itoa(os.Getpid())), runChild(ctx, name))
-	if stop(); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func runChild(ctx context.Context, name string) error {
-	for _, d := range daemons {
-		if name != d.command() {
-			continue
-		}
-		if d.isProxy() {
-			confine(d)
-		}
-		return Commands[name](ctx)
-	}
-	return serveForBenchmark(ctx, name)
-}
 
 const nobody = 65534
 
@@ -70,20 +39,6 @@ func confine(d daemon) {
 	if err := errors.Join(append(errs, syscall.Setgid(nobody), syscall.Setuid(nobody))...); err != nil {
 		log.Fatal(err)
 	}
-}
-
-type filer interface{ File() (*os.File, error) }
-
-// childWith prepares the test binary to take over sockets, as from systemd.
-func childWith(name string, listeners ...net.Listener) *exec.Cmd {
-	child := exec.Command(os.Args[0])
-	child.Env = []string{commandVariable + "=" + name, fmt.Sprint("LISTEN_FDS=", len(listeners))}
-	child.Stderr = os.Stderr
-	child.SysProcAttr = &syscall.SysProcAttr{}
-	for _, listener := range listeners {
-		child.ExtraFiles = append(child.ExtraFiles, must(listener.(filer).File()))
-	}
-	return child
 }
 
 // TestCommandsAsTheUnitsRunThem uses the real paths, resolver, routes and roots, inside namespaces that hold nothing else.
@@ -156,6 +111,7 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 	}
 
 	// An address that the host gains while the proxy runs is its own at once, and so is a whole local route.
+	g.connect("own.test:443").answer().want(t, 502, "network is unreachable")
 	lo := must(netlink.LinkByName("lo"))
 	check(t, netlink.AddrAdd(lo, must(netlink.ParseAddr("198.51.100.1/24"))))
 	g.connect("own.test:443").answer().want(t, 403, "host's own")
@@ -169,7 +125,7 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 	children = startAll()
 	g.call().want(t, 200, mockapi.Greeting)
 	g.call().want(t, 403, "budget")
-	if saved := g.release(); len(saved[store.Egress]) != 3 || len(saved[store.Credential]) != 3 {
+	if saved := g.release(); len(saved[store.Egress]) != 4 || len(saved[store.Credential]) != 3 {
 		t.Errorf("saved %+v", saved)
 	}
 	for _, child := range children {

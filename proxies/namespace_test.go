@@ -7,32 +7,38 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 )
 
 const isolatedVariable = "SBX_TEST_ISOLATED"
 
-// isolate runs the test again in new network and mount namespaces, with only loopback
-// and a clean environment. It returns true in there, and false once that run is over.
-func isolate(t *testing.T, env ...string) bool {
-	if os.Getenv(isolatedVariable) != "" {
-		check(t, netlink.LinkSetUp(must(netlink.LinkByName("lo"))))
+func isIsolated() bool { return os.Getenv(isolatedVariable) != "" }
+
+// isolated is the test binary in new network and mount namespaces, with only loopback and only the tests' own variables.
+func isolated(args ...string) *exec.Cmd {
+	child := exec.Command(os.Args[0], args...)
+	child.Env = []string{isolatedVariable + "=1", "PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"}
+	for _, name := range []string{claudeVariable, litellmVariable, profileVariable} {
+		child.Env = append(child.Env, name+"="+os.Getenv(name))
+	}
+	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		child.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		child.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		child.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		child.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
+	}
+	return child
+}
+
+// isolate runs the test again in isolation. It returns true in there, and false once that run is over.
+func isolate(t *testing.T) bool {
+	if isIsolated() {
 		return true
 	}
-	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
-	child.Env = append(env, isolatedVariable+"=1", "PATH=/usr/bin:/bin")
-	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	if os.Geteuid() != 0 {
-		child.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-		child.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		child.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	output, err := child.CombinedOutput()
-	if child.Process == nil && os.Geteuid() != 0 {
-		t.Skipf("this user cannot make namespaces: %v", err)
-	}
+	output, err := isolated("-test.run=^"+t.Name()+"$", "-test.v").CombinedOutput()
 	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
-		t.Fatalf("%v\n%s", err, output)
+		t.Fatalf("in its own namespaces: %v\n%s", err, output)
 	}
 	t.Logf("%s", output)
 	return false

@@ -89,7 +89,7 @@ func (n *fakeNetwork) Dial(ctx context.Context, address netip.AddrPort) (*net.TC
 	if server == "" || address.Addr() == netip.MustParseAddr(deadAddress) {
 		return nil, errors.New("nothing listens")
 	}
-	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.MustParseAddrPort(server))
+	return egress.HostNetwork{}.Dial(ctx, netip.MustParseAddrPort(server))
 }
 
 const deadAddress = "203.0.113.254"

@@ -53,17 +53,21 @@ func VetAddr(addr netip.Addr) error {
 	if !addr.IsValid() {
 		return errNoHost
 	}
-	addr = addr.Unmap()
-	return vetRange(netip.PrefixFrom(addr, addr.BitLen()))
+	addr = addr.Unmap().WithZone("")
+	for _, forbidden := range forbiddenRanges {
+		if forbidden.prefix.Contains(addr) {
+			return fmt.Errorf("%s is %w", addr, forbidden.why)
+		}
+	}
+	return nil
 }
 
 func vetRange(prefix netip.Prefix) error {
+	if prefix.IsSingleIP() {
+		return VetAddr(prefix.Addr())
+	}
 	for _, forbidden := range forbiddenRanges {
-		switch {
-		case !forbidden.prefix.Overlaps(prefix):
-		case prefix.IsSingleIP():
-			return fmt.Errorf("%s is %w", prefix.Addr(), forbidden.why)
-		default:
+		if forbidden.prefix.Overlaps(prefix) {
 			return fmt.Errorf("it overlaps %s, which is %w", forbidden.prefix, forbidden.why)
 		}
 	}

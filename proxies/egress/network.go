@@ -2,15 +2,10 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
-
-	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 )
 
 // Network is all that the proxy asks of the world outside.
@@ -22,13 +17,13 @@ type Network interface {
 }
 
 // HostNetwork is the network of the host.
-type HostNetwork struct{ routes *netlink.Handle }
+type HostNetwork struct{ *routes }
 
 // NewHostNetwork opens the kernel's routing tables, for as long as the process lasts.
 func NewHostNetwork() (HostNetwork, error) {
-	routes, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	routes, err := openRoutes()
 	if err != nil {
-		return HostNetwork{}, fmt.Errorf("opening the routing tables: %w; the unit must allow AF_NETLINK", err)
+		return HostNetwork{}, fmt.Errorf("open the routing tables: %w; the unit must allow AF_NETLINK", err)
 	}
 	return HostNetwork{routes}, nil
 }
@@ -43,15 +38,10 @@ func (HostNetwork) Resolve(ctx context.Context, name string) ([]netip.Addr, erro
 
 // Dial connects to exactly that address.
 func (HostNetwork) Dial(ctx context.Context, address netip.AddrPort) (*net.TCPConn, error) {
-	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, address)
-}
-
-// IsLocal asks the kernel where a packet would go. No list of addresses is kept,
-// so one added a moment ago counts, and so does a whole range routed as local.
-func (n HostNetwork) IsLocal(addr netip.Addr) (bool, error) {
-	routes, err := n.routes.RouteGet(addr.AsSlice())
-	if errors.Is(err, unix.ENETUNREACH) || errors.Is(err, unix.EHOSTUNREACH) {
-		return false, nil
+	// Not DialTCP: it binds first, which is slow and takes a port from the whole host.
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	if err != nil {
+		return nil, err
 	}
-	return slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.Type != unix.RTN_UNICAST }), err
+	return conn.(*net.TCPConn), nil
 }
