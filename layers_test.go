@@ -30,7 +30,7 @@ var layers = [][]string{
 var testOnly = []string{".", "e2e", "examples"}
 
 // daemonClients are the modules that the docker component alone may import.
-var daemonClients = []string{"github.com/moby/", "github.com/docker/docker", "github.com/containerd/"}
+var daemonClients = []string{"github.com/moby/moby/", "github.com/docker/docker", "github.com/containerd/"}
 
 func TestImportsFollowTheLayers(t *testing.T) {
 	// Files are parsed, not built, so that no build tag hides an import.

@@ -105,13 +105,18 @@ func parseUsage(status string) (Usage, error) {
 	return Usage{config.Size(used) * blockSize, config.Size(total) * blockSize, int(100 * int64(metadataUsed) / int64(metadataTotal)), mode}, nil
 }
 
-func checkHealth(v *host.View) (result.Finding, error) {
-	usage, err := ReadUsage(v)
+// Health warns well before the pool is full.
+func (u Usage) Health() result.Finding {
 	judge := result.Passed
-	if usage.Mode != "rw" {
+	if u.Mode != "rw" {
 		judge = result.Failed
-	} else if usage.Used > usage.Total/5*4 || usage.MetadataPercent > 80 {
+	} else if u.Used > u.Total/5*4 || u.MetadataPercent > 80 {
 		judge = result.Warned
 	}
-	return judge("%s; %s of %s used, metadata %d%%", usage.Mode, usage.Used, usage.Total, usage.MetadataPercent), err
+	return judge("%s of %s used, metadata %d%%, %s", u.Used, u.Total, u.MetadataPercent, u.Mode)
+}
+
+func checkHealth(v *host.View) (result.Finding, error) {
+	usage, err := ReadUsage(v)
+	return usage.Health(), err
 }

@@ -1,7 +1,6 @@
 package kata
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (r release) inspect(v *host.View) (m manifest, damage []result.Field, err e
 		if err != nil {
 			return m, nil, err
 		}
-		found.Differs("access to "+dir, access(stat.UID, stat.Mode), access(os.Geteuid(), 0o755))
+		modules.DiffersInAccess(&found, dir, stat.Mode, 0o755, stat.UID)
 	}
 	return m, found.Fields, nil
 }
@@ -108,12 +107,10 @@ func compareMember(v *host.View, found *engine.Change, path string, want member)
 			return err
 		}
 		found.Differs(path, "sha256:"+digest, "sha256:"+want.SHA256)
-		found.Differs("access to "+path, access(stat.UID, stat.Mode), access(os.Geteuid(), want.Mode))
+		modules.DiffersInAccess(found, path, stat.Mode, want.Mode, stat.UID)
 	}
 	return nil
 }
-
-func access(uid int, mode fs.FileMode) string { return fmt.Sprintf("uid %d, mode %04o", uid, mode) }
 
 func (r release) resource() engine.Resource {
 	return engine.Resource{ID: "kata.release", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
@@ -145,7 +142,7 @@ func (r release) resource() engine.Resource {
 			modules.Then(change, func(context.Context) error { return host.WriteLink(paths.Kata, r.dir()) })
 		}
 		releases, err := host.Stats.Get(v, paths.KataReleases+"/")
-		if releases.Exists && change.Differs("access to "+paths.KataReleases, access(releases.UID, releases.Mode), access(os.Geteuid(), 0o755)) {
+		if releases.Exists && modules.DiffersInAccess(change, paths.KataReleases, releases.Mode, 0o755, releases.UID) {
 			modules.Then(change, func(context.Context) error {
 				return errors.Join(os.Chown(paths.KataReleases, os.Geteuid(), os.Getegid()), os.Chmod(paths.KataReleases, 0o755))
 			})
@@ -168,7 +165,7 @@ func (r release) install() error {
 	if err := os.RemoveAll(r.dir()); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(r.dir()+stagedSuffix, r.dir()), host.Sync(paths.KataReleases))
+	return errors.Join(os.Rename(r.dir()+stagedSuffix, r.dir()), host.Sync(paths.KataReleases))
 }
 
 // Installed lists the files of the release that /opt/kata points at.

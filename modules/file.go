@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -42,7 +41,7 @@ func (f File) Plan(v *host.View) (*engine.Change, error) {
 	change := &engine.Change{Action: result.Update, Restarts: f.Restarts}
 	if current.Exists {
 		change.Differs(f.Path, contentLabel(current.Data), contentLabel([]byte(f.Content)))
-		differsInAccess(change, f.Path, current.Mode, f.Mode, current.UID)
+		DiffersInAccess(change, f.Path, current.Mode, f.Mode, current.UID)
 	} else {
 		change.Action = result.Create
 		change.Differs(f.Path, "", contentLabel([]byte(f.Content)))
@@ -59,9 +58,10 @@ func (f File) Plan(v *host.View) (*engine.Change, error) {
 
 func contentLabel(data []byte) string { return fmt.Sprintf("sha256:%.6x", sha256.Sum256(data)) }
 
-func differsInAccess(change *engine.Change, path string, mode, want fs.FileMode, uid int) {
-	change.Differs("mode of "+path, fmt.Sprintf("%04o", mode), fmt.Sprintf("%04o", want))
-	change.Differs("owner of "+path, "uid "+strconv.Itoa(uid), "uid "+strconv.Itoa(os.Geteuid()))
+// DiffersInAccess adds to a change how a mode and an owner differ from those of a file of sbx's own.
+func DiffersInAccess(change *engine.Change, path string, mode, want fs.FileMode, uid int) bool {
+	const access = "uid %d, mode %04o"
+	return change.Differs("access to "+path, fmt.Sprintf(access, uid, mode), fmt.Sprintf(access, os.Geteuid(), want))
 }
 
 func undoFile(path string, current host.File) engine.Undo {
@@ -123,7 +123,7 @@ func Folder(id string, stage engine.Stage, path string, mode fs.FileMode) engine
 			return os.Chmod(path, mode)
 		}}
 		if stat.Exists {
-			differsInAccess(change, path, stat.Mode, mode, stat.UID)
+			DiffersInAccess(change, path, stat.Mode, mode, stat.UID)
 		} else {
 			change.Action = result.Create
 			change.Differs(path, "", fmt.Sprintf("folder, mode %04o", mode))

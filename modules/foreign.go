@@ -1,11 +1,8 @@
 package modules
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"sbx/internal/engine"
@@ -99,7 +96,7 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 		change.Action = result.Create
 		change.Undo = slices.Concat(parents, []engine.Undo{undoFile(f.Path, current)}, change.Undo)
 	}
-	change.Apply = func(context.Context) error { return f.write(edited.Text, current) }
+	change.Apply = func(context.Context) error { return host.Rewrite(f.Path, edited.Text, current) }
 	return change, nil
 }
 
@@ -112,19 +109,4 @@ func (f *ForeignFile) undoSetting(doc Document, key []string) []engine.Undo {
 		}
 	}
 	return entries
-}
-
-// write keeps the file's mode and owner, and goes through a link as an editor would.
-func (f *ForeignFile) write(text []byte, current host.File) error {
-	if !current.Exists {
-		return host.WriteFile(f.Path, bytes.NewReader(text), 0o644)
-	}
-	path, err := filepath.EvalSymlinks(f.Path)
-	if err != nil {
-		return err
-	}
-	if err := host.WriteFile(path, bytes.NewReader(text), current.Mode); err != nil {
-		return err
-	}
-	return os.Chown(path, current.UID, current.GID)
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 )
@@ -51,4 +52,11 @@ func (f Format[T]) Write(path string, value T) error {
 		return err
 	}
 	return WriteFile(path, bytes.NewReader(data), 0o600)
+}
+
+// ReadNow is Read for a record that may change at any moment, and so belongs in no view.
+func (f Format[T]) ReadNow(path string) (value T, found bool, err error) {
+	v := NewView(context.Background())
+	defer v.Close()
+	return f.Read(v, path)
 }

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +16,22 @@ import (
 // WriteFile replaces a file so that, even after a power cut, it is either all old or all new.
 // It makes missing parents.
 func WriteFile(path string, content io.Reader, mode fs.FileMode) error {
+	return writeFile(path, content, mode, -1, -1)
+}
+
+// Rewrite is WriteFile for someone else's file: it keeps the mode and owner, and goes through a link as an editor would.
+func Rewrite(path string, content []byte, current File) error {
+	if !current.Exists {
+		return WriteFile(path, bytes.NewReader(content), 0o644)
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	return writeFile(path, bytes.NewReader(content), current.Mode, current.UID, current.GID)
+}
+
+func writeFile(path string, content io.Reader, mode fs.FileMode, uid, gid int) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -23,7 +41,8 @@ func WriteFile(path string, content io.Reader, mode fs.FileMode) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if _, err = io.Copy(pending, content); err == nil {
+	_, err = io.Copy(pending, content)
+	if err = cmp.Or(err, pending.Chown(uid, gid)); err == nil {
 		err = pending.CloseAtomicallyReplace()
 	}
 	if err != nil {

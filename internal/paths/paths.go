@@ -19,6 +19,7 @@ const (
 	Lock      = Runtime + "/lock"
 	Admission = Runtime + "/admission.lock"
 	TestLock  = Runtime + "/escape-test.lock"
+	ImageLock = Runtime + "/image.lock"
 )
 
 // The thin pool. The snapshotter's databases are useless without it, so they lie beside it.
@@ -77,6 +78,7 @@ const (
 	DpkgStatus    = "/var/lib/dpkg/status"
 	CPUs          = "/sys/devices/system/cpu"
 	KernelRelease = "/proc/sys/kernel/osrelease"
+	KernelBuild   = "/proc/sys/kernel/version"
 	BootID        = "/proc/sys/kernel/random/boot_id"
 	MachineID     = "/etc/machine-id"
 	Tmpfiles      = "/etc/tmpfiles.d/sbx.conf"

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"sbx/internal/app"
+	"sbx/internal/report"
+	"sbx/internal/result"
+)
+
+func planCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "plan", Usage: "show what apply would change, and what that costs", Action: c.plan, Flags: []cli.Flag{
+		&cli.StringFlag{Name: "out", Usage: "save the plan to `FILE`, for apply", TakesFile: true},
+		&cli.BoolFlag{Name: "detailed-exitcode", Usage: "exit 2 if there are changes"},
+	}}
+}
+
+func applyCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "apply", Usage: "converge the host, then verify it", ArgsUsage: "[SAVED-PLAN]", Action: c.apply, Flags: []cli.Flag{
+		&cli.BoolFlag{Name: "auto-approve", Usage: "do not ask; of the costs, this accepts only restart"},
+		&cli.StringSliceFlag{Name: "accept", Usage: "accept a `COST`: interrupt, hide, erase or widen"},
+		&cli.BoolFlag{Name: "skip-verify", Usage: "stop after converging"},
+	}}
+}
+
+func (c *console) showPlan(planned app.Planned) {
+	p := c.text()
+	if len(planned.Unmet) > 0 {
+		p.Heading("Unmet requirements")
+		p.Results(planned.Unmet)
+	}
+	if planned.Changes != nil {
+		p.Plan(planned.Changes)
+	}
+}
+
+// unmet keeps the list of requirements as the one JSON document, where another error would replace it.
+func unmet[T any](c *console, value T, err error) error {
+	if !errors.Is(err, app.ErrUnmet) {
+		return err
+	}
+	c.err.Error(err)
+	return errors.Join(exitError, answer(c, value, func(report.Printer) {}))
+}
+
+func (c *console) plan(ctx context.Context, cmd *cli.Command) error {
+	planned, err := app.Plan(ctx, c.source, cmd.String("out"), c)
+	if !c.json {
+		c.showPlan(planned)
+	}
+	if err != nil {
+		return unmet(c, planned, err)
+	}
+	err = answer(c, planned, func(report.Printer) {
+		if out := cmd.String("out"); out != "" {
+			c.next("apply "+out, "make exactly these changes")
+		}
+	})
+	if err == nil && cmd.Bool("detailed-exitcode") && len(planned.Changes) > 0 {
+		return exitPending
+	}
+	return err
+}
+
+func (c *console) apply(ctx context.Context, cmd *cli.Command) error {
+	options := app.ApplyOptions{
+		SavedPlan: cmd.Args().First(), AutoApprove: cmd.Bool("auto-approve"), SkipVerify: cmd.Bool("skip-verify"),
+		Show: c.showPlan, Confirm: func() (bool, error) { return c.confirm(ctx) },
+	}
+	if options.SavedPlan != "" && (c.source.Path != "" || len(c.source.Vars)+len(c.source.VarFiles) > 0) {
+		return errors.New("a saved plan holds its own config: give the plan, or -c and variables, but not both")
+	}
+	for _, word := range strings.FieldsFunc(strings.Join(cmd.StringSlice("accept"), ","), func(r rune) bool { return r == ',' }) {
+		cost := result.CostKind(strings.ToLower(word))
+		if !slices.Contains(result.CostKinds, cost) {
+			return fmt.Errorf("--accept %s: the costs are %v", word, result.CostKinds)
+		}
+		options.Accept = append(options.Accept, cost)
+	}
+	applied, err := app.Apply(ctx, c.source, options, c)
+	if err != nil {
+		return unmet(c, applied, err)
+	}
+	err = answer(c, applied, func(p report.Printer) {
+		if applied.Report == nil {
+			c.next("verify", "runs are admitted only on a verified host")
+			return
+		}
+		if p.Verdict(*applied.Report); applied.Verdict == result.Pass {
+			c.next("credential set", "store the model key, if it is not set")
+		}
+	})
+	if err != nil || applied.Report == nil {
+		return err
+	}
+	return exitFor(*applied.Report)
+}
+
+func (c *console) confirm(ctx context.Context) (bool, error) {
+	if !report.IsTerminal(os.Stdin) {
+		return false, errors.New("there is no terminal to ask on, and nothing was changed: add --auto-approve, or apply a saved plan")
+	}
+	_, _ = fmt.Fprint(c.err.Out, "\nApply this plan, with its costs? Only \"yes\" will do: ")
+	reply := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		reply <- line
+	}()
+	select {
+	case line := <-reply:
+		return strings.EqualFold(strings.TrimSpace(line), "yes"), nil
+	case <-ctx.Done():
+		return false, nil
+	}
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"sbx/internal/app"
+	"sbx/internal/report"
+	"sbx/internal/result"
+)
+
+func hostCommands(c *console) []*cli.Command {
+	return []*cli.Command{
+		{Name: "init", Usage: "write a commented config, sized to this machine", ArgsUsage: "[PATH]", Action: c.initialise},
+		planCommand(c),
+		applyCommand(c),
+		{Name: "audit", Usage: "judge each control; starts nothing", Action: c.judging(app.Audit)},
+		{Name: "verify", Usage: "audit, then try to escape from a microVM", Action: c.judging(app.Verify)},
+		{Name: "status", Usage: "show the host on one screen", Action: c.status},
+		credentialCommand(c),
+		runCommand(c),
+		{Name: "internal", Hidden: true, ArgsUsage: "NAME ...", SkipFlagParsing: true, Action: func(ctx context.Context, cmd *cli.Command) error {
+			return app.Internal(ctx, cmd.Args().Get(0), cmd.Args().Get(1), os.Stdout)
+		}},
+	}
+}
+
+func (c *console) initialise(ctx context.Context, cmd *cli.Command) error {
+	source := sourceOrArgument(c, cmd)
+	path, err := app.Init(ctx, source)
+	if err != nil {
+		return err
+	}
+	return answer(c, map[string]string{"path": path}, func(p report.Printer) {
+		p.Say("Wrote %s.", path)
+		if source.Path == "" {
+			c.next("plan", "see what it would change")
+		} else {
+			c.next("plan -c "+source.Path, "see what it would change")
+		}
+	})
+}
+
+func (c *console) judging(judge func(context.Context, app.Source, app.Watcher) (result.Report, error)) cli.ActionFunc {
+	return func(ctx context.Context, _ *cli.Command) error {
+		verdict, err := judge(ctx, c.source, c)
+		if err != nil {
+			return err
+		}
+		if err := answer(c, verdict, func(p report.Printer) { p.Verdict(verdict) }); err != nil {
+			return err
+		}
+		return exitFor(verdict)
+	}
+}
+
+func exitFor(verdict result.Report) error {
+	if verdict.Verdict != result.Pass {
+		return exitFailed
+	}
+	return nil
+}
+
+func (c *console) status(ctx context.Context, _ *cli.Command) error {
+	status, err := app.Status(ctx, c.source, c)
+	if err != nil {
+		return err
+	}
+	return answer(c, status, func(p report.Printer) { p.Rows(status.Rows()) })
+}

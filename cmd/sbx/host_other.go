@@ -1,0 +1,21 @@
+//go:build !linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/urfave/cli/v3"
+)
+
+func hostCommands(*console) []*cli.Command {
+	return []*cli.Command{{
+		Name: "apply", Aliases: []string{"init", "plan", "audit", "verify", "status", "credential", "run"},
+		Usage: "only on Linux", ArgsUsage: "...", SkipFlagParsing: true,
+		Action: func(context.Context, *cli.Command) error {
+			return fmt.Errorf("microVMs need Linux with KVM, and this is %s: run this command on such a host, over SSH", runtime.GOOS)
+		},
+	}}
+}

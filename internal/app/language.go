@@ -1,0 +1,70 @@
+// Package app holds the workflows behind the commands. This file and format.go need no Linux and no root.
+package app
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sbx/hcl"
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+)
+
+// Source is where the user said that the config is.
+type Source struct {
+	Path     string
+	Vars     []string
+	VarFiles []string
+}
+
+// ConfigError holds every mistake in a config.
+type ConfigError struct{ Diagnostics hcl.Diagnostics }
+
+func (ConfigError) Error() string { return "the config is not valid" }
+
+// path is -c, or else /etc/sbx if that holds a config. It is never the working directory by itself.
+func (s Source) path() (string, error) {
+	if s.Path != "" {
+		return s.Path, nil
+	}
+	entries, err := os.ReadDir(paths.Config)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(filepath.Ext(e.Name()), ".hcl") }) {
+		return paths.Config, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return "", err
+}
+
+// requirePath is for the commands that work on files.
+func (s Source) requirePath() (string, error) {
+	path, err := s.path()
+	if err == nil && path == "" {
+		err = errors.New("there is no config in " + paths.Config + ": name one with -c, or write one with sbx init")
+	}
+	return path, err
+}
+
+func (s Source) read(path string, machine config.Machine) (config.Config, hcl.Diagnostics) {
+	return hcl.Load(path, hcl.Options{Vars: s.Vars, VarFiles: s.VarFiles, Machine: machine, Controls: waivable(), Now: time.Now()})
+}
+
+// Validate checks a config, and says which.
+func Validate(ctx context.Context, s Source) (path string, diagnostics hcl.Diagnostics, err error) {
+	if path, err = s.requirePath(); err != nil {
+		return path, diagnostics, err
+	}
+	v := host.NewView(ctx)
+	defer v.Close()
+	machine, err := host.Machine.Get(v)
+	_, diagnostics = s.read(path, machine)
+	return path, diagnostics, err
+}

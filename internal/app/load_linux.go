@@ -1,0 +1,141 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sbx/hcl"
+	"sbx/internal/catalog"
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/internal/sandbox"
+	"sbx/internal/verify"
+)
+
+// Watcher is told how a workflow is going.
+type Watcher interface {
+	// Using names the config, with any warnings about it.
+	Using(origin string, warnings hcl.Diagnostics)
+	// Step begins a part of the work.
+	Step(title string)
+	// Judged follows a step with its results.
+	Judged([]result.Result)
+	// Progress takes lines within a step.
+	Progress() io.Writer
+}
+
+// setup is a config made whole for this host.
+type setup struct {
+	config.Applied
+	catalog.Catalog
+	origin string
+}
+
+func newSetup(applied config.Applied, origin string) setup {
+	return setup{applied, catalog.New(applied, sandbox.Tools), origin}
+}
+
+func waivable() []string {
+	ids := verify.ProbeIDs()
+	for _, control := range newSetup(config.Applied{}, "").Controls {
+		ids = append(ids, control.ID)
+	}
+	return ids
+}
+
+// lastApplied is nil before the first apply, and for a user who is about to be told to use sudo.
+func lastApplied(v *host.View) (*config.Applied, error) {
+	last, found, err := catalog.AppliedFormat.Read(v, paths.Applied)
+	if found {
+		return &last, nil
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		err = nil
+	}
+	return nil, err
+}
+
+func (s Source) load(v *host.View, w Watcher) (setup, error) {
+	path, err := s.path()
+	if err != nil {
+		return setup{}, err
+	}
+	last, err := lastApplied(v)
+	if err != nil {
+		return setup{}, err
+	}
+	machine, err := catalog.Machine(v)
+	if err != nil {
+		return setup{}, err
+	}
+	declared, diagnostics := s.read(path, machine)
+	if diagnostics.HasErrors() {
+		return setup{}, ConfigError{diagnostics}
+	}
+	origin := path
+	if path == "" {
+		if origin = "the built-in default"; last != nil {
+			origin, declared = "the last applied config", last.Declared
+		}
+	}
+	w.Using(origin, diagnostics)
+	resolved, err := config.Resolve(declared, machine, last)
+	if err != nil {
+		return setup{}, err
+	}
+	return newSetup(config.Applied{Declared: declared, Resolved: resolved}, origin), catalog.Unsupported(resolved)
+}
+
+func requireRoot() error {
+	if os.Geteuid() != 0 {
+		return errors.New("this command needs root: run it with sudo")
+	}
+	return nil
+}
+
+func lockHost(ctx context.Context, mode host.LockMode, w Watcher) (unlock func(), err error) {
+	return host.Lock(ctx, paths.Lock, mode, func() {
+		_, _ = fmt.Fprintln(w.Progress(), "Waiting for another sbx command to finish with the host.")
+	})
+}
+
+// Init writes a commented config, sized to this machine, and says where. It replaces nothing.
+func Init(ctx context.Context, s Source) (string, error) {
+	path := s.Path
+	if path == "" {
+		path = paths.Config
+	}
+	if !strings.EqualFold(filepath.Ext(path), ".hcl") {
+		if existing, _ := hcl.Files(path); len(existing) > 0 {
+			return "", fmt.Errorf("%s is a config already: edit it, or name another place with -c", existing[0])
+		}
+		path = filepath.Join(path, "host.hcl")
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return "", fmt.Errorf("%s exists: edit it, or name another place with -c", path)
+	}
+	v := host.NewView(ctx)
+	defer v.Close()
+	last, err := lastApplied(v)
+	if err != nil {
+		return "", err
+	}
+	machine, err := catalog.Machine(v)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := config.Resolve(config.Config{}, machine, last)
+	if err != nil {
+		return "", err
+	}
+	return path, host.WriteFile(path, bytes.NewReader(hcl.Template(resolved)), 0o644)
+}

@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"path/filepath"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/kata"
+)
+
+// Fingerprint is what a verification is bound to, part by part. A reboot or a new secret leaves it alone.
+// Units and rules follow from sbx and the config, and the audit before each launch holds them to that.
+type Fingerprint map[string]string
+
+// TakeFingerprint reads the host's.
+func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
+	cfg.Kata.Source = "" // where an archive came from does not change what it holds
+	fingerprint := Fingerprint(flatten(cfg))
+	for name, path := range map[string]string{"host kernel": paths.KernelRelease, "host kernel build": paths.KernelBuild} {
+		file, err := host.Files.Get(v, path)
+		if err != nil {
+			return nil, err
+		}
+		fingerprint[name] = file.Text()
+	}
+	files, err := kata.Installed(v)
+	if err != nil {
+		return nil, err
+	}
+	files = append(files, paths.Binary, paths.KataConfig)
+	for _, name := range []string{"dockerd", "containerd"} {
+		path, err := host.Programs.Get(v, name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, path)
+	}
+	for _, path := range files {
+		if fingerprint[filepath.Base(path)], err = host.Digests.Get(v, path); err != nil {
+			return nil, err
+		}
+	}
+	return fingerprint, nil
+}
+
+// ChangedSince names the parts that differ.
+func (f Fingerprint) ChangedSince(earlier Fingerprint) []string { return differingKeys(earlier, f) }

@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"os"
+	"strings"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// AppliedFormat is the stored config: the last one applied, and the one before it.
+var AppliedFormat = host.Format[config.Applied]{Name: "applied config", Version: 1}
+
+// running is this very program, even if its file has since been replaced.
+const running = "/proc/self/exe"
+
+// ownDomain is sbx itself on the host. The first resources come before all others: once they
+// are applied, the values that were fitted to the machine are kept, however the apply ends.
+func ownDomain(applied config.Applied, daemons []engine.Service) (first []engine.Resource, rest modules.Domain) {
+	state := modules.Folder("sbx.state", engine.Packages, paths.State, 0o700)
+	record := engine.Resource{ID: "sbx.config", Stage: engine.Packages, Plan: func(v *host.View) (*engine.Change, error) { return planApplied(v, applied) }}
+	binary := engine.Resource{ID: "sbx.binary", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) { return planBinary(v, daemons) }}
+	return []engine.Resource{state, record}, modules.Domain{
+		Resources: []engine.Resource{binary},
+		Controls: []modules.Control{
+			{ID: "sbx.files", Expected: "units run this very sbx, and only root can reach its state",
+				Remedy: modules.RemedyApply, Check: modules.Converged(paths.Binary+" is this program", state, binary)},
+			{ID: "sbx.config", Expected: "this config is the one applied",
+				Remedy: modules.RemedyApply, Check: modules.Converged("it is", record)},
+		},
+	}
+}
+
+func planApplied(v *host.View, want config.Applied) (*engine.Change, error) {
+	last, found, err := AppliedFormat.Read(v, paths.Applied)
+	if err != nil {
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
+		if found && !maps.Equal(flatten(last.Resolved), flatten(want.Resolved)) {
+			if err := AppliedFormat.Write(paths.Previous, last); err != nil {
+				return err
+			}
+		}
+		return AppliedFormat.Write(paths.Applied, want)
+	}}
+	if !found {
+		change.Action = result.Create
+	}
+	old, wanted := flatten(last.Resolved), flatten(want.Resolved)
+	for _, name := range differingKeys(old, wanted) {
+		change.Differs(name, old[name], wanted[name])
+	}
+	if len(change.Fields) == 0 && !maps.Equal(flatten(last.Declared), flatten(want.Declared)) {
+		change.Differs("which values are left to sbx", "as last applied", "as now written")
+	}
+	return change.OrNil(), nil
+}
+
+func planBinary(v *host.View, daemons []engine.Service) (*engine.Change, error) {
+	want, err := host.Digests.Get(v, running)
+	if err != nil {
+		return nil, err
+	}
+	installed, err := host.Digests.Get(v, paths.Binary)
+	if err != nil {
+		return nil, err
+	}
+	stat, err := host.Stats.Get(v, paths.Binary)
+	if err != nil {
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
+		self, err := os.Open(running)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = self.Close() }()
+		return host.WriteFile(paths.Binary, self, 0o755)
+	}}
+	if stat.Exists {
+		change.Differs(paths.Binary, "sha256:"+installed, "sha256:"+want)
+		modules.DiffersInAccess(change, paths.Binary, stat.Mode, 0o755, stat.UID)
+	} else {
+		change.Action = result.Create
+		change.Differs(paths.Binary, "", "sha256:"+want)
+	}
+	for _, daemon := range daemons {
+		if strings.HasSuffix(daemon.Unit, ".service") {
+			change.Restarts = append(change.Restarts, daemon.Unit)
+		}
+	}
+	change.Undo, err = modules.UndoParents(v, paths.Binary)
+	change.Undo = append(change.Undo, engine.Undo{Kind: engine.UndoFile, Path: paths.Binary})
+	return change.OrNil(), err
+}

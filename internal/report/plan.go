@@ -1,0 +1,81 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sbx/internal/result"
+)
+
+var actionMarks = map[result.Action]struct {
+	sign  string
+	style style
+}{
+	result.Create: {"+", green}, result.Update: {"~", yellow}, result.Replace: {"±", red}, result.Delete: {"-", red}, result.Restart: {"↻", yellow},
+}
+
+// Plan shows each change, then sums them up.
+func (p Printer) Plan(changes []result.Change) {
+	if len(changes) == 0 {
+		p.line("\n", p.paint(green, "No changes."), " The host matches the config.")
+		return
+	}
+	for _, change := range changes {
+		mark := actionMarks[change.Action]
+		p.line("\n  ", p.paint(mark.style, "%s ", mark.sign), p.paint(bold, "%s", change.ID))
+		p.fields(change.Fields)
+		if change.Action != result.Create { // a new file's whole text would bury the plan; --json has it
+			p.diff(change.Diff)
+		}
+		for _, cost := range change.Costs {
+			p.line("      ", p.paint(red, "! %s: %s", cost.Kind, cost.Detail))
+		}
+	}
+	p.line("\n", p.paint(bold, "Plan: "), summary(changes))
+}
+
+func (p Printer) fields(fields []result.Field) {
+	for _, field := range fields {
+		switch {
+		case field.Old == "":
+			p.line("      ", p.paint(green, "+ "), p.paint(plain, "%s = %s", field.Name, field.New))
+		case field.New == "":
+			p.line("      ", p.paint(red, "- "), p.paint(plain, "%s = %s", field.Name, field.Old))
+		default:
+			p.line("      ", p.paint(yellow, "~ "), p.paint(plain, "%s = %s ", field.Name, field.Old), p.paint(yellow, "->"), p.paint(plain, " %s", field.New))
+		}
+	}
+}
+
+func (p Printer) diff(unified string) {
+	styles := map[byte]style{'+': green, '-': red, '@': faint}
+	for line := range strings.Lines(unified) {
+		if !strings.HasPrefix(line, "--- ") && !strings.HasPrefix(line, "+++ ") {
+			p.line("        ", p.paint(styles[line[0]], "%s", strings.TrimRight(line, "\r\n")))
+		}
+	}
+}
+
+func summary(changes []result.Change) string {
+	counts := map[result.Action]int{}
+	var costs []string
+	for _, change := range changes {
+		counts[change.Action]++
+		for _, cost := range change.Costs {
+			if !slices.Contains(costs, string(cost.Kind)) {
+				costs = append(costs, string(cost.Kind))
+			}
+		}
+	}
+	var parts []string
+	for _, action := range []result.Action{result.Create, result.Update, result.Replace, result.Delete, result.Restart} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	if len(costs) == 0 {
+		costs = []string{"none"}
+	}
+	return strings.Join(parts, ", ") + ". Costs: " + strings.Join(costs, ", ") + "."
+}

@@ -1,0 +1,26 @@
+package report
+
+import (
+	"io"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+// harmless replaces whatever could move the cursor, reorder the text or talk to the terminal.
+func harmless(r rune) rune {
+	if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// Printable makes text from a guest or a foreign file safe to show.
+func Printable(text string) string { return strings.Map(harmless, text) }
+
+// PrintableStream is Printable for a stream, which may break inside a character.
+func PrintableStream(out io.Writer) io.WriteCloser {
+	return transform.NewWriter(out, runes.Map(harmless))
+}

@@ -1,0 +1,55 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"sbx/internal/catalog"
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+// Verification is the last one that ran to its end.
+type Verification struct {
+	Time        time.Time           `json:"time"`
+	Fingerprint catalog.Fingerprint `json:"fingerprint"`
+	result.Report
+}
+
+// Format is how a verification is stored.
+var Format = host.Format[Verification]{Name: "verification", Version: 1}
+
+// Standing returns the last verification, and an error unless it passed on this very host and still holds.
+func Standing(v *host.View, cfg config.Config) (Verification, error) {
+	last, found, err := Format.Read(v, paths.Verified)
+	if err != nil {
+		return last, err
+	}
+	if !found {
+		return last, errors.New("this host has not been verified")
+	}
+	current, err := catalog.TakeFingerprint(v, cfg)
+	if err != nil {
+		return last, err
+	}
+	return last, last.holds(current, cfg, time.Now())
+}
+
+func (last Verification) holds(current catalog.Fingerprint, cfg config.Config, now time.Time) error {
+	if last.Verdict != result.Pass {
+		return errors.New("the last verification failed")
+	}
+	if changed := current.ChangedSince(last.Fingerprint); len(changed) > 0 {
+		return fmt.Errorf("since the last verification these have changed: %s", strings.Join(changed, ", "))
+	}
+	for _, r := range last.Results {
+		if _, inForce := cfg.Waiver(r.ID, now); r.Status == result.Waived && !inForce {
+			return fmt.Errorf("the last verification rested on a waiver for %s, which has expired", r.ID)
+		}
+	}
+	return nil
+}
