@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -67,14 +68,36 @@ func serveForBenchmark(ctx context.Context, name string) error {
 	case egressDaemon.name:
 		server.Proxy, server.Limits = egress.New(benchNetwork{must(egress.NewHostNetwork())}), egress.Limits
 	case credentialDaemon.name:
+		debug.SetGCPercent(credentialGCPercent)
 		block, _ := pem.Decode(must(os.ReadFile(root.Path("provider.pem"))))
 		transport := mockapi.Divert(credential.NewTransport(), os.Getenv("PROVIDER"), must(x509.ParseCertificate(block.Bytes)))
 		server.Proxy, server.Limits = credential.New(root, transport), credential.Limits
+	case bareSplice:
+		return spliceAll(ctx, guests, os.Getenv("SERVER"))
 	default:
 		return secret.Keep(ctx, root, local)
 	}
 	server.Limits.Rate, server.Limits.LogBytes = rate.Inf, 1<<40
 	return server.Serve(ctx, guests, local)
+}
+
+// bareSplice is the floor for a tunnel: a relay that parses, checks and logs nothing.
+const bareSplice = "bare-splice"
+
+func spliceAll(ctx context.Context, clients net.Listener, server string) error {
+	defer context.AfterFunc(ctx, func() { clients.Close() })()
+	relay := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		to.Close()
+	}
+	for client, err := clients.Accept(); err == nil; client, err = clients.Accept() {
+		go func() {
+			upstream := must(net.Dial("tcp", server))
+			go relay(upstream, client)
+			relay(client, upstream)
+		}()
+	}
+	return nil
 }
 
 // subject is a way to reach the server, and the processes that it costs.
@@ -179,21 +202,22 @@ func tunnelSubjects(b *testing.B, handle func(net.Conn)) ([]subject, func(subjec
 	r, pids := startOurs(b, scope(ours), mockapi.StartTLS(nil))
 	g := r.run(Grant{Scope: "acme", Address: loopback})
 	heads := map[string]string{"sbx": g.head("CONNECT", ours), "squid": "CONNECT " + server + " HTTP/1.1\r\nHost: " + server + "\r\n"}
+	relayed := must(net.Listen("tcp", "127.0.0.1:0"))
+	relay := childWith(bareSplice, relayed, must(net.Listen("unix", r.root.Path("unused"))))
+	relay.Env = append(relay.Env, "SERVER="+server)
 	subjects := []subject{
-		{"direct", server, nil}, {"sbx", r.addresses[store.Egress], []int{pids["egress"]}},
+		{"direct", server, nil}, {bareSplice, relayed.Addr().String(), []int{spawn(b, relay)}}, {"sbx", r.addresses[store.Egress], []int{pids["egress"]}},
 		startPeer(b, "squid", squidConf, nil, "squid", "-N", "-f", "DIR/conf.yaml"),
 	}
 	return subjects, func(s subject) (net.Conn, error) {
 		conn, err := net.Dial("tcp", s.address)
-		if err != nil || s.name == "direct" {
+		if err != nil || heads[s.name] == "" {
 			return conn, err
 		}
 		reply := make([]byte, len(established))
-		if _, err = io.WriteString(conn, heads[s.name]+"\r\n"); err == nil {
-			_, err = io.ReadFull(conn, reply)
-		}
-		if string(reply) != established {
-			return nil, fmt.Errorf("%s answered %q: %w", s.name, reply, err)
+		must(io.WriteString(conn, heads[s.name]+"\r\n"))
+		if must(io.ReadFull(conn, reply)); string(reply) != established {
+			return nil, fmt.Errorf("%s answered %q", s.name, reply)
 		}
 		return conn, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"runtime/debug"
 
 	"github.com/coreos/go-systemd/v22/activation"
 
@@ -33,7 +34,11 @@ func serveEgress(ctx context.Context) error {
 	return serveProxy(ctx, egress.New(network), egress.Limits)
 }
 
+// credentialGCPercent keeps the garbage of large bodies from doubling the memory that open streams hold.
+const credentialGCPercent = 25
+
 func serveCredential(ctx context.Context) error {
+	debug.SetGCPercent(credentialGCPercent)
 	return serveProxy(ctx, credential.New(store.Host, credential.NewTransport()), credential.Limits)
 }
 

@@ -26,6 +26,11 @@ func TestMain(m *testing.M) {
 	case name != "":
 		err = runDaemon(name)
 	case isIsolated():
+		// Where BBR is the default, its pacing would be what the benchmarks measure. Every namespace may pick Reno.
+		unpaced := os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte("reno"), 0)
+		if unpaced != nil {
+			log.Print(unpaced)
+		}
 		if err = netlink.LinkSetUp(must(netlink.LinkByName("lo"))); err == nil {
 			m.Run()
 		}

@@ -211,7 +211,7 @@ func TestSlowAndOversizedRequestsAreRefusedAndLogged(t *testing.T) {
 	}()
 	upload := g.dial(store.Egress).send(g.head("POST", "http://a.test/") + "Content-Length: 9\r\n\r\n")
 	hello := g.tunnel("a.test:443").send("\x16\x03\x01")
-	head.expectEnd()
+	head.answer().want(t, 408, "")
 	body.answer().want(t, 408, "did not arrive in time")
 	upload.answer().want(t, 408, "did not arrive in time")
 	hello.expectEnd()
@@ -230,6 +230,29 @@ func TestSlowAndOversizedRequestsAreRefusedAndLogged(t *testing.T) {
 	if rest, err := io.ReadAll(stream); string(rest) != "done" {
 		t.Errorf("the stream went on with %q, %v", rest, err)
 	}
+}
+
+func TestARunsBodiesWaitForRoomInMemory(t *testing.T) {
+	const patience = time.Second
+	g := newFullRun(t, withLimits(func(l *gate.Limits) { l.Patience = patience }))
+	start := time.Now()
+	for range 4 {
+		head := g.modelHead("POST", "/v1/messages", "Content-Length: 33554432", "Expect: 100-continue")
+		g.dial(store.Credential).send(head + "\r\n").expect("HTTP/1.1 100 Continue\r\n")
+	}
+	g.call().want(t, 200, "")
+	if time.Since(start) < patience {
+		t.Error("a call was read before any of those that fill the run's room was given up")
+	}
+}
+
+func TestAnAddressWithTwoGrantsHasNone(t *testing.T) {
+	g := newFullRun(t)
+	grant := must(os.ReadFile(filepath.Join(g.root.Path(paths.Grants), g.Run+".json")))
+	check(t, g.root.CreateRunFiles("rival"))
+	check(t, os.WriteFile(filepath.Join(g.root.Path(paths.Grants), "rival.json"), []byte(strings.Replace(string(grant), g.Run, "rival", 1)), 0o644))
+	g.restart()
+	g.health(store.Egress).want(t, 403, "no run is registered")
 }
 
 func TestLogLinesAreShortAndPrintable(t *testing.T) {

@@ -31,6 +31,8 @@ func NewTransport() *http.Transport {
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: 30 * time.Second,
 		DisableCompression:  true,
+		ReadBufferSize:      streamBuffer,
+		WriteBufferSize:     streamBuffer,
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     50 * time.Second,
 	}

@@ -16,8 +16,8 @@ import (
 
 const (
 	maxErrorBody = 1 << 20
-	// streamBuffer is held by each open stream. Events are far smaller.
-	streamBuffer = 4 << 10
+	// streamBuffer is held three times by each open stream. Most events are far smaller, and a body bypasses it.
+	streamBuffer = 1 << 10
 )
 
 // passedHeaders are, with Claude Code's own, all that a guest can say to a provider outside the body.

@@ -76,6 +76,9 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Close() error {
 	if c.begun.Load() && !c.logged.Swap(true) {
 		c.logRefusal(http.StatusRequestTimeout, "the request's head did not arrive in time")
+		if c.SetWriteDeadline(time.Now().Add(time.Second)) == nil {
+			_, _ = c.TCPConn.Write([]byte("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")) // it may be gone
+		}
 	}
 	c.run.forget(c)
 	return c.TCPConn.Close()

@@ -102,7 +102,7 @@ func TestPassed(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	got, err := Body([]byte(`{"model":"\u0061","fallbacks":[{"model":"b"},"default"],"novel":{"model":"c"},"stream":true}`))
+	got, err := Body([]byte(`{"model":"\u0061","fallbacks":[{"model":"b"},"default"],"novel":{"model":"c","fallbacks":["d"]},"stream":true}`))
 	if diff := cmp.Diff(Summary{"a", []string{"b", "default"}, []string{"novel"}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

@@ -42,7 +42,9 @@ func roleOf(parent role, key []byte) role {
 	case "source":
 		return source
 	case "fallbacks":
-		return fallback
+		if parent == request {
+			return fallback
+		}
 	case "input_schema", "input_examples":
 		if parent == tool {
 			return opaque

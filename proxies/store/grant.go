@@ -70,8 +70,8 @@ func (r Root) Grant(v *host.View, grant Grant, token string) error {
 			}
 		}
 	}
-	dir := r.Path(paths.Grants)
-	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+	dir := r.Path(paths.Grants) // open to the proxies, whatever the umask
+	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)); err != nil {
 		return err
 	}
 	data, err := registrationFormat.Encode(Registration{grant, hashToken(token)})
