@@ -3,11 +3,11 @@ package hcl
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-	"github.com/zclconf/go-cty/cty/gocty"
 
 	"sbx/internal/config"
 )
@@ -145,11 +145,9 @@ func (b *block) count(name string, most int) int {
 	if !ok {
 		return 0
 	}
-	var n int
-	value, err := convert.Convert(value, cty.Number)
-	if err != nil || gocty.FromCtyValue(value, &n) != nil || n < 1 || n > most {
+	n, ok := wholeNumber(value, most)
+	if !ok {
 		b.refuse(name, "write a whole number from 1 to %d", most)
-		return 0
 	}
 	return n
 }
@@ -167,33 +165,15 @@ func (b *block) flag(name string, otherwise bool) bool {
 	return value.True()
 }
 
-// list reads a list of strings through parse, and points each error at its element.
-func (b *block) list(name string, parse func(string) (string, error)) []string {
-	value, ok := b.value(name)
-	if !ok {
-		return nil
+func (b *block) duration(name string, least time.Duration) time.Duration {
+	if value, ok := b.value(name); ok && value.Type() == cty.Number {
+		b.refuse(name, `a duration needs a unit: write it in quotes, as in "90s", "2h" or "30d"`)
 	}
-	if kind := value.Type(); !kind.IsTupleType() && !kind.IsListType() && !kind.IsSetType() {
-		b.refuse(name, `this must be a list of strings, not a %s: write it as ["a", "b"]`, kind.FriendlyName())
-		return nil
-	}
-	written, _ := hcl.ExprList(b.Attributes[name].Expr) // none if the list is computed
-	summary := "Invalid entry in " + b.header.Type + "." + name
-	items := []string{}
-	for i, element := range value.AsValueSlice() {
-		at := b.rangeOf(name)
-		if i < len(written) {
-			at = written[i].Range().Ptr()
+	return parsed(b, name, func(text string) (time.Duration, error) {
+		duration, err := config.ParseDuration(text)
+		if err == nil && duration < least {
+			err = fmt.Errorf("%q is too short: check the unit, and write at least %s", text, least)
 		}
-		if element.IsNull() || element.Type() != cty.String {
-			b.eval.diags.fail(at, summary, "Entry %d must be a string. Write it in quotes, or flatten() a list of lists.", i+1)
-		} else if item, err := parse(strings.TrimSpace(element.AsString())); err != nil {
-			b.eval.diags.fail(at, summary, "%s.", err)
-		} else {
-			items = append(items, item)
-			continue
-		}
-		b.failed[name] = true
-	}
-	return items
+		return duration, err
+	})
 }

@@ -125,3 +125,18 @@ func suggest(given string, known []string, fallback string) string {
 	}
 	return advice
 }
+
+// reportDuplicates refuses each block whose type and labels an earlier one had.
+func (d *Diagnostics) reportDuplicates(blocks hcl.Blocks) {
+	first := map[[2]string]*hcl.Block{}
+	for _, b := range blocks {
+		key := [2]string{b.Type}
+		copy(key[1:], b.Labels)
+		if earlier, ok := first[key]; ok {
+			d.fail(&b.DefRange, "Duplicate "+b.Type+" block", "The same block is at %s line %d. Merge the two, or remove one.",
+				earlier.DefRange.Filename, earlier.DefRange.Start.Line)
+			continue
+		}
+		first[key] = b
+	}
+}

@@ -121,18 +121,3 @@ func (e *evaluator) lookUp(namespace, name string, at hcl.Range) cty.Value {
 	}
 	return cty.DynamicVal
 }
-
-// reportDuplicates refuses each block whose type and labels an earlier one had.
-func (e *evaluator) reportDuplicates(blocks hcl.Blocks) {
-	first := map[[2]string]*hcl.Block{}
-	for _, b := range blocks {
-		key := [2]string{b.Type}
-		copy(key[1:], b.Labels)
-		if earlier, ok := first[key]; ok {
-			e.diags.fail(&b.DefRange, "Duplicate "+b.Type+" block", "The same block is at %s line %d. Merge the two, or remove one.",
-				earlier.DefRange.Filename, earlier.DefRange.Start.Line)
-			continue
-		}
-		first[key] = b
-	}
-}

@@ -3,6 +3,7 @@ package hcl
 import (
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -17,6 +18,7 @@ var hostBlocks = []hcl.BlockHeaderSchema{
 	{Type: "storage"},
 	{Type: "network"},
 	{Type: "agents"},
+	{Type: "runs"},
 	{Type: "credential", LabelNames: []string{"name"}},
 	{Type: "scope", LabelNames: []string{"name"}},
 	{Type: "waiver", LabelNames: []string{"control"}},
@@ -30,7 +32,7 @@ func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
 	var c config.Config
 	for _, kind := range hostBlocks {
 		same := blocks.OfType(kind.Type)
-		e.reportDuplicates(same)
+		e.diags.reportDuplicates(same)
 		slices.SortStableFunc(same, func(a, b *hcl.Block) int { return slices.Compare(a.Labels, b.Labels) })
 		for _, b := range same {
 			switch b.Type {
@@ -44,6 +46,8 @@ func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
 				c.Network.Subnet = parsed(e.openFlatBlock(b, "subnet"), "subnet", parseSubnet)
 			case "agents":
 				c.Agents = decodeAgents(e, b)
+			case "runs":
+				c.Runs.Keep = e.openFlatBlock(b, "keep").duration("keep", time.Second)
 			case "credential":
 				c.Credentials = append(c.Credentials, decodeCredential(e, b))
 			case "scope":

@@ -43,6 +43,11 @@ credential %q {
   kind = %q
 }
 
+# The record of a run is removed this long after it ends.
+# runs {
+#   keep = "30d"
+# }
+
 # A run reaches the model and its scope, and nothing else.
 # scope "acme" {
 #   allow = ["staging.acme.example:443", "10.0.3.0/24:8080"]

@@ -21,14 +21,20 @@ type variable struct {
 }
 
 // declareVariables gives every variable its value. Validation comes later, because it may use locals.
-func (e *evaluator) declareVariables(blocks hcl.Blocks, opts Options) []*variable {
-	e.reportDuplicates(blocks)
+// A flag may also set one that is declared elsewhere, to no effect here.
+func (e *evaluator) declareVariables(blocks, elsewhere hcl.Blocks, opts Options) []*variable {
+	e.diags.reportDuplicates(blocks)
 	var variables []*variable
 	byName := map[string]*variable{}
 	for _, b := range blocks {
 		if v := e.decodeVariable(b); byName[v.name] == nil {
 			byName[v.name] = v
 			variables = append(variables, v)
+		}
+	}
+	for _, b := range elsewhere {
+		if name := b.Labels[0]; byName[name] == nil {
+			byName[name] = &variable{takesText: true}
 		}
 	}
 	for _, name := range opts.VarFiles {

@@ -17,6 +17,7 @@ type Config struct {
 	Storage     Storage      `json:"storage"`
 	Network     Network      `json:"network"`
 	Agents      Agents       `json:"agents"`
+	Runs        Runs         `json:"runs,omitzero"`
 	Credentials []Credential `json:"credentials,omitempty"`
 	Scopes      []Scope      `json:"scopes,omitempty"`
 	Waivers     []Waiver     `json:"waivers,omitempty"`

@@ -48,6 +48,7 @@ func Resolve(declared Config, machine Machine, last *Applied) (Config, error) {
 	c.Kata.VCPUs = cmp.Or(c.Kata.VCPUs, clamp(machine.CPUs, 1, defaultVCPUs))
 	c.fitMemory(machine.Memory - HostReserve(machine.Memory))
 	c.Storage.fit(machine.FreeDisk)
+	c.Runs.Keep = cmp.Or(c.Runs.Keep, defaultKeep)
 	if !c.Network.Subnet.IsValid() {
 		subnet, err := freeSubnet(machine.Subnets)
 		if err != nil {

@@ -1,0 +1,101 @@
+package hcl
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+	"github.com/hashicorp/hcl/v2"
+
+	"sbx/internal/config"
+)
+
+const mostTurns = 100_000
+
+// A model's name becomes an argument of the CLI, so it must not look like a flag.
+var modelName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@\[\]-]*$`)
+
+func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job {
+	b := e.openConfined(source, []hcl.BlockHeaderSchema{{Type: "target", LabelNames: []string{"name"}}},
+		"image", "model", "prompts", "inputs", "exclude", "scope", "credential", "secrets", "max_turns", "timeout", "ready", "workdir")
+	b.require("image", "model", "prompts", "max_turns", "timeout")
+	job := config.Job{
+		Name:     b.name(),
+		Image:    parsed(b, "image", parseImage),
+		Model:    parsed(b, "model", parseModel),
+		Prompts:  b.list("prompts", parsePrompt),
+		Inputs:   b.table("inputs", config.ParseGuestPath, e.inputPath),
+		Exclude:  b.list("exclude", parseExclude),
+		Secrets:  b.table("secrets", config.ParseSecretName, e.secretPath),
+		MaxTurns: b.count("max_turns", mostTurns),
+		Timeout:  b.duration("timeout", time.Second),
+		Ready:    b.command("ready"),
+		Workdir:  parsed(b, "workdir", config.ParseGuestPath),
+		Targets:  decodeTargets(e, b.Blocks),
+	}
+	if len(job.Prompts) == 0 {
+		b.refuse("prompts", "with no prompt there is nothing to run: add one")
+	}
+	job.Scope, job.Credential = scopeOf(b, host), credentialOf(b, host)
+	return job
+}
+
+func parseImage(text string) (string, error) {
+	if _, err := reference.ParseAnyReference(text); err != nil {
+		return "", fmt.Errorf(`%q is not the name of an image: write it as "docker images" lists it, such as "acme/tools:1"`, text)
+	}
+	return text, nil
+}
+
+func parseModel(text string) (string, error) {
+	if !modelName.MatchString(text) {
+		return "", fmt.Errorf(`%q is not a model's id: write one such as "claude-sonnet-5"`, text)
+	}
+	return text, nil
+}
+
+func parsePrompt(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("this prompt is empty: say what the agent is to do")
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n"), nil
+}
+
+func parseExclude(text string) (string, error) {
+	_, err := config.ParseExclude(text)
+	return text, err
+}
+
+func (e *evaluator) inputPath(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New(`this host path is empty: write "." for the job file's own folder`)
+	}
+	return absolutePath(e.dir, text)
+}
+
+// secretPath never repeats its text, which may be the secret itself.
+func (e *evaluator) secretPath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "./") && !strings.HasPrefix(text, "../") {
+		return "", errors.New("a job never holds the secret itself: put it in a file, and give that file's path, starting with / or ./")
+	}
+	return absolutePath(e.dir, text)
+}
+
+// command reads a program and its arguments, exactly as written.
+func (b *block) command(name string) []string {
+	argv := b.exactList(name, parseArgument)
+	if argv != nil && (len(argv) == 0 || argv[0] == "") {
+		b.refuse(name, `this names no program: write it as ["make", "check"], or leave it out`)
+	}
+	return argv
+}
+
+func parseArgument(text string) (string, error) {
+	if strings.ContainsRune(text, 0) {
+		return "", errors.New("no program can be given a NUL character: remove it")
+	}
+	return text, nil
+}

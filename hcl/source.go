@@ -1,0 +1,67 @@
+package hcl
+
+import (
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// topLevel serves host configs and job files alike, so that a block in the wrong one is told where it belongs.
+var topLevel = &hcl.BodySchema{Blocks: append([]hcl.BlockHeaderSchema{
+	{Type: "variable", LabelNames: []string{"name"}},
+	{Type: "locals"},
+}, hostBlocks...)}
+
+// source is a file, or a folder of them read as one.
+type source struct {
+	path   string
+	dir    string // absolute
+	blocks hcl.Blocks
+}
+
+// readSource returns nil if a file does not parse: judging half a config would report errors that are not there.
+func readSource(path string, diags *Diagnostics) *source {
+	names, err := Files(path)
+	if err != nil {
+		diags.fail(nil, "Cannot read the config", "%s.", err)
+		return nil
+	}
+	var bodies []hcl.Body
+	for _, name := range names {
+		if body := parseFile(name, nativeSyntax, diags); body != nil {
+			bodies = append(bodies, body)
+		}
+	}
+	if len(bodies) < len(names) {
+		return nil
+	}
+	s := &source{path: path, dir: "."}
+	for _, body := range bodies {
+		content, problems := body.Content(topLevel)
+		diags.add(problems...)
+		s.blocks = append(s.blocks, content.Blocks...)
+	}
+	if len(names) > 0 {
+		s.dir = filepath.Dir(names[0])
+	}
+	if s.dir, err = filepath.Abs(s.dir); err != nil {
+		diags.fail(nil, "Cannot read the config", "%s: give the config's absolute path.", err)
+		return nil
+	}
+	return s
+}
+
+// evaluate gives the source's variables and locals their values. Its peers share its --var flags.
+func (s *source) evaluate(opts Options, peers []*source, diags *Diagnostics) *evaluator {
+	var elsewhere hcl.Blocks
+	for _, peer := range peers {
+		elsewhere = append(elsewhere, peer.blocks.OfType("variable")...)
+	}
+	eval := newEvaluator(s.dir, opts.Machine, diags)
+	variables := eval.declareVariables(s.blocks.OfType("variable"), elsewhere, opts)
+	eval.declareLocals(s.blocks.OfType("locals"))
+	for _, v := range variables {
+		eval.validate(v)
+	}
+	return eval
+}
