@@ -104,7 +104,7 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 func (f *ForeignFile) undoSetting(doc Document, key []string) []engine.Undo {
 	var entries []engine.Undo
 	for depth := 1; depth <= len(key); depth++ {
-		if old := doc.Get(key[:depth]...); old == "" || depth == len(key) {
+		if old := doc.Get(key[:depth]...); old == "" || old == "null" || depth == len(key) {
 			entries = append(entries, engine.Undo{Kind: engine.UndoSetting, Path: f.Path, Key: key[:depth], Existed: old != "", Value: []byte(old)})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -130,7 +131,8 @@ func Running(name string, stage engine.Stage) engine.Resource {
 			change.Differs("state", live.ActiveState, "active")
 			change.Restarts = []string{name}
 		}
-		if live.FileState == "disabled" {
+		// The last two leave nothing that a boot would read.
+		if slices.Contains([]string{"disabled", "enabled-runtime", "linked"}, live.FileState) {
 			change.Differs("at boot", live.FileState, "enabled")
 			change.Undo = []engine.Undo{{Kind: engine.UndoEnabled, Path: name, Existed: true, Value: []byte(live.FileState)}}
 			change.Reload = true
