@@ -63,7 +63,7 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 	}
 	v := a.Observe(ctx)
 	defer v.Close()
-	change, err := resource.Plan(v)
+	change, err := a.planResource(v, resource)
 	if err != nil || change == nil {
 		return nil, err
 	}

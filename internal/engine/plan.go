@@ -46,7 +46,7 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 	var group sync.WaitGroup
 	for i, resource := range resources {
 		group.Go(func() {
-			change, err := resource.Plan(v)
+			change, err := e.planResource(v, resource)
 			if steps[i] = (step{resource, change}); err != nil {
 				errs[i] = fmt.Errorf("%s: %w", resource.ID, err)
 			}
@@ -73,6 +73,14 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 		plan.Changes = append(plan.Changes, restarts...)
 	}
 	return plan, nil
+}
+
+func (e Engine) planResource(v *host.View, resource Resource) (*Change, error) {
+	change, err := resource.Plan(v)
+	if err != nil || change == nil {
+		return nil, err
+	}
+	return change, e.checkRestarts(resource.Stage, change.Restarts)
 }
 
 func (s step) describe() result.Change {

@@ -22,6 +22,9 @@ type Restart struct {
 	Stale string
 }
 
+// stillRuns holds for a stale invocation that is only starting, too: it may have read the old config.
+func (r Restart) stillRuns(unit host.Unit) bool { return !unit.Gone() && unit.InvocationID == r.Stale }
+
 // SettleSystemd is Engine.Settle on a real host.
 func SettleSystemd(ctx context.Context, restarts []Restart) error {
 	return host.WithSystemd(ctx, func(systemd host.Systemd) error {
@@ -35,7 +38,7 @@ func SettleSystemd(ctx context.Context, restarts []Restart) error {
 			}
 			// The restart of a unit that this one requires may have restarted it already.
 			bringUp := systemd.Start
-			if unit.Active() && unit.InvocationID == restart.Stale {
+			if restart.stillRuns(unit) {
 				bringUp = systemd.Restart
 			}
 			if err := bringUp(ctx, restart.Unit); err != nil {
@@ -90,6 +93,16 @@ func (s Service) costs(v *host.View, unit host.Unit) ([]result.Cost, error) {
 	return append(costs, more...), err
 }
 
+// checkRestarts refuses a restart that the end of no stage from this one on would make.
+func (e Engine) checkRestarts(stage Stage, units []string) error {
+	for _, name := range units {
+		if !slices.ContainsFunc(e.Services, func(s Service) bool { return s.Unit == name && s.Stage >= stage }) {
+			return fmt.Errorf("%s is not a service that sbx restarts in this stage or a later one", name)
+		}
+	}
+	return nil
+}
+
 func (e Engine) oweRestarts(v *host.View, units []string) error {
 	if len(units) == 0 {
 		return nil
@@ -101,9 +114,6 @@ func (e Engine) oweRestarts(v *host.View, units []string) error {
 	debts := map[string]string{}
 	maps.Copy(debts, stored)
 	for _, name := range units {
-		if !slices.ContainsFunc(e.Services, func(s Service) bool { return s.Unit == name }) {
-			return fmt.Errorf("%s is not a service that sbx restarts", name)
-		}
 		unit, err := host.Units.Get(v, name)
 		if err != nil {
 			return err

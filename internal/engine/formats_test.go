@@ -1,0 +1,24 @@
+//go:build linux
+
+package engine
+
+import (
+	"os"
+	"testing"
+
+	"sbx/internal/host"
+)
+
+func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
+	t.Helper()
+	sample, _ := os.ReadFile(path)
+	value, _, err := format.ReadNow(path)
+	if again, _ := format.Encode(value); err != nil || string(again) != string(sample) {
+		t.Errorf("%s came back as %s, %v", path, again, err)
+	}
+}
+
+func TestVersion1RecordsOpenWhole(t *testing.T) {
+	opensWhole(t, UndoFormat, "testdata/undo-v1.json")
+	opensWhole(t, restartsFormat, "testdata/restarts-v1.json")
+}
