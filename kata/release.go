@@ -55,6 +55,11 @@ func (m manifest) guestFiles() []string {
 	return []string{filepath.Join(guestDir, m.Members[kernelLink].Link), filepath.Join(guestDir, m.Members[imageLink].Link)}
 }
 
+// complete matters because a file that the manifest leaves out is compared with nothing.
+func (m manifest) complete() bool {
+	return !slices.ContainsFunc(slices.Concat(requiredFiles, m.guestFiles()), func(name string) bool { return m.Members[name].SHA256 == "" })
+}
+
 type release struct{ config.Kata }
 
 // dir has the digest in its name, since two archives can claim one version.
@@ -68,7 +73,7 @@ func (r release) inspect(v *host.View) (m manifest, damage []result.Field, err e
 		return m, nil, err
 	}
 	m, _, unreadable := manifestFormat.Read(v, filepath.Join(r.dir(), manifestFile))
-	if unreadable != nil || m.Archive != r.SHA256 {
+	if unreadable != nil || m.Archive != r.SHA256 || !m.complete() {
 		return m, []result.Field{{Name: r.dir(), New: "from " + r.Source}}, nil
 	}
 	var found engine.Change
