@@ -56,8 +56,10 @@ func checkMitigations(v *host.View) (result.Finding, error) {
 		if err != nil {
 			return result.Finding{}, err
 		}
-		if strings.Contains(strings.ToLower(state.Text()), "vulnerable") {
+		if text := strings.ToLower(state.Text()); strings.Contains(text, "vulnerable") {
 			open = append(open, flaw)
+		} else if strings.HasPrefix(text, "unknown") {
+			open = append(open, flaw+" (the kernel cannot tell)")
 		}
 	}
 	if len(open) > 0 {

@@ -1,0 +1,173 @@
+package hostcheck
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const flaws = paths.CPUs + "/vulnerabilities"
+
+// A fact is something that a test tells a seeded view.
+type fact func(*host.View)
+
+func seed[K comparable, T any](keyed *host.Keyed[K, T], key K, value T) fact {
+	return func(v *host.View) { keyed.Seed(v, key, value, nil) }
+}
+
+func is[T any](single host.Fact[T], value T) fact {
+	return func(v *host.View) { single.Seed(v, value, nil) }
+}
+
+func file(path, text string) fact {
+	return seed(host.Files, path, host.File{Exists: true, Data: []byte(text)})
+}
+
+func exists(path string, there bool) fact { return seed(host.Stats, path, host.Stat{Exists: there}) }
+
+func free(path string, size config.Size) fact {
+	return seed(host.Filesystems, path, host.Filesystem{Free: int64(size)})
+}
+
+func pool(size, allocated config.Size) fact {
+	return seed(host.Stats, paths.PoolData, host.Stat{Exists: true, Size: int64(size), Allocated: int64(allocated)})
+}
+
+func daemon(alter func(*docker.Daemon)) fact {
+	d := docker.Daemon{Version: "26.1.5+dfsg1", CgroupDriver: "systemd"}
+	alter(&d)
+	return is(docker.Info, d)
+}
+
+func noDaemon(err error) fact {
+	return func(v *host.View) { docker.Info.Seed(v, docker.Daemon{}, err) }
+}
+
+func goodHost(changes ...fact) *host.View {
+	up := host.Unit{ActiveState: "active", FileState: "enabled"}
+	facts := []fact{
+		is(effectiveUser, 0), is(kvmFailure, ""), exists(paths.Systemd, true), is(host.Machine, config.Machine{Memory: 9 * config.GiB}),
+		seed(host.Filesystems, paths.Cgroups, host.Filesystem{Type: unix.CGROUP2_SUPER_MAGIC}), file(paths.Cgroups+"/cgroup.controllers", "cpu memory pids"),
+		file(paths.KernelRelease, "6.12\n"), file("/lib/modules/6.12/modules.builtin", "kernel/drivers/block/loop.ko\n"),
+		file("/lib/modules/6.12/modules.dep", "kernel/drivers/md/dm-thin-pool.ko.xz: kernel/drivers/md/dm-mod.ko.xz\nkernel/net/ip6_tun.ko.xz:\n"),
+		exists(paths.Kata, false), exists(paths.PoolData, false),
+		free(paths.KataReleases, installRoom), free(paths.Units, workingRoom), free(paths.State, workingRoom), free(paths.PoolDir, 10*config.GiB),
+		file(paths.DpkgStatus, ""), seed(host.Programs, "dockerd", "/sbin/dockerd"), seed(host.Programs, "apt-get", "/bin/apt-get"),
+		daemon(func(*docker.Daemon) {}), exists(paths.SnapDocker, false), exists(paths.PrivateContainerd, false), file(paths.DockerConfig, ""),
+		seed(host.Units, paths.DockerUnit, up), seed(host.Units, paths.ContainerdUnit, up),
+		file(paths.KSM, "0\n"), file(paths.CPUs+"/smt/active", "0\n"), file("/proc/swaps", "Filename Type Size\n"),
+		seed(host.Folders, flaws, []string{"mds"}), file(flaws+"/mds", "Not affected\n"),
+	}
+	for _, name := range kernelModules {
+		facts = append(facts, exists("/sys/module/"+name, name != "loop" && name != "dm_thin_pool"))
+	}
+	v := host.SeededView()
+	for _, tell := range append(facts, changes...) {
+		tell(v)
+	}
+	return v
+}
+
+func controls() []modules.Control {
+	cfg := config.Config{
+		Kata: config.Kata{Memory: 2 * config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: 2 * config.GiB}, Storage: config.Storage{Size: 10 * config.GiB},
+	}
+	return append(Requirements(cfg, []modules.Tool{dockerTool}), Domain().Controls...)
+}
+
+func TestEachControlReportsItsOwnMiss(t *testing.T) {
+	noDocker := []fact{noDaemon(docker.ErrNotInstalled), seed(host.Programs, "dockerd", "")}
+	for name, c := range map[string]struct {
+		changes []fact
+		want    string
+	}{
+		"just enough":          {nil, ""},
+		"not root":             {[]fact{is(effectiveUser, 1000)}, "host.root=fail"},
+		"no systemd":           {[]fact{exists(paths.Systemd, false)}, "host.systemd=fail"},
+		"cgroup v1":            {[]fact{free(paths.Cgroups, 0)}, "host.cgroup2=fail"},
+		"no memory controller": {[]fact{file(paths.Cgroups+"/cgroup.controllers", "cpu")}, "host.cgroup2=fail"},
+		"no KVM":               {[]fact{is(kvmFailure, "cannot create a VM")}, "host.kvm=fail"},
+		"no tun":               {[]fact{exists("/sys/module/tun", false)}, "host.modules=fail"},
+		"short of memory":      {[]fact{is(host.Machine, config.Machine{Memory: 9*config.GiB - 1})}, "host.memory=fail"},
+		"no room for Kata":     {[]fact{free(paths.KataReleases, installRoom-1)}, "host.disk=fail"},
+		"Kata is there":        {[]fact{free(paths.KataReleases, 0), exists(paths.Kata, true)}, ""},
+		"no room for records":  {[]fact{free(paths.State, 0)}, "host.disk=fail"},
+		"no room for the pool": {[]fact{free(paths.PoolDir, 9*config.GiB)}, "host.disk=fail"},
+		"no room to grow":      {[]fact{free(paths.PoolDir, config.GiB), pool(5*config.GiB, config.GiB)}, "host.disk=fail"},
+		"pool partly filled":   {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, 9*config.GiB)}, ""},
+		"disk filled since":    {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, config.GiB)}, "host.disk=warn"},
+
+		"Docker from apt":    {append(noDocker, seed(modules.AptCandidates, "docker.io", "26.1.5")), "docker.version=warn docker.install=warn"},
+		"apt's is too old":   {append(noDocker, seed(modules.AptCandidates, "docker.io", "20.10.24")), "docker.version=fail docker.install=warn"},
+		"no Docker, no apt":  {append(noDocker, seed(host.Programs, "apt-get", "")), "host.tools=fail docker.version=fail docker.install=warn"},
+		"old Docker":         {[]fact{daemon(func(d *docker.Daemon) { d.Version = "25.0.5" })}, "docker.version=fail"},
+		"rootless":           {[]fact{daemon(func(d *docker.Daemon) { d.Rootless = true })}, "docker.install=fail"},
+		"cgroupfs":           {[]fact{daemon(func(d *docker.Daemon) { d.CgroupDriver = "cgroupfs" })}, "docker.install=fail"},
+		"another containerd": {[]fact{daemon(func(d *docker.Daemon) { d.ContainerdSocket = "/run/k3s.sock" })}, "docker.install=fail"},
+		"private containerd": {[]fact{exists(paths.PrivateContainerd, true)}, "docker.install=fail"},
+		"embedded":           {[]fact{file(paths.DockerConfig, `{"features": {"embedded-containerd": true}}`)}, "docker.install=fail"},
+		"unparsable config":  {[]fact{file(paths.DockerConfig, "{")}, "docker.install=untested"},
+		"snap, and down":     {[]fact{exists(paths.SnapDocker, true), noDaemon(docker.ErrDown)}, "docker.version=warn docker.install=fail"},
+		"Docker is mute":     {[]fact{noDaemon(os.ErrPermission)}, "docker.version=untested docker.install=untested"},
+		"Docker is stopped": {[]fact{noDaemon(docker.ErrDown), seed(host.Units, paths.DockerUnit, host.Unit{ActiveState: "inactive"})},
+			"docker.version=warn docker.install=warn docker.running=fail"},
+
+		"KSM":               {[]fact{file(paths.KSM, "1\n")}, "host.ksm=fail"},
+		"kernel has no KSM": {[]fact{seed(host.Files, paths.KSM, host.File{})}, ""},
+		"SMT":               {[]fact{file(paths.CPUs+"/smt/active", "1\n")}, "host.smt=warn"},
+		"swap":              {[]fact{file("/proc/swaps", "Filename Type Size\n/swap file 1024\n")}, "host.swap=warn"},
+		"open flaw":         {[]fact{file(flaws+"/mds", "Mitigation: Clear CPU buffers; SMT vulnerable")}, "host.mitigations=warn"},
+		"unknown flaw":      {[]fact{file(flaws+"/mds", "Unknown: Dependent on hypervisor status")}, "host.mitigations=warn"},
+		"no list of flaws":  {[]fact{seed(host.Folders, flaws, nil)}, "host.mitigations=warn"},
+
+		"many at once": {[]fact{is(effectiveUser, 1000), is(kvmFailure, "absent"), free(paths.PoolDir, 0), exists(paths.SnapDocker, true)},
+			"host.root=fail host.kvm=fail host.disk=fail docker.install=fail"},
+	} {
+		v := goodHost(c.changes...)
+		var misses []string
+		for _, control := range controls() {
+			if r := control.Judge(v); r.Status != result.Pass {
+				misses = append(misses, r.ID+"="+string(r.Status))
+			}
+		}
+		if got := strings.Join(misses, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestEveryMissingModuleIsNamed(t *testing.T) {
+	finding, err := checkModules(goodHost(exists("/sys/module/tun", false), exists("/sys/module/cls_bpf", false)))
+	if err != nil || finding.Found != "tun is missing; cls_bpf is missing" {
+		t.Errorf("got %+v, %v", finding, err)
+	}
+}
+
+func TestPackagesThatOnlySomeHostsNeed(t *testing.T) {
+	for _, c := range []struct {
+		dockerd, release, apparmor string
+		want                       []string
+	}{
+		{"", "ID=debian\n", "Y\n", []string{"docker.io", "docker-cli", "apparmor"}},
+		{"", "ID=ubuntu\nID_LIKE=debian\n", "N\n", []string{"docker.io"}},
+		{"/sbin/dockerd", "ID=debian\n", "", nil},
+	} {
+		missing, err := modules.MissingTools(goodHost(
+			seed(host.Programs, "dockerd", c.dockerd), seed(host.Programs, "containerd", "/bin/containerd"),
+			seed(host.Programs, "docker", ""), seed(host.Programs, "apparmor_parser", ""),
+			file("/etc/os-release", c.release), file("/sys/module/apparmor/parameters/enabled", c.apparmor)), Domain().Tools)
+		if err != nil || !slices.EqualFunc(missing, c.want, func(tool modules.Tool, name string) bool { return tool.Package == name }) {
+			t.Errorf("%+v: got %+v, %v", c, missing, err)
+		}
+	}
+}
