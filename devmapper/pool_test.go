@@ -1,0 +1,94 @@
+package devmapper
+
+import (
+	"strings"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+const poolSize = 10 * config.GiB
+
+func judge(t *testing.T, v *host.View, id string) result.Finding {
+	t.Helper()
+	for _, control := range Domain(config.Config{}).Controls {
+		if control.ID == id {
+			return control.Judge(v).Finding
+		}
+	}
+	t.Fatalf("there is no control %s", id)
+	return result.Finding{}
+}
+
+// expectPlan compares a change's fields, costs and restarts, or looks for the words after "error: " in the error.
+func expectPlan(t *testing.T, name string, resource engine.Resource, v *host.View, want string) {
+	t.Helper()
+	change, err := resource.Plan(v)
+	if words, fails := strings.CutPrefix(want, "error: "); err != nil {
+		if !fails || !strings.Contains(err.Error(), words) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+		return
+	}
+	var parts []string
+	if change != nil {
+		for _, field := range change.Fields {
+			parts = append(parts, field.Name)
+		}
+		for _, cost := range change.Costs {
+			parts = append(parts, string(cost.Kind)+" "+cost.Detail)
+		}
+		parts = append(parts, change.Restarts...)
+	}
+	if got := strings.Join(parts, "; "); got != want {
+		t.Errorf("%s: got %q, want %q", name, got, want)
+	}
+}
+
+func TestPoolDecisions(t *testing.T) {
+	type pool struct {
+		table           target
+		data            host.Stat
+		used, formatted bool
+		want            config.Size
+	}
+	for name, c := range map[string]struct {
+		alter func(*pool)
+		want  string
+	}{
+		"converged":        {func(*pool) {}, ""},
+		"fresh host":       {func(p *pool) { *p = pool{want: poolSize} }, paths.PoolData + "; state"},
+		"down":             {func(p *pool) { p.table = target{} }, "state"},
+		"suspended":        {func(p *pool) { p.table.Suspended = true }, "state"},
+		"zeroing off":      {func(p *pool) { p.table.Params = "7:0 7:1 128 0 2 skip_block_zeroing error_if_no_space" }, "options"},
+		"queues when full": {func(p *pool) { p.table.Params = "7:0 7:1 128 0 0" }, "options"},
+		"grows":            {func(p *pool) { p.want *= 2 }, "size"},
+		"growth cut short": {func(p *pool) { p.table.Sectors /= 2 }, "size"},
+		"shrinks":          {func(p *pool) { p.want /= 2 }, "error: cannot shrink"},
+		"metadata blank":   {func(p *pool) { p.table, p.formatted = target{}, false }, "error: never formats"},
+		"data lost":        {func(p *pool) { p.table, p.data = target{}, host.Stat{} }, "error: never formats"},
+		"other files":      {func(p *pool) { p.table.Params = "7:0 7:2 128 0 1 error_if_no_space" }, "error: not a thin pool on the files"},
+		"other target":     {func(p *pool) { p.table.Type = "linear" }, "error: not a thin pool on the files"},
+	} {
+		p := pool{
+			target{Sectors: uint64(poolSize / sectorSize), Type: "thin-pool", Params: "7:0 7:1 128 0 1 error_if_no_space"},
+			host.Stat{Exists: true, Size: int64(poolSize), Stamp: host.Stamp{Inode: 1}}, true, true, poolSize,
+		}
+		c.alter(&p)
+		v := host.SeededView()
+		poolTarget.Seed(v, askTable, p.table, nil)
+		formatted.Seed(v, p.formatted, nil)
+		host.Stats.Seed(v, paths.PoolData, p.data, nil)
+		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true, Stamp: host.Stamp{Inode: 2}}, nil)
+		host.Stats.Seed(v, "/other", host.Stat{Exists: true, Stamp: host.Stamp{Inode: 3}}, nil)
+		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: p.used}, nil)
+		for device, path := range map[string]string{"7:0": paths.PoolMetadata, "7:1": paths.PoolData, "7:2": "/other"} {
+			host.Files.Seed(v, "/sys/dev/block/"+device+"/loop/backing_file", host.File{Exists: true, Data: []byte(path + "\n")}, nil)
+		}
+		expectPlan(t, name, poolResource(p.want), v, c.want)
+	}
+}

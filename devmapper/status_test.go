@@ -1,0 +1,55 @@
+package devmapper
+
+import (
+	"strings"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/result"
+)
+
+const healthyStatus = "0 410/16384 16384/163840 - rw discard_passdown error_if_no_space - 1024"
+
+func TestUsage(t *testing.T) {
+	if got, err := parseUsage(healthyStatus); err != nil || got != (Usage{config.GiB, 10 * config.GiB, 2, "rw"}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestHealth(t *testing.T) {
+	with := func(old, replacement string) target {
+		return target{Type: "thin-pool", Params: strings.Replace(healthyStatus, old, replacement, 1)}
+	}
+	for status, want := range map[target]result.Status{
+		with("", ""):                          result.Pass,
+		with("16384/163840", "131073/163840"): result.Warn,
+		with("410/", "14000/"):                result.Warn,
+		with("rw", "ro"):                      result.Fail,
+		with("rw", "out_of_data_space"):       result.Fail,
+		with("- 1024", "needs_check 1024"):    result.Fail,
+		with(healthyStatus, "Fail"):           result.Untested,
+		with("410/16384", "0/0"):              result.Untested,
+		{}:                                    result.Untested,
+	} {
+		v := host.SeededView()
+		poolTarget.Seed(v, askStatus, status, nil)
+		if got := judge(t, v, "pool.health"); got.Status != want {
+			t.Errorf("%q: got %+v, want %s", status.Params, got, want)
+		}
+	}
+}
+
+func FuzzOnlyAWritablePoolIsHealthy(f *testing.F) {
+	f.Add(healthyStatus)
+	f.Add("7 1/1 4294967295/4294967295 12 ro ignore_discard queue_if_no_space needs_check 1")
+	f.Fuzz(func(t *testing.T, status string) {
+		usage, err := parseUsage(status)
+		if err == nil && (usage.Total <= 0 || usage.Used < 0 || usage.MetadataPercent < 0) {
+			t.Errorf("got %+v", usage)
+		}
+		if usage.Health().Status.Acceptable() && (err != nil || !strings.Contains(status, "rw") || strings.Contains(status, "needs_check")) {
+			t.Errorf("%+v is healthy, with %v", usage, err)
+		}
+	})
+}

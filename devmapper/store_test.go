@@ -1,0 +1,67 @@
+package devmapper
+
+import (
+	"os"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/modules"
+)
+
+func TestContainerdTableFollowsTheFilesVersion(t *testing.T) {
+	const long = "io.containerd.snapshotter.v1.devmapper"
+	for _, c := range []struct{ text, table, version string }{
+		{"", long, "2"},
+		{"# only a comment\n", long, "2"},
+		{"disabled_plugins = [\"cri\"]\n", "devmapper", ""},
+		{"version = 1\n", "devmapper", "1"},
+		{"version = 2\n[plugins]\n", long, "2"},
+		{"version = 3\n[plugins.'" + long + "']\npool_name = ''\n", long, "3"},
+	} {
+		settings := containerdEdit(20 * config.GiB).Settings
+		doc, err := modules.TOML.Parse([]byte(c.text))
+		if err == nil {
+			doc, err = doc.With(settings(doc)...)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := doc.With(settings(doc)...)
+		if err != nil || string(again.Text) != string(doc.Text) || doc.Get("version") != c.version ||
+			doc.Get("plugins", c.table, "pool_name") != `"sbx-pool"` || doc.Get("plugins", c.table, "base_image_size") != `"20480MB"` {
+			t.Errorf("%q became %q, then %q, %v", c.text, doc.Text, again.Text, err)
+		}
+	}
+}
+
+func TestStoreDecisions(t *testing.T) {
+	const live, restart = "Docker's live store; ", paths.DockerUnit
+	onPool := docker.Daemon{Driver: "devmapper", ContainerdStore: true, Images: 3}
+	for name, c := range map[string]struct {
+		daemon             docker.Daemon
+		err                error
+		plugin, file, want string
+	}{
+		"converged":             {daemon: onPool},
+		"plugin failed":         {daemon: onPool, plugin: "no pool", want: "containerd's devmapper plugin; containerd.service; " + restart},
+		"empty graph driver":    {daemon: docker.Daemon{Driver: "overlay2"}, want: live + restart},
+		"graph driver, by name": {daemon: docker.Daemon{Driver: "devmapper"}, want: live + restart},
+		"graph driver in use": {daemon: docker.Daemon{Driver: "overlay2", Images: 3, Containers: 1},
+			want: live + "hide 3 images and 1 container, which stay on disk; " + restart},
+		"containerd keeps images": {daemon: docker.Daemon{Driver: "overlayfs", ContainerdStore: true, Images: 3}, want: live + restart},
+		"absent":                  {err: docker.ErrNotInstalled, want: live + restart},
+		"down, on the pool":       {err: docker.ErrDown, file: `{"storage-driver": "devmapper", "features": {"containerd-snapshotter": true}}`, want: live + restart},
+		"down, blind switch":      {err: docker.ErrDown, file: `{"storage-driver": "devmapper"}`, want: "error: cannot tell what"},
+		"mute":                    {err: os.ErrPermission, want: "error: permission"},
+	} {
+		v := host.SeededView()
+		docker.Info.Seed(v, c.daemon, c.err)
+		docker.Containerd.Seed(v, docker.ContainerdState{DevmapperError: c.plugin}, nil)
+		host.Files.Seed(v, paths.DockerConfig, host.File{Exists: true, Data: []byte(c.file)}, nil)
+		host.Files.Seed(v, paths.ContainerdConfig, host.File{}, nil)
+		expectPlan(t, name, storeResource(), v, c.want)
+	}
+}

@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+)
+
+var (
+	kernelFiles = map[string]string{"host kernel": paths.KernelRelease, "host kernel build": paths.KernelBuild}
+	hashedFiles = []string{"/release/bin/firecracker", "/bin/dockerd", "/bin/containerd", paths.Binary, paths.KataConfig}
+)
+
+// fingerprintOf is that of a host on which the file at the path changed, if one is named.
+func fingerprintOf(t *testing.T, cfg config.Config, changed string) Fingerprint {
+	t.Helper()
+	v := host.SeededView()
+	content := map[bool]string{false: "old", true: "new"}
+	for _, path := range kernelFiles {
+		seedFile(v, path, content[path == changed])
+	}
+	for _, path := range hashedFiles {
+		host.Digests.Seed(v, path, content[path == changed], nil)
+		host.Programs.Seed(v, filepath.Base(path), path, nil)
+	}
+	seedFile(v, paths.Kata+"/sbx-manifest.json", `{"format": "Kata manifest", "version": 1, "data": {"members": {"bin/firecracker": {"sha256": "old"}}}}`)
+	host.Stats.Seed(v, paths.Kata, host.Stat{Exists: true, Link: "/release"}, nil)
+	fingerprint, err := TakeFingerprint(v, cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fingerprint
+}
+
+func TestFingerprintNamesTheFileThatChanged(t *testing.T) {
+	check := func(name, path string) {
+		if got := fingerprintOf(t, config.Config{}, path).ChangedSince(fingerprintOf(t, config.Config{}, "")); !slices.Equal(got, []string{name}) {
+			t.Errorf("%s: got %q", path, got)
+		}
+	}
+	for name, path := range kernelFiles {
+		check(name, path)
+	}
+	for _, path := range hashedFiles {
+		check(filepath.Base(path), path)
+	}
+}
+
+func TestFingerprintNamesTheSettingThatChanged(t *testing.T) {
+	for want, alter := range map[string]func(*config.Config){
+		"":                func(c *config.Config) { c.Kata.Source = "/elsewhere" },
+		"kata.sha256":     func(c *config.Config) { c.Kata.SHA256 = "other" },
+		"kata.memory":     func(c *config.Config) { c.Kata.Memory += config.MiB },
+		"network.subnet":  func(c *config.Config) { c.Network = config.Network{} },
+		"scope.acme":      func(c *config.Config) { c.Scopes[0].Allow[0] = "other.example:443" },
+		"scope.new":       func(c *config.Config) { c.Scopes = append(c.Scopes, config.Scope{Name: "new"}) },
+		"credential.aws":  func(c *config.Config) { c.Credentials[0].Models = nil },
+		"waiver.host.smt": func(c *config.Config) { c.Waivers[0].Expires = "2099-01-01" },
+	} {
+		cfg := sample(t).Resolved
+		before := fingerprintOf(t, cfg, "")
+		alter(&cfg)
+		if got := strings.Join(fingerprintOf(t, cfg, "").ChangedSince(before), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

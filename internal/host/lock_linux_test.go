@@ -1,0 +1,38 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"testing"
+)
+
+func TestOnlySharedLocksCoexist(t *testing.T) {
+	for _, first := range []LockMode{Shared, Exclusive} {
+		for _, second := range []LockMode{Shared, Exclusive} {
+			path := filepath.Join(t.TempDir(), "run", "lock")
+			unlock, err := Lock(t.Context(), path, first, func() { t.Fatal("waited for a free lock") })
+			must(t, err)
+			ctx, giveUp := context.WithCancel(t.Context())
+			unlockSecond, err := Lock(ctx, path, second, giveUp)
+			if waited := errors.Is(err, context.Canceled); waited == (first == Shared && second == Shared) {
+				t.Errorf("%d after %d: %v", second, first, err)
+			}
+			if unlock(); err == nil {
+				unlockSecond()
+			}
+		}
+	}
+}
+
+func TestAWaiterGetsTheLockOnceItIsFree(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	unlock, err := Lock(t.Context(), path, Exclusive, nil)
+	must(t, err)
+	waits := 0
+	unlockSecond, err := Lock(t.Context(), path, Exclusive, func() { waits++; unlock() })
+	must(t, err)
+	if unlockSecond(); waits != 1 {
+		t.Errorf("told of the wait %d times", waits)
+	}
+}

@@ -1,0 +1,118 @@
+package report
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"sbx/internal/result"
+)
+
+var (
+	ownColours = regexp.MustCompile("\x1b\\[(0|1|2|31|32|33)m")
+	dangerous  = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+)
+
+func hostileText() *rapid.Generator[string] {
+	pieces := rapid.SampledFrom([]string{"\x1b[2J", "\x1b]0;title\a", "\r", "\b", "\x00", "\x7f", "\u009b", "\x9b", "\xc2", "\u202e", "\u2066", "\n", "é", "%s", "+"})
+	return rapid.Map(rapid.SliceOf(pieces), func(parts []string) string { return strings.Join(parts, "") })
+}
+
+func TestNoEscapeReachesTheTerminal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := hostileText().Draw(t, "text")
+		var out strings.Builder
+		p := Printer{&out, rapid.Bool().Draw(t, "colour")}
+		finding := result.Finding{Status: result.Fail, Found: text}
+		p.Say("%s", text)
+		p.Heading("%s", text)
+		p.Error(errors.New(text))
+		p.Rows([]Row{{text, finding}})
+		p.Results([]result.Result{{ID: text, Finding: finding, Expected: text, Remedy: text}})
+		p.Plan([]result.Change{{
+			ID: text, Action: result.Update, Diff: text, Costs: []result.Cost{{Kind: result.CostHide, Detail: text}},
+			Fields: []result.Field{{Name: text, Old: text, New: text}, {Name: text, Old: text}, {Name: text, New: text}},
+		}})
+		shown := out.String()
+		if p.Colour {
+			shown = ownColours.ReplaceAllString(shown, "")
+		}
+		if dangerous.MatchString(shown) || !utf8.ValidString(shown) {
+			t.Fatalf("printed %q", shown)
+		}
+	})
+}
+
+func TestAStreamIsCleanedAlikeWhereverItBreaks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := hostileText().Draw(t, "text")
+		cut := rapid.IntRange(0, len(text)).Draw(t, "cut")
+		var out strings.Builder
+		stream := PrintableStream(&out)
+		_, first := stream.Write([]byte(text[:cut]))
+		_, second := stream.Write([]byte(text[cut:]))
+		if err := errors.Join(first, second, stream.Close()); err != nil || out.String() != Printable(text) {
+			t.Fatalf("got %q, %v, want %q", &out, err, Printable(text))
+		}
+	})
+}
+
+func TestPlanLayout(t *testing.T) {
+	var out strings.Builder
+	p := Printer{Out: &out}
+	p.Plan([]result.Change{
+		{ID: "rule", Action: result.Create, Fields: []result.Field{{Name: "/rule", New: "sha256:ab"}}, Diff: "+buried\n"},
+		{ID: "config", Action: result.Update, Fields: []result.Field{{Name: "vcpus", Old: "1", New: "4"}, {Name: "extra", Old: "on"}},
+			Diff: "--- a\n+++ a\n@@ -1 +1 @@\n-old\n+new\n"},
+		{ID: "restart.docker", Action: result.Restart, Costs: []result.Cost{{Kind: result.CostRestart, Detail: "docker"}, {Kind: result.CostInterrupt, Detail: "2 running containers"}}},
+	})
+	p.Plan(nil)
+	want := `
+  + rule
+      + /rule = sha256:ab
+
+  ~ config
+      ~ vcpus = 1 -> 4
+      - extra = on
+        @@ -1 +1 @@
+        -old
+        +new
+
+  ↻ restart.docker
+      ! restart: docker
+      ! interrupt: 2 running containers
+
+Plan: 1 to create, 1 to update, 1 to restart. Costs: restart, interrupt.
+
+No changes. The host matches the config.
+`
+	if diff := cmp.Diff(want, out.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestResultsLayout(t *testing.T) {
+	var out strings.Builder
+	report := result.Judge([]result.Result{
+		{ID: "host.kvm", Finding: result.Passed("works"), Remedy: "unseen"},
+		{ID: "pool.health", Finding: result.NotTested("first\nsecond"), Expected: "room", Remedy: "Prune."},
+	})
+	Printer{Out: &out}.Results(report.Results)
+	Printer{Out: &out}.Verdict(report)
+	want := `  pass     host.kvm             works
+  untested pool.health          first
+                                second
+                                expected: room
+                                remedy: Prune.
+
+Verdict: FAIL (1 pass, 1 untested)
+`
+	if diff := cmp.Diff(want, out.String()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,133 @@
+package network
+
+import (
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+// scene is what a seeded view says of the network. It starts converged, with one guest.
+type scene struct {
+	network       docker.Network
+	others        []docker.Network
+	dockerErr     error
+	bridge, outer Link
+	gate          gateState
+	ipv6Disabled  string
+	inetTable     string
+	running       []docker.Container
+	filters       portFilters
+	routes        []route
+}
+
+func prefixes(text string) []netip.Prefix { return []netip.Prefix{netip.MustParsePrefix(text)} }
+
+func viewOf(t *testing.T, alter func(*scene)) *host.View {
+	t.Helper()
+	filters, err := testPort.filters()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := scene{
+		network: wantedNetwork(testNetwork), ipv6Disabled: "1\n", inetTable: firewallTables[1].text, filters: filters,
+		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Index: 6, Master: 5, Up: true},
+		gate: gateState{Exists: true, Forwarding: "0", Links: Links{
+			{Name: stationLink, Up: true, MAC: proxies.MAC, Addresses: prefixes("172.30.0.2/24")}, {Name: "lo", Up: true}, {Name: "tunl0"},
+		}},
+		running: []docker.Container{
+			{Name: "guest", Networks: []string{paths.DockerNetwork}, Labels: map[string]string{docker.RunLabel: "r1", PortLabel: testPort.Label()}},
+			{Name: "unrelated", Networks: []string{"bridge"}},
+		},
+	}
+	alter(&s)
+	networks := append(s.others, s.network)
+	if s.dockerErr != nil {
+		networks, s.running = nil, nil
+	}
+	v := host.SeededView()
+	docker.Networks.Seed(v, networks, s.dockerErr)
+	docker.Running.Seed(v, s.running, s.dockerErr)
+	HostLinks.Seed(v, Links{s.bridge, s.outer}, nil)
+	gate.Seed(v, s.gate, nil)
+	routes.Seed(v, s.routes, nil)
+	liveFilters.Seed(v, testPort.Link, s.filters, nil)
+	liveTables.Seed(v, unix.NFPROTO_BRIDGE, firewallTables[0].text, nil)
+	liveTables.Seed(v, unix.NFPROTO_INET, s.inetTable, nil)
+	host.Files.Seed(v, ipv6Switch(paths.Bridge), host.File{Exists: true, Data: []byte(s.ipv6Disabled)}, nil)
+	return v
+}
+
+func addStranger(s *scene) {
+	s.running = append(s.running, docker.Container{Name: "stranger", Networks: []string{paths.DockerNetwork}})
+}
+
+func TestEachFaultFailsItsControl(t *testing.T) {
+	const remade = "bridge=fail gate=fail"
+	other := prefixes("172.30.0.1/24")
+	for name, c := range map[string]struct {
+		alter func(*scene)
+		want  string
+	}{
+		"converged":            {func(*scene) {}, ""},
+		"no network":           {func(s *scene) { s.network = docker.Network{} }, remade},
+		"not internal":         {func(s *scene) { s.network.Internal = false }, remade},
+		"IPv6 network":         {func(s *scene) { s.network.IPv6 = true }, remade},
+		"another driver":       {func(s *scene) { s.network.Driver = "macvlan" }, remade},
+		"another subnet":       {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
+		"gate not reserved":    {func(s *scene) { s.network.Reserved = nil }, remade},
+		"host gets an address": {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
+		"bridge deleted":       {func(s *scene) { s.bridge = Link{} }, remade},
+		"bridge has address":   {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
+		"bridge down":          {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
+		"IPv6 on":              {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
+		"no gate":              {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
+		"gate unplugged":       {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
+		"host's end addressed": {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
+		"gate readdressed":     {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
+		"gate has another MAC": {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
+		"gate forwards":        {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
+		"gate has a way out":   {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
+		"table flushed":        {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
+		"table altered":        {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
+		"one filter gone":      {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
+		"damaged label":        {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
+		"stranger":             {addStranger, "strangers=fail"},
+		"Docker down":          {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail strangers=untested"},
+		"Docker is mute": {func(s *scene) { s.dockerErr = os.ErrPermission },
+			"bridge=untested gate=untested ports=untested strangers=untested subnet=untested"},
+		"routed elsewhere":  {func(s *scene) { s.routes = []route{{prefixes("172.16.0.0/12")[0], 2}} }, "subnet=fail"},
+		"our own route":     {func(s *scene) { s.routes = []route{{testNetwork.Subnet, 5}} }, ""},
+		"another's network": {func(s *scene) { s.others = []docker.Network{{Name: "x", Subnets: prefixes("172.30.0.128/25")}} }, "subnet=fail"},
+	} {
+		v := viewOf(t, c.alter)
+		var misses []string
+		for _, control := range append(Domain(config.Config{Network: testNetwork}).Controls, Requirement(testNetwork)) {
+			if r := control.Judge(v); r.Status != result.Pass && r.ID != "network.boot" { // its units are not seeded
+				misses = append(misses, strings.TrimPrefix(r.ID, "network.")+"="+string(r.Status))
+			}
+		}
+		if got := strings.Join(misses, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestRemakingTheNetworkCostsOurGuestsAndNeverAStranger(t *testing.T) {
+	change, err := planDockerNetwork(viewOf(t, func(s *scene) { s.network.Internal = false }), testNetwork)
+	if err != nil || len(change.Costs) != 1 || change.Costs[0] != (result.Cost{Kind: result.CostInterrupt, Detail: "1 running container"}) {
+		t.Errorf("got %+v, %v", change, err)
+	}
+	_, err = planDockerNetwork(viewOf(t, func(s *scene) { s.network.Internal = false; addStranger(s) }), testNetwork)
+	if err == nil || !strings.Contains(err.Error(), "stranger") {
+		t.Errorf("with a stranger: %v", err)
+	}
+}
