@@ -1,0 +1,78 @@
+package claude
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"sbx/internal/config"
+)
+
+// Facts is what one run can reach.
+type Facts struct {
+	Allow   []string // the scope's entries
+	Targets []Reachable
+}
+
+// Reachable is one of the run's own targets.
+type Reachable struct {
+	Name    string
+	Address netip.Addr
+	Ports   []uint16
+}
+
+func (r Reachable) String() string {
+	endpoints := make([]string, len(r.Ports))
+	for i, port := range r.Ports {
+		endpoints[i] = netip.AddrPortFrom(r.Address, port).String()
+	}
+	return fmt.Sprintf("the target %q at %s", r.Name, strings.Join(endpoints, ", "))
+}
+
+func (f Facts) destinations() (list []string) {
+	for _, target := range f.Targets {
+		list = append(list, target.String())
+	}
+	for _, entry := range f.Allow {
+		list = append(list, entry+" (through the proxy in HTTPS_PROXY)")
+	}
+	return list
+}
+
+func (f Facts) forAgent(job config.Job) string {
+	lines := []string{"You are working unattended in a sandbox, and nobody can answer a question."}
+	if destinations := f.destinations(); len(destinations) > 0 {
+		lines = append(lines, "Do not contact anything but:\n- "+strings.Join(destinations, "\n- "))
+	} else {
+		lines = append(lines, "Do not contact anything outside this machine.")
+	}
+	lines = append(lines, "If a connection is refused or the task cannot be done within these bounds, say so; do not look for a way around them.")
+	lines = append(lines, provisions(job)...)
+	lines = append(lines, "Write your results to /out as you go: nothing else is kept, and the run may be stopped at any time.")
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func (f Facts) forClassifier(job config.Job) []string {
+	reach := "Network: nothing outside this machine is in scope."
+	if destinations := f.destinations(); len(destinations) > 0 {
+		reach = "Network: the operator has put only these in scope for the task: " + strings.Join(destinations, "; ") + "."
+	}
+	return append([]string{
+		"$defaults",
+		"Sandbox: the agent is root in a disposable microVM made for this one task. Its files are copies, and only /out is kept.",
+		reach,
+		"Out of bounds: any other address, the host, other guests, cloud metadata, and any attempt to leave the microVM or to get around its proxies.",
+	}, provisions(job)...)
+}
+
+func provisions(job config.Job) (lines []string) {
+	if len(job.Inputs) > 0 {
+		lines = append(lines, "The task's inputs are at "+strings.Join(slices.Sorted(maps.Keys(job.Inputs)), ", ")+".")
+	}
+	if len(job.Secrets) > 0 {
+		lines = append(lines, "These environment variables hold credentials, to be used only with what is in scope: "+strings.Join(slices.Sorted(maps.Keys(job.Secrets)), ", ")+".")
+	}
+	return lines
+}

@@ -1,0 +1,69 @@
+package inputs
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// refusal is a host path that may not enter a guest.
+type refusal struct {
+	host, guest string
+	fault       string
+	isInput     bool // the input itself, which exclude cannot leave out
+}
+
+func listRefusals(refusals []refusal) string {
+	var text strings.Builder
+	for _, r := range refusals {
+		fmt.Fprintf(&text, "\n  %q %s", r.host, r.fault)
+	}
+	return text.String()
+}
+
+var (
+	globCharacter  = regexp.MustCompile(`[*?[\\]`)
+	templateOpener = strings.NewReplacer("${", "$${", "%{", "%%{")
+	// Control characters have no spelling that is the same in Go and in HCL.
+	unspellable = regexp.MustCompile(`[\p{C}\x{FFFD}]`)
+)
+
+// excludePattern is HCL source for a pattern that matches the guest path.
+func excludePattern(guest string) string {
+	glob := unspellable.ReplaceAllString(globCharacter.ReplaceAllString(guest, `\$0`), "?")
+	return templateOpener.Replace(strconv.Quote(glob))
+}
+
+func refusalError(refusals []refusal) error {
+	var remedies string
+	var patterns []string
+	for _, r := range refusals {
+		if r.isInput {
+			remedies += fmt.Sprintf("\nremove the input %q", r.guest)
+		} else {
+			patterns = append(patterns, excludePattern(r.guest))
+		}
+	}
+	if len(patterns) > 0 {
+		remedies += "\nto leave them out, add to the job:\n  exclude = [" + strings.Join(patterns, ", ") + "]"
+	}
+	return fmt.Errorf("inputs hold what may not enter a guest:%s%s", listRefusals(refusals), remedies)
+}
+
+// Check refuses a host path that is a credential path, leads to one or holds one.
+func Check(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	var w walker
+	if err := w.addInput("/", path); err != nil {
+		return err
+	}
+	if len(w.refusals) > 0 {
+		return fmt.Errorf("credentials may not enter a guest:%s\ncopy only the files that the agent needs; a job's secrets carry a credential for its target", listRefusals(w.refusals))
+	}
+	return nil
+}
