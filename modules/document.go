@@ -87,8 +87,8 @@ func (d Document) With(settings ...Setting) (Document, error) {
 		}
 		body := bytes.TrimPrefix(d.Text, byteOrderMark)
 		edited, err := d.syntax.Parse(slices.Concat(d.Text[:len(d.Text)-len(body)], d.syntax.splice(body, setting, newline)))
-		want, possible := withValue(d.values, setting.Key, json.RawMessage(setting.Value))
-		if err != nil || !possible || literal(edited.values) != literal(want) {
+		want := withValue(d.values, setting.Key, json.RawMessage(setting.Value))
+		if err != nil || literal(edited.values) != literal(want) {
 			return Document{}, fmt.Errorf("cannot set %s without changing something else, as that part of the file is written twice or in an unusual form: set it to %s by hand",
 				setting.Name(), setting.Value)
 		}
@@ -97,20 +97,21 @@ func (d Document) With(settings ...Setting) (Document, error) {
 	return d, nil
 }
 
-// withValue copies a table with one value set. That is not possible beneath a value that is no table.
-func withValue(t table, key []string, value json.RawMessage) (copied table, possible bool) {
-	copied = table{}
+// withValue copies a table with one value set. It gives nil for a value on the way that is no table,
+// so that no edit which overwrites that value can match.
+func withValue(t table, key []string, value json.RawMessage) table {
+	copied := table{}
 	maps.Copy(copied, t)
 	if len(key) == 1 {
 		copied[key[0]] = value
-		return copied, true
+		return copied
 	}
 	inner, isTable := t[key[0]].(table)
 	if !isTable && t[key[0]] != nil {
-		return nil, false
+		return nil
 	}
-	copied[key[0]], possible = withValue(inner, key[1:], value)
-	return copied, possible
+	copied[key[0]] = withValue(inner, key[1:], value)
+	return copied
 }
 
 func spliced(text []byte, start, end int, insert string) []byte {

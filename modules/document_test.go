@@ -95,6 +95,13 @@ func TestWhatCannotBeEditedSafelyIsRefused(t *testing.T) {
 	}
 }
 
+func TestASpliceThatChangesMoreIsRefused(t *testing.T) {
+	careless := &Syntax{"JSON", decodeJSON, func([]byte, Setting, string) []byte { return []byte(`{"ours": true}`) }}
+	if got, err := edit(careless, `{"theirs": 1}`, Set(true, "ours")); err == nil {
+		t.Errorf("got %s", got)
+	}
+}
+
 // checkEdit holds for any text: an edit is refused, or sets the key in one place and is then complete.
 func checkEdit(syntax *Syntax, text string, setting Setting) (refusal, violation error) {
 	doc, err := syntax.Parse([]byte(text))
