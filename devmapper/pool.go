@@ -52,7 +52,7 @@ func poolResource(size config.Size) engine.Resource {
 			return change, nil
 		}
 		options, err := optionsOnOwnFiles(v, table)
-		change.Differs("size", config.Size(table.Sectors*sectorSize).String(), size.String())
+		change.Differs("size", config.Size(table.Sectors*sectorSize).Exact(), size.Exact())
 		change.Differs("options", options, tableOptions)
 		if table.Suspended {
 			change.Differs("state", "suspended", "up")

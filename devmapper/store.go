@@ -2,10 +2,12 @@ package devmapper
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
@@ -45,6 +47,9 @@ func containerdEdit(containerDisk config.Size) modules.Edit {
 // storeResource compares the running daemons, which may have started on other settings than those on disk.
 func storeResource() engine.Resource {
 	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Plan: func(v *host.View) (*engine.Change, error) {
+		if err := refuseOverride(v); err != nil {
+			return nil, err
+		}
 		change := &engine.Change{Action: result.Update}
 		containerd, err := docker.Containerd.Get(v)
 		plugin := "loaded"
@@ -66,6 +71,39 @@ func storeResource() engine.Resource {
 		return change.OrNil(), err
 	}}
 }
+
+// refuseOverride looks through the files that containerd's config imports: a devmapper table there wins over sbx's.
+func refuseOverride(v *host.View) error {
+	files := []string{paths.ContainerdConfig}
+	for i := 0; i < len(files); i++ {
+		doc, err := (&modules.ForeignFile{Path: files[i], Syntax: modules.TOML}).Read(v)
+		if err != nil {
+			return err
+		}
+		if i > 0 && slices.ContainsFunc(doc.Keys("plugins"), func(plugin string) bool { return strings.HasSuffix(plugin, snapshotter) }) {
+			return fmt.Errorf("%s, which containerd imports, overrides sbx's pool: take its devmapper table out", files[i])
+		}
+		var patterns []string
+		_ = json.Unmarshal([]byte(doc.Get("imports")), &patterns) // containerd refuses anything but a list
+		for _, pattern := range patterns {
+			if !filepath.IsAbs(pattern) {
+				pattern = filepath.Join(filepath.Dir(files[i]), pattern)
+			}
+			matches, err := globs.Get(v, pattern)
+			if err != nil {
+				return err
+			}
+			for _, match := range matches {
+				if !slices.Contains(files, match) {
+					files = append(files, match)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+var globs = host.NewKeyed(func(_ *host.View, pattern string) ([]string, error) { return filepath.Glob(pattern) })
 
 // liveStore names the store that Docker is on, and what a switch from it would hide.
 func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
@@ -106,10 +144,21 @@ func orderingResource() engine.Resource {
 	}
 	return engine.Resource{ID: "pool.ordering", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
 		change, err := dropIn.Plan(v)
-		if change != nil {
-			change.Reload = true
+		if err != nil {
+			return nil, err
 		}
-		return change, err
+		if change == nil {
+			change = &engine.Change{Action: result.Update}
+			containerd, err := host.Units.Get(v, paths.ContainerdUnit)
+			if err != nil {
+				return nil, err
+			}
+			if containerd.LoadState == "loaded" && !slices.Contains(containerd.DropIns, dropIn.Path) {
+				change.Differs(dropIn.Path+" in systemd", "not loaded", "loaded")
+			}
+		}
+		change.Reload = true
+		return change.OrNil(), nil
 	}}
 }
 

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	ownerLabel       = "sbx.managed"
-	bridgeNameOption = "com.docker.network.bridge.name"
+	ownerLabel         = "sbx.managed"
+	bridgeNameOption   = "com.docker.network.bridge.name"
+	betweenPortsOption = "com.docker.network.bridge.enable_icc"
 )
 
 func wantedNetwork(n config.Network) docker.Network {
@@ -30,7 +31,7 @@ func wantedNetwork(n config.Network) docker.Network {
 		Name: paths.DockerNetwork, Driver: "bridge", Internal: true,
 		Subnets: []netip.Prefix{n.Subnet}, Gateway: n.Gateway(),
 		Reserved: map[string]netip.Addr{"gate": n.Gate(), "canary": n.Canary()},
-		Options:  map[string]string{bridgeNameOption: paths.Bridge, "com.docker.network.bridge.inhibit_ipv4": "true"},
+		Options:  map[string]string{bridgeNameOption: paths.Bridge, "com.docker.network.bridge.inhibit_ipv4": "true", betweenPortsOption: "true"},
 		Labels:   map[string]string{ownerLabel: "true"},
 	}
 }
@@ -60,6 +61,9 @@ func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
 	}
 
 	live := networks[i]
+	if live.Labels[ownerLabel] == "" && live.Options[bridgeNameOption] != paths.Bridge {
+		return nil, fmt.Errorf("a Docker network named %s exists, and sbx did not make it: remove it with docker network rm", want.Name)
+	}
 	change := &engine.Change{Action: result.Replace}
 	change.Differs("driver", live.Driver, want.Driver)
 	change.Differs("internal", strconv.FormatBool(live.Internal), "true")
@@ -152,6 +156,15 @@ func planBridge(v *host.View) (*engine.Change, error) {
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return silenceBridge() }}
 	change.Differs("addresses of "+paths.Bridge, bridge.addressList(), "")
 	change.Differs(paths.Bridge+" is up", strconv.FormatBool(bridge.Up), "true")
+	for _, port := range links {
+		// A real interface on the bridge would put the gate, and the guests' frames, on another network.
+		if port.Master == bridge.Index && port.Master != 0 && port.Kind != "veth" {
+			change.Differs("foreign port "+port.Name, "on "+paths.Bridge, "")
+			modules.Then(change, func(context.Context) error {
+				return netlink.LinkSetNoMaster(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: port.Index}})
+			})
+		}
+	}
 	disabled, err := host.Files.Get(v, ipv6Switch(paths.Bridge))
 	if disabled.Exists {
 		change.Differs(ipv6Switch(paths.Bridge), disabled.Text(), "1")

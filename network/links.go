@@ -18,6 +18,7 @@ import (
 // Link is a network interface.
 type Link struct {
 	Name      string
+	Kind      string // veth, bridge, device
 	Index     int
 	Master    int
 	Up        bool
@@ -59,7 +60,7 @@ func readLinks() (Links, error) {
 	links := make(Links, len(all))
 	for i, link := range all {
 		a := link.Attrs()
-		links[i] = Link{Name: a.Name, Index: a.Index, Master: a.MasterIndex, Up: a.Flags&net.FlagUp != 0, MAC: a.HardwareAddr}
+		links[i] = Link{Name: a.Name, Kind: link.Type(), Index: a.Index, Master: a.MasterIndex, Up: a.Flags&net.FlagUp != 0, MAC: a.HardwareAddr}
 		for _, address := range addresses {
 			if address.LinkIndex == a.Index {
 				links[i].Addresses = append(links[i].Addresses, prefixOf(address.IPNet))

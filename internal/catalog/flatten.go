@@ -16,17 +16,16 @@ import (
 // flatten names each value of a config as the language does.
 func flatten(c config.Config) map[string]string {
 	values := map[string]string{}
-	set := func(name string, value fmt.Stringer, given bool) {
-		if given {
-			values[name] = value.String()
-		}
-	}
 	for name, size := range map[string]config.Size{
 		"kata.memory": c.Kata.Memory, "agents.memory": c.Agents.Memory, "storage.size": c.Storage.Size, "storage.container_disk": c.Storage.ContainerDisk,
 	} {
-		set(name, size, size != 0)
+		if size != 0 {
+			values[name] = size.Exact()
+		}
 	}
-	set("network.subnet", c.Network.Subnet, c.Network.Subnet.IsValid())
+	if c.Network.Subnet.IsValid() {
+		values["network.subnet"] = c.Network.Subnet.String()
+	}
 	for name, value := range map[string]string{
 		"kata.version": c.Kata.Version, "kata.sha256": c.Kata.SHA256, "kata.source": c.Kata.Source,
 		"kata.vcpus": strconv.Itoa(c.Kata.VCPUs), "agents.concurrent": strconv.Itoa(c.Agents.Concurrent),

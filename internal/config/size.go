@@ -13,6 +13,17 @@ const (
 	TiB
 )
 
+// Exact is String without rounding, for sizes that are compared.
+func (s Size) Exact() string {
+	switch {
+	case s%GiB == 0:
+		return s.String()
+	case s%MiB == 0:
+		return strconv.FormatInt(int64(s/MiB), 10) + "MiB"
+	}
+	return strconv.FormatInt(int64(s), 10) + " bytes"
+}
+
 // String gives the size in the largest unit that divides it, or else rounded to a tenth.
 func (s Size) String() string {
 	switch {

@@ -93,7 +93,7 @@ func (a *application) checkCosts(id string, costs []result.Cost) error {
 }
 
 func (a *application) announce(id string, action result.Action) {
-	_, _ = fmt.Fprintf(a.progress, "  %-7s %s\n", action, id)
+	_, _ = fmt.Fprintf(a.progress, "  %-7s %s\n", action, strings.TrimPrefix(id, "restart."))
 }
 
 func (e Engine) confirmConverged(ctx context.Context) error {

@@ -56,11 +56,8 @@ func (c *digestCache) digest(path string, now time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c.mu.Lock()
-	known, ok := c.entries[path]
-	c.mu.Unlock()
-	if ok && known.Stamp == stat.Stamp {
-		return known.SHA256, nil
+	if sum, known := c.lookup(stat.Stamp); known {
+		return sum, nil
 	}
 	hash := sha256.New()
 	if _, err := io.Copy(hash, f); err != nil {
@@ -76,6 +73,18 @@ func (c *digestCache) digest(path string, now time.Time) (string, error) {
 		c.entries[path] = stampedDigest{stat.Stamp, sum}
 	}
 	return sum, nil
+}
+
+// lookup goes by the stamp alone, since one file can have several names, such as /proc/self/exe.
+func (c *digestCache) lookup(stamp Stamp) (sum string, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		if entry.Stamp == stamp {
+			return entry.SHA256, true
+		}
+	}
+	return "", false
 }
 
 // DistrustStoredDigests makes this process hash each file itself. Call it before the first view.

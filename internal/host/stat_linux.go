@@ -13,7 +13,7 @@ import (
 type Stat struct {
 	Exists    bool
 	Type      uint16      // unix.S_IFREG and its like
-	Mode      fs.FileMode // permission bits
+	Mode      fs.FileMode // permission bits, with a file's setuid and setgid as chmod numbers them
 	UID       int
 	Size      int64
 	Allocated int64 // less than Size in a sparse file
@@ -47,8 +47,12 @@ func statx(dir int, path string, flags int) (Stat, error) {
 	if err := unix.Statx(dir, path, flags, unix.STATX_BASIC_STATS, &s); err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
+	mode := fs.FileMode(s.Mode).Perm()
+	if s.Mode&unix.S_IFMT == unix.S_IFREG {
+		mode |= fs.FileMode(s.Mode & (unix.S_ISUID | unix.S_ISGID))
+	}
 	return Stat{
-		Exists: true, Type: s.Mode & unix.S_IFMT, Mode: fs.FileMode(s.Mode).Perm(), UID: int(s.Uid),
+		Exists: true, Type: s.Mode & unix.S_IFMT, Mode: mode, UID: int(s.Uid),
 		Size: int64(s.Size), Allocated: int64(s.Blocks) * 512,
 		Immutable: s.Attributes&unix.STATX_ATTR_IMMUTABLE != 0,
 		MountRoot: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,

@@ -142,16 +142,6 @@ func (s Systemd) job(ctx context.Context, verb, name string, queue func(context.
 	}
 }
 
-// JournalSince gives the last matching lines of the journal, ready to follow an error message.
-func JournalSince(ctx context.Context, since time.Time, filters ...string) string {
-	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=15", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
-	lines, err := Run(ctx, "journalctl", args...)
-	if err != nil || lines == "" {
-		return ""
-	}
-	return "\nThe journal says:\n" + lines
-}
-
 // CountActiveUnits counts the units that are up and match a glob. It is for the body of a fact.
 func CountActiveUnits(v *View, pattern string) (int, error) {
 	s, err := systemd.Get(v)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,12 +49,13 @@ func (p Printer) fields(fields []result.Field) {
 	}
 }
 
+// fileHeader only repeats the name that the fields give.
+var fileHeader = regexp.MustCompile(`(?m)^--- .*\n\+\+\+ .*\n@@`)
+
 func (p Printer) diff(unified string) {
 	styles := map[byte]style{'+': green, '-': red, '@': faint}
-	for line := range strings.Lines(unified) {
-		if !strings.HasPrefix(line, "--- ") && !strings.HasPrefix(line, "+++ ") {
-			p.line("        ", p.paint(styles[line[0]], "%s", strings.TrimRight(line, "\r\n")))
-		}
+	for line := range strings.Lines(fileHeader.ReplaceAllString(unified, "@@")) {
+		p.line("        ", p.paint(styles[line[0]], "%s", strings.TrimRight(line, "\r\n")))
 	}
 }
 

@@ -11,7 +11,7 @@ var statusStyles = map[result.Status]style{result.Pass: green, result.Warn: yell
 
 // Results gives each result a line, and says what to do about each that did not pass.
 func (p Printer) Results(results []result.Result) {
-	const statusWidth, idWidth = 9, 21
+	const statusWidth, idWidth = 9, 22
 	const margin = 2 + statusWidth + idWidth
 	for _, r := range results {
 		p.line("  ", p.paint(statusStyles[r.Status], "%-*s", statusWidth, r.Status), p.paint(plain, "%-*s %s", idWidth-1, r.ID, indented(r.Found, margin)))

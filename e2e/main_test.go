@@ -1,0 +1,157 @@
+//go:build lab
+
+// Package e2e holds the scenarios that run in the lab. They share one host, and each leaves it converged.
+// With -short, as in CI, the slower ones are left out.
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"sbx/internal/lab"
+	"sbx/internal/result"
+)
+
+const configPath = "/etc/sbx/host.hcl"
+
+var machine *lab.Host
+
+func TestMain(m *testing.M) {
+	code, err := withLab(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func withLab(m *testing.M) (code int, err error) {
+	ctx := context.Background()
+	if machine, err = lab.Start(ctx, lab.Options{Log: os.Stdout}); err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, machine.Close()) }()
+	if err := machine.PutFile(ctx, "/usr/local/bin/sbx", "../bin/sbx"); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
+
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("left to make test-full")
+	}
+}
+
+// try runs a shell command on the lab's host.
+func try(t *testing.T, command string) lab.Output {
+	t.Helper()
+	// Not t.Context, which has ended by the time a cleanup runs.
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Minute)
+	defer cancel()
+	out, err := machine.Run(ctx, command, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+// exits runs a command that has to end with a code.
+func exits(t *testing.T, code int, command string) lab.Output {
+	t.Helper()
+	out := try(t, command)
+	if out.ExitCode != code {
+		t.Fatalf("%s\nexited %d, not %d:\n%s%s", command, out.ExitCode, code, out.Stdout, out.Stderr)
+	}
+	return out
+}
+
+// sh runs a script in which every line has to succeed, and returns what it printed.
+func sh(t *testing.T, script string) string {
+	t.Helper()
+	return strings.TrimSpace(exits(t, 0, "set -e; "+script).Stdout)
+}
+
+// refuses runs a command that has to fail with a message.
+func refuses(t *testing.T, command string, words ...string) {
+	t.Helper()
+	out := exits(t, 1, command)
+	contains(t, out.Stdout+out.Stderr, words...)
+}
+
+func contains(t *testing.T, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			t.Errorf("no %q in:\n%s", word, text)
+		}
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func put(t *testing.T, path, content string) {
+	t.Helper()
+	if err := machine.Put(context.Background(), path, strings.NewReader(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func decode[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	return value
+}
+
+// answer is the JSON of plan, apply, audit and verify.
+type answer struct {
+	Changes []result.Change
+	result.Report
+}
+
+func (a answer) changed() string {
+	var ids []string
+	for _, change := range a.Changes {
+		ids = append(ids, change.ID)
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, " ")
+}
+
+func (a answer) failed() string {
+	var ids []string
+	for _, r := range result.Unacceptable(a.Results) {
+		ids = append(ids, r.ID)
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, " ")
+}
+
+// nothingLeft fails if anything of a run is still on the host.
+func nothingLeft(t *testing.T) {
+	t.Helper()
+	left := try(t, `docker ps -a --format 'container {{.Names}}'
+		grep -slE '^(firecracker|containerd-shim)' /proc/[0-9]*/comm
+		ls /sys/class/net/sbx0/brif | grep -vx sbx-gate
+		find /run/vc/*/ /run/kata-containers/shared/sandboxes -mindepth 1 -maxdepth 1 2>/dev/null
+		grep -E '/run/vc|/run/kata|rootfs/devmapper' /proc/mounts
+		find /sys/fs/cgroup/sbx.slice -mindepth 1 -maxdepth 1 -type d 2>/dev/null
+		ctr -n moby snapshots --snapshotter devmapper ls | grep Active
+		find /var/lib/sbx/proxies -name '*.jsonl'; ls /run/sbx/proxies/grants`).Stdout
+	equal(t, "left on the host", left, "")
+}

@@ -1,0 +1,32 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+var logfmtMessage = regexp.MustCompile(`msg="(\\.|[^"])*"( error="(\\.|[^"])*")?`)
+
+// JournalSince gives the last matching lines of the journal, ready to follow an error message.
+func JournalSince(ctx context.Context, since time.Time, filters ...string) string {
+	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=300", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
+	lines, err := Run(ctx, "journalctl", args...)
+	if err != nil || lines == "" {
+		return ""
+	}
+	var distinct []string
+	for line := range strings.Lines(lines) {
+		// A logfmt line is cut down to its message, so that a daemon's retries show once.
+		if message := logfmtMessage.FindString(line); message != "" {
+			line = message
+		}
+		if line = strings.TrimSpace(line); !slices.Contains(distinct, line) {
+			distinct = append(distinct, line)
+		}
+	}
+	return "\nThe journal says:\n" + strings.Join(distinct[max(0, len(distinct)-10):], "\n")
+}
