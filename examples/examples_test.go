@@ -11,61 +11,98 @@ import (
 
 	"sbx/hcl"
 	"sbx/internal/config"
+	"sbx/internal/sandbox/inputs"
 )
 
 var machine = config.Machine{Arch: "amd64", CPUs: 16, Memory: 64 * config.GiB, Hostname: "rack-7", FreeDisk: config.TiB}
 
 func TestExamples(t *testing.T) {
-	names, err := hcl.Files(".")
-	if err != nil {
-		t.Fatal(err)
+	hosts, _ := filepath.Glob("*.hcl")
+	jobs, _ := filepath.Glob("*/*.hcl")
+	if len(hosts) == 0 || len(jobs) == 0 {
+		t.Fatalf("found %q and %q", hosts, jobs)
 	}
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) { checkConfig(t, name) })
+	for _, name := range append(hosts, jobs...) {
+		t.Run(name, func(t *testing.T) { checkFile(t, name) })
 	}
 }
 
 func TestSamplesInTheReference(t *testing.T) {
-	page, err := os.ReadFile("../docs/config.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	samples := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(page, -1)
-	if len(samples) == 0 {
-		t.Fatal("the page has no hcl sample")
-	}
-	for i, sample := range samples {
-		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
-			name := filepath.Join(t.TempDir(), "sample.hcl")
-			if err := os.WriteFile(name, sample[1], 0o600); err != nil {
-				t.Fatal(err)
-			}
-			checkConfig(t, name)
-		})
+	for _, page := range []string{"config.md", "jobs.md"} {
+		samples := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(read(t, "../docs/"+page), -1)
+		if len(samples) == 0 {
+			t.Fatalf("%s has no hcl sample", page)
+		}
+		for i, sample := range samples {
+			t.Run(fmt.Sprint(page, i+1), func(t *testing.T) {
+				name := filepath.Join(t.TempDir(), "sample.hcl")
+				if err := os.WriteFile(name, sample[1], 0o600); err != nil {
+					t.Fatal(err)
+				}
+				checkFile(t, name)
+			})
+		}
 	}
 }
 
-// checkConfig wants a file that loads silently, is formatted, and fits the machine.
-func checkConfig(t *testing.T, name string) {
+func read(t *testing.T, name string) []byte {
 	t.Helper()
-	declared, diags := hcl.Load(name, hcl.Options{Machine: machine})
+	content, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+// checkFile wants a host config or a job file that loads silently and is formatted.
+func checkFile(t *testing.T, name string) {
+	t.Helper()
+	if hcl.HoldsJobs(name) {
+		checkJobs(t, name)
+	} else {
+		checkConfig(t, name)
+	}
+	src := read(t, name)
+	if formatted, _ := hcl.Format(name, src); !bytes.Equal(formatted, src) {
+		t.Errorf("not formatted; want:\n%s", formatted)
+	}
+}
+
+func wantSilence(t *testing.T, diags hcl.Diagnostics) {
+	t.Helper()
 	if diags.Len() > 0 {
 		var text strings.Builder
 		err := diags.Render(&text, false)
 		t.Fatal(text.String(), err)
 	}
+}
+
+// checkJobs holds an example, unlike a sample, to the default host and to inputs that exist.
+func checkJobs(t *testing.T, name string) {
+	t.Helper()
+	opts := hcl.Options{Machine: machine}
+	isExample := filepath.IsLocal(name)
+	if isExample {
+		opts.Host = &config.Config{}
+	}
+	jobs, diags := hcl.LoadJobs([]string{name}, opts)
+	wantSilence(t, diags)
+	for _, job := range jobs {
+		if _, err := inputs.Scan(job.Inputs, job.Exclude); err != nil && isExample {
+			t.Error(err)
+		}
+	}
+}
+
+func checkConfig(t *testing.T, name string) {
+	t.Helper()
+	declared, diags := hcl.Load(name, hcl.Options{Machine: machine})
+	wantSilence(t, diags)
 	resolved, err := config.Resolve(declared, machine, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if need := config.Size(resolved.Agents.Concurrent) * resolved.GuestMemory(); need > machine.Memory-config.HostReserve(machine.Memory) {
 		t.Errorf("its microVMs need %s of %s", need, machine.Memory)
-	}
-	src, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if formatted, _ := hcl.Format(name, src); !bytes.Equal(formatted, src) {
-		t.Errorf("not formatted; want:\n%s", formatted)
 	}
 }

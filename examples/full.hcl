@@ -24,6 +24,10 @@ agents {
   memory     = "4GiB"
 }
 
+runs {
+  keep = "90d"
+}
+
 credential "anthropic" {
   kind   = "api_key"
   models = ["claude-sonnet-5"]

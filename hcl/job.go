@@ -3,6 +3,7 @@ package hcl
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"sbx/internal/config"
+	"sbx/internal/paths"
 )
 
 const mostTurns = 100_000
@@ -81,7 +83,18 @@ func (e *evaluator) secretPath(text string) (string, error) {
 	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "./") && !strings.HasPrefix(text, "../") {
 		return "", errors.New("a job never holds the secret itself: put it in a file, and give that file's path, starting with / or ./")
 	}
-	return absolutePath(e.dir, text)
+	path, err := absolutePath(e.dir, text)
+	for _, own := range []string{paths.State, paths.Runtime} {
+		if leadsInto(path, own) {
+			return "", fmt.Errorf("%s holds the model's credential and sbx's own keys, which no guest may have: keep the target's secret elsewhere", own)
+		}
+	}
+	return path, err
+}
+
+func leadsInto(path, folder string) bool {
+	target, _ := filepath.EvalSymlinks(path) // whoever validates a job may be unable to see its secrets
+	return strings.HasPrefix(path+"/", folder+"/") || strings.HasPrefix(target+"/", folder+"/")
 }
 
 // command reads a program and its arguments, exactly as written.

@@ -55,6 +55,7 @@ func HoldsJobs(path string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		src, _ := readBounded(name)
 		tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
+		tokens = slices.DeleteFunc(tokens, func(token hclsyntax.Token) bool { return token.Type == hclsyntax.TokenComment && !endsLine(token) })
 		for i, token := range tokens[:len(tokens)-1] {
 			next := tokens[i+1].Type
 			opensBlock := next == hclsyntax.TokenOQuote || next == hclsyntax.TokenOBrace || next == hclsyntax.TokenIdent

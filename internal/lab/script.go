@@ -52,9 +52,9 @@ func (m *ScriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/v1/messages" && request.Get(`tools.#(name=="Bash")`).Exists():
 		nextReply(request).send(w, request)
-	case strings.Contains(request.Get("system").String(), "block>"):
+	case strings.Contains(request.Get("system").String(), "<severity>"):
 		// The CLI's own classifier, which stands in where the provider runs none.
-		reply{text: "<block>no</block>"}.send(w, request)
+		reply{text: "<severity>0</severity>"}.send(w, request)
 	default:
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		mockapi.Model(w, r)
@@ -78,17 +78,23 @@ func nextReply(request gjson.Result) reply {
 			return reply{tool: "Bash", input: map[string]string{"command": argument}, flagged: verb == "FLAG"}
 		}
 	}
-	return reply{text: strings.Join(results, "\n")}
+	report := strings.Join(results, "\n")
+	if request.Get(`tools.#(name=="SubagentHandback")`).Exists() {
+		return reply{tool: "SubagentHandback", input: map[string]string{"message": report}}
+	}
+	return reply{text: report}
 }
 
-// textOf reads content, which is a string or a list of blocks.
+// textOf reads a string or a list of blocks, without the CLI's reminders: a sub-agent's quote its parent's script.
 func textOf(content gjson.Result) string {
 	if !content.IsArray() {
 		return content.String()
 	}
 	var text strings.Builder
 	for _, part := range content.Get("#.text").Array() {
-		fmt.Fprintln(&text, part)
+		if !strings.HasPrefix(part.Str, "<system-reminder") {
+			fmt.Fprintln(&text, part)
+		}
 	}
 	return strings.TrimSpace(text.String())
 }

@@ -32,12 +32,12 @@ func Invocation(job config.Job, prompt string, facts Facts) (argv []string, stdi
 		"--permission-mode", "auto", "--settings", string(encoded),
 		// Without these two, the hooks and MCP servers of the working directory run unasked.
 		"--setting-sources", "user", "--strict-mcp-config",
-		// WebSearch runs at the provider, beyond the scope.
-		"--disallowedTools", "WebSearch",
+		// WebSearch runs at the provider, beyond the scope. The other two are background work.
+		"--disallowedTools", "WebSearch,Monitor,ScheduleWakeup",
 		"--no-session-persistence",
 	}
 	// Background and scheduled work wakes the agent after its result, with a fresh count of turns.
-	env = []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
+	env = []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1", "CLAUDE_CODE_DISABLE_WORKFLOWS=1"}
 	return argv, facts.forAgent(job) + "\n" + prompt, env
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // refusal is a host path that may not enter a guest.
@@ -23,17 +24,21 @@ func listRefusals(refusals []refusal) string {
 	return text.String()
 }
 
-var (
-	globCharacter  = regexp.MustCompile(`[*?[\\]`)
-	templateOpener = strings.NewReplacer("${", "$${", "%{", "%%{")
-	// Control characters have no spelling that is the same in Go and in HCL.
-	unspellable = regexp.MustCompile(`[\p{C}\x{FFFD}]`)
-)
+// needsQuoting matches what has a meaning in a pattern, or what HCL would read as something else.
+var needsQuoting = regexp.MustCompile(`[*?[\\$%]|[^ -~]+`)
 
 // excludePattern is HCL source for a pattern that matches the guest path.
 func excludePattern(guest string) string {
-	glob := unspellable.ReplaceAllString(globCharacter.ReplaceAllString(guest, `\$0`), "?")
-	return templateOpener.Replace(strconv.Quote(glob))
+	return strconv.Quote(needsQuoting.ReplaceAllStringFunc(guest, func(text string) string {
+		switch {
+		case strings.Contains("*?[$%", text):
+			return "[" + text + "]"
+		case text == `\`:
+			return `\\`
+		}
+		// HCL normalises Unicode, and cannot spell a byte that is not UTF-8.
+		return strings.Repeat("?", utf8.RuneCountInString(text))
+	}))
 }
 
 func refusalError(refusals []refusal) error {

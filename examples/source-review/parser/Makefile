@@ -1,0 +1,5 @@
+CFLAGS = -g -fsanitize=address
+
+.PHONY: check
+check: records
+	test "$$(printf '\002ok' | ./records)" = ok

@@ -1,0 +1,63 @@
+package claude
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"sbx/internal/config"
+)
+
+var someFacts = Facts{
+	Allow:   []string{"staging.acme.example:443"},
+	Targets: []Reachable{{Name: "web", Address: netip.MustParseAddr("172.30.0.9"), Ports: []uint16{80, 8080}}},
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestInvocationStatesTheScopeTwice(t *testing.T) {
+	job := config.Job{Model: "m", MaxTurns: 7, Inputs: map[string]string{"/src": "/srv/private"}, Secrets: map[string]string{"ACME_TOKEN": "/srv/private.token"}}
+	argv, stdin, _ := Invocation(job, "--find bugs", someFacts)
+	after := func(flag string) string { return argv[slices.Index(argv, flag)+1] }
+	if after("--model") != "m" || after("--max-turns") != "7" || after("--setting-sources") != "user" || !slices.Contains(argv, "--strict-mcp-config") {
+		t.Errorf("got %q", argv)
+	}
+	if !strings.HasSuffix(stdin, "\n\n--find bugs") || strings.Contains(strings.Join(argv, " "), "find bugs") {
+		t.Errorf("the prompt belongs at the end of stdin alone: %q, %q", stdin, argv)
+	}
+	environment := gjson.Get(after("--settings"), "autoMode.environment")
+	if environment.Get("0").Str != "$defaults" {
+		t.Errorf("the classifier lost its defaults: %s", environment)
+	}
+	for _, text := range []string{stdin, environment.Raw} {
+		for _, want := range []string{"staging.acme.example:443", "172.30.0.9:80, 172.30.0.9:8080", "/out", "/src", "ACME_TOKEN"} {
+			if !strings.Contains(text, want) || strings.Contains(text, "/srv") {
+				t.Errorf("want %q and no host path in %s", want, text)
+			}
+		}
+	}
+}
+
+func TestInvocationWithNoScope(t *testing.T) {
+	argv, stdin, _ := Invocation(config.Job{}, "x", Facts{})
+	if !strings.Contains(stdin, "Do not contact anything outside this machine") || !strings.Contains(strings.Join(argv, " "), "nothing outside this machine is in scope") {
+		t.Errorf("got %q, %q", argv, stdin)
+	}
+}
+
+func TestCallBudgetOutlastsRetriesAndClassifiers(t *testing.T) {
+	const retries, callsOfABusyTurn = 10, 1 + 2*5
+	for _, turns := range []int{1, 200} {
+		if got := CallBudget(turns); got < retries+turns*callsOfABusyTurn {
+			t.Errorf("%d turns get %d calls", turns, got)
+		}
+	}
+}

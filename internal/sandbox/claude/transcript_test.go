@@ -1,0 +1,156 @@
+package claude
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+)
+
+// The samples are the pinned CLI's own output, saved by TestClaudeCode with -capture.
+func sample(t testing.TB, name string) []byte {
+	t.Helper()
+	output, err := os.ReadFile("testdata/" + name + ".jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return output
+}
+
+func transcribe(chunks ...[]byte) (events []Event, progress Progress) {
+	transcript := NewTranscript(func(e Event) { events = append(events, e) })
+	for _, chunk := range chunks {
+		_, _ = transcript.Write(chunk)
+	}
+	transcript.Flush()
+	return events, transcript.Progress()
+}
+
+func toolUse(id, command string) string {
+	return `{"type":"assistant","message":{"id":"` + id + `","content":[{"type":"tool_use","name":"Bash","input":{"command":"` + command + `"}}]},"parent_tool_use_id":null}` + "\n"
+}
+
+func TestCapturedRuns(t *testing.T) {
+	for name, want := range map[string]struct {
+		progress Progress
+		event    Event
+	}{
+		"success":   {Progress{Turns: 3, Denials: 1, Subtype: "success"}, Event{KindResult, "error: Exit code 1"}},
+		"max_turns": {Progress{Turns: 3, Subtype: "error_max_turns", IsError: true}, Event{KindEnd, "error_max_turns (turns 3, $0.01): Reached maximum number of turns (3)"}},
+		"sub_agent": {Progress{Turns: 1, Subtype: "success"}, Event{KindTool, "(sub-agent) Bash: echo a"}},
+	} {
+		events, got := transcribe(sample(t, name))
+		want.progress.PermissionMode, want.progress.Finished, want.progress.CostUSD, want.progress.Answer = "auto", true, got.CostUSD, got.Answer
+		if got != want.progress || got.CostUSD <= 0 || got.Answer == "" || !slices.Contains(events, want.event) || events[0].Kind != KindInit {
+			t.Errorf("%s: got %+v\n%q", name, got, events)
+		}
+	}
+}
+
+func TestLines(t *testing.T) {
+	for line, want := range map[string]Event{
+		"panic:\x1b[2J  gone\r": {KindOutput, "panic:\uFFFD[2J gone"},
+		`{"type":"system","subtype":"api_retry","attempt":2,"error_status":529,"error":"overloaded"}`: {KindWarning, "model call failed, retry 2: 529 overloaded"},
+		`{"type":"system","subtype":"informational","content":"a\nb"}`:                                {KindWarning, "a b"},
+		`{"type":"system","subtype":"permission_denied","tool_name":"Bash","decision_reason":"no"}`:   {KindDenied, "Bash: no"},
+		`{"type":"result","subtype":"success","is_error":true,"result":"403","total_cost_usd":1e999}`: {KindEnd, "error (turns 0, $0.00): 403"},
+	} {
+		if events, _ := transcribe([]byte(line)); !slices.Equal(events, []Event{want}) {
+			t.Errorf("%s: got %q", line, events)
+		}
+	}
+}
+
+func TestCounting(t *testing.T) {
+	tooLong := toolUse("c", strings.Repeat("x", maxLine))
+	end := `{"type":"result","permission_denials":[{},{}]}`
+	if _, got := transcribe([]byte(toolUse("a", "1") + toolUse("a", "2") + tooLong + toolUse("b", "3") + end)); got.Turns != 2 || got.Denials != 2 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHostileOutputCostsBoundedMemory(t *testing.T) {
+	const total = 16 * maxLine
+	var before, after runtime.MemStats
+	for name, chunk := range map[string]func(i int) string{
+		"no newline":  func(int) string { return strings.Repeat("x", 1<<16) },
+		"endless ids": func(i int) string { return toolUse(fmt.Sprint(i, strings.Repeat("x", 1<<14)), "") },
+		"deep":        func(int) string { return `{"type":"user","message":{"content":` + strings.Repeat("[", maxLine) + "\n" },
+	} {
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		transcript := NewTranscript(nil)
+		for i, written := 0, 0; written < total; i++ {
+			n, _ := transcript.Write([]byte(chunk(i)))
+			written += n
+		}
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		if grown := int64(after.HeapAlloc+after.StackInuse) - int64(before.HeapAlloc+before.StackInuse); grown > 2*maxLine {
+			t.Errorf("%s: it holds %d bytes", name, grown)
+		}
+		runtime.KeepAlive(transcript)
+	}
+}
+
+func TestOneLineGivesFewEvents(t *testing.T) {
+	if events, _ := transcribe([]byte(`{"type":"assistant","message":{"content":[` + strings.Repeat(`{"type":"text"},`, 1000))); len(events) != maxBlocks {
+		t.Errorf("got %d", len(events))
+	}
+}
+
+func TestProgressFromEmitAndFromElsewhere(t *testing.T) {
+	var transcript *Transcript
+	var turns []int
+	transcript = NewTranscript(func(Event) { turns = append(turns, transcript.Progress().Turns) })
+	var reader sync.WaitGroup
+	reader.Go(func() { transcript.Progress() })
+	fmt.Fprint(transcript, toolUse("a", ""), toolUse("b", ""))
+	if reader.Wait(); !slices.Equal(turns, []int{1, 2}) {
+		t.Errorf("got %v", turns)
+	}
+}
+
+func TestChunksDoNotMatter(t *testing.T) {
+	output := sample(t, "success")
+	wantEvents, want := transcribe(output)
+	rapid.Check(t, func(t *rapid.T) {
+		events, got := transcribe(slices.Collect(slices.Chunk(output, rapid.IntRange(1, len(output)).Draw(t, "size")))...)
+		if got != want || !slices.Equal(events, wantEvents) {
+			t.Fatalf("got %+v, %q", got, events)
+		}
+	})
+}
+
+func FuzzTranscript(f *testing.F) {
+	f.Add([]byte(toolUse("a", `\u001b`+strings.Repeat("é", maxEventText))))
+	f.Add([]byte(`{"type":"result","subtype":"\n","total_cost_usd":NaN,"errors":["\ud800"]}`))
+	f.Fuzz(func(t *testing.T, output []byte) {
+		events, progress := transcribe(output)
+		for _, e := range events {
+			if len(e.Text) > maxEventText+len("...") || !utf8.ValidString(e.Text) || strings.ContainsFunc(e.Text, unicode.IsControl) {
+				t.Fatalf("unsafe to show: %q", e.Text)
+			}
+		}
+		if _, err := json.Marshal(progress); err != nil || progress.Turns > 1+bytes.Count(output, []byte("\n")) {
+			t.Fatalf("%+v, %v", progress, err)
+		}
+	})
+}
+
+func BenchmarkTranscript(b *testing.B) {
+	output, transcript := sample(b, "success"), NewTranscript(func(Event) {})
+	b.SetBytes(int64(len(output)))
+	for b.Loop() {
+		_, _ = transcript.Write(output)
+	}
+}
