@@ -67,6 +67,9 @@ func TestPoolDecisions(t *testing.T) {
 		"zeroing off":      {func(p *pool) { p.table.Params = "7:0 7:1 128 0 2 skip_block_zeroing error_if_no_space" }, "options"},
 		"queues when full": {func(p *pool) { p.table.Params = "7:0 7:1 128 0 0" }, "options"},
 		"grows":            {func(p *pool) { p.want *= 2 }, "size"},
+		"grows a little": {func(p *pool) {
+			p.table.Sectors, p.want = uint64((100*config.GiB+config.MiB)/sectorSize), 100*config.GiB+2*config.MiB
+		}, "size"},
 		"growth cut short": {func(p *pool) { p.table.Sectors /= 2 }, "size"},
 		"shrinks":          {func(p *pool) { p.want /= 2 }, "error: cannot shrink"},
 		"metadata blank":   {func(p *pool) { p.table, p.formatted = target{}, false }, "error: never formats"},

@@ -65,3 +65,33 @@ func TestStoreDecisions(t *testing.T) {
 		expectPlan(t, name, storeResource(), v, c.want)
 	}
 }
+
+func TestAnImportedDevmapperTableIsRefused(t *testing.T) {
+	for imported, refused := range map[string]bool{
+		"[plugins.'io.containerd.grpc.v1.cri']":              false,
+		"imports = ['" + paths.ContainerdConfig + "']":       false,
+		"[plugins.'io.containerd.snapshotter.v1.devmapper']": true,
+		"imports = ['/nested.toml']":                         true,
+	} {
+		v := host.SeededView()
+		for path, text := range map[string]string{paths.ContainerdConfig: "imports = ['conf.d/*.toml']", "/99.toml": imported, "/nested.toml": "[plugins.devmapper]"} {
+			host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(text)}, nil)
+			globs.Seed(v, path, []string{path}, nil)
+		}
+		globs.Seed(v, "/etc/containerd/conf.d/*.toml", []string{"/99.toml"}, nil)
+		docker.Info.Seed(v, docker.Daemon{Driver: "devmapper", ContainerdStore: true}, nil)
+		docker.Containerd.Seed(v, docker.ContainerdState{}, nil)
+		expectPlan(t, imported, storeResource(), v, map[bool]string{true: "error: overrides sbx's pool"}[refused])
+	}
+}
+
+func TestTheOrderingCountsOnlyOnceSystemdHasLoadedIt(t *testing.T) {
+	const path = paths.Units + "/containerd.service.d/sbx.conf"
+	for want, loaded := range map[string][]string{"": {path}, path + " in systemd": nil} {
+		v := host.SeededView()
+		content := modules.Header + "[Unit]\nRequires=sbx-pool.service\nAfter=sbx-pool.service\n"
+		host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(content), Mode: 0o644, UID: os.Geteuid()}, nil)
+		host.Units.Seed(v, paths.ContainerdUnit, host.Unit{LoadState: "loaded", DropIns: loaded}, nil)
+		expectPlan(t, "drop-in", orderingResource(), v, want)
+	}
+}

@@ -17,16 +17,16 @@ import (
 
 // scene is what a seeded view says of the network. It starts converged, with one guest.
 type scene struct {
-	network       docker.Network
-	others        []docker.Network
-	dockerErr     error
-	bridge, outer Link
-	gate          gateState
-	ipv6Disabled  string
-	inetTable     string
-	running       []docker.Container
-	filters       portFilters
-	routes        []route
+	network               docker.Network
+	others                []docker.Network
+	dockerErr             error
+	bridge, outer, uplink Link
+	gate                  gateState
+	ipv6Disabled          string
+	inetTable             string
+	running               []docker.Container
+	filters               portFilters
+	routes                []route
 }
 
 func prefixes(text string) []netip.Prefix { return []netip.Prefix{netip.MustParsePrefix(text)} }
@@ -39,7 +39,7 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 	}
 	s := scene{
 		network: wantedNetwork(testNetwork), ipv6Disabled: "1\n", inetTable: firewallTables[1].text, filters: filters,
-		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Index: 6, Master: 5, Up: true},
+		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Kind: "veth", Index: 6, Master: 5, Up: true},
 		gate: gateState{Exists: true, Forwarding: "0", Links: Links{
 			{Name: stationLink, Up: true, MAC: proxies.MAC, Addresses: prefixes("172.30.0.2/24")}, {Name: "lo", Up: true}, {Name: "tunl0"},
 		}},
@@ -49,14 +49,14 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 		},
 	}
 	alter(&s)
-	networks := append(s.others, s.network)
+	networks := append([]docker.Network{s.network}, s.others...)
 	if s.dockerErr != nil {
 		networks, s.running = nil, nil
 	}
 	v := host.SeededView()
 	docker.Networks.Seed(v, networks, s.dockerErr)
 	docker.Running.Seed(v, s.running, s.dockerErr)
-	HostLinks.Seed(v, Links{s.bridge, s.outer}, nil)
+	HostLinks.Seed(v, Links{s.bridge, s.outer, s.uplink}, nil)
 	gate.Seed(v, s.gate, nil)
 	routes.Seed(v, s.routes, nil)
 	liveFilters.Seed(v, testPort.Link, s.filters, nil)
@@ -77,31 +77,34 @@ func TestEachFaultFailsItsControl(t *testing.T) {
 		alter func(*scene)
 		want  string
 	}{
-		"converged":            {func(*scene) {}, ""},
-		"no network":           {func(s *scene) { s.network = docker.Network{} }, remade},
-		"not internal":         {func(s *scene) { s.network.Internal = false }, remade},
-		"IPv6 network":         {func(s *scene) { s.network.IPv6 = true }, remade},
-		"another driver":       {func(s *scene) { s.network.Driver = "macvlan" }, remade},
-		"another subnet":       {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
-		"gate not reserved":    {func(s *scene) { s.network.Reserved = nil }, remade},
-		"host gets an address": {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
-		"bridge deleted":       {func(s *scene) { s.bridge = Link{} }, remade},
-		"bridge has address":   {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
-		"bridge down":          {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
-		"IPv6 on":              {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
-		"no gate":              {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
-		"gate unplugged":       {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
-		"host's end addressed": {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
-		"gate readdressed":     {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
-		"gate has another MAC": {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
-		"gate forwards":        {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
-		"gate has a way out":   {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
-		"table flushed":        {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
-		"table altered":        {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
-		"one filter gone":      {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
-		"damaged label":        {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
-		"stranger":             {addStranger, "strangers=fail"},
-		"Docker down":          {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail strangers=untested"},
+		"converged":              {func(*scene) {}, ""},
+		"no network":             {func(s *scene) { s.network = docker.Network{} }, remade},
+		"not internal":           {func(s *scene) { s.network.Internal = false }, remade},
+		"IPv6 network":           {func(s *scene) { s.network.IPv6 = true }, remade},
+		"another driver":         {func(s *scene) { s.network.Driver = "macvlan" }, remade},
+		"another subnet":         {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
+		"gate not reserved":      {func(s *scene) { s.network.Reserved = nil }, remade},
+		"host gets an address":   {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
+		"bridge deleted":         {func(s *scene) { s.bridge = Link{} }, remade},
+		"bridge has address":     {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
+		"a real interface on it": {func(s *scene) { s.uplink = Link{Name: "eth1", Kind: "device", Index: 2, Master: 5} }, "bridge=fail"},
+		"ports cut off":          {func(s *scene) { s.network.Options[betweenPortsOption] = "false" }, remade},
+		"not ours to remake":     {func(s *scene) { s.network.Labels, s.network.Options = nil, nil }, "bridge=untested gate=untested"},
+		"bridge down":            {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
+		"IPv6 on":                {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
+		"no gate":                {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
+		"gate unplugged":         {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
+		"host's end addressed":   {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
+		"gate readdressed":       {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
+		"gate has another MAC":   {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
+		"gate forwards":          {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
+		"gate has a way out":     {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
+		"table flushed":          {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
+		"table altered":          {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
+		"one filter gone":        {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
+		"damaged label":          {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
+		"stranger":               {addStranger, "strangers=fail"},
+		"Docker down":            {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail strangers=untested"},
 		"Docker is mute": {func(s *scene) { s.dockerErr = os.ErrPermission },
 			"bridge=untested gate=untested ports=untested strangers=untested subnet=untested"},
 		"routed elsewhere":  {func(s *scene) { s.routes = []route{{prefixes("172.16.0.0/12")[0], 2}} }, "subnet=fail"},

@@ -56,6 +56,7 @@ func TestFingerprintNamesTheSettingThatChanged(t *testing.T) {
 		"":                func(c *config.Config) { c.Kata.Source = "/elsewhere" },
 		"kata.sha256":     func(c *config.Config) { c.Kata.SHA256 = "other" },
 		"kata.memory":     func(c *config.Config) { c.Kata.Memory += config.MiB },
+		"storage.size":    func(c *config.Config) { c.Storage.Size += config.MiB },
 		"network.subnet":  func(c *config.Config) { c.Network = config.Network{} },
 		"scope.acme":      func(c *config.Config) { c.Scopes[0].Allow[0] = "other.example:443" },
 		"scope.new":       func(c *config.Config) { c.Scopes = append(c.Scopes, config.Scope{Name: "new"}) },
@@ -63,6 +64,7 @@ func TestFingerprintNamesTheSettingThatChanged(t *testing.T) {
 		"waiver.host.smt": func(c *config.Config) { c.Waivers[0].Expires = "2099-01-01" },
 	} {
 		cfg := sample(t).Resolved
+		cfg.Storage.Size += config.MiB // a size that prints rounded
 		before := fingerprintOf(t, cfg, "")
 		alter(&cfg)
 		if got := strings.Join(fingerprintOf(t, cfg, "").ChangedSince(before), " "); got != want {

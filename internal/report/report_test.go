@@ -68,7 +68,7 @@ func TestPlanLayout(t *testing.T) {
 	p.Plan([]result.Change{
 		{ID: "rule", Action: result.Create, Fields: []result.Field{{Name: "/rule", New: "sha256:ab"}}, Diff: "+buried\n"},
 		{ID: "config", Action: result.Update, Fields: []result.Field{{Name: "vcpus", Old: "1", New: "4"}, {Name: "extra", Old: "on"}},
-			Diff: "--- a\n+++ a\n@@ -1 +1 @@\n-old\n+new\n"},
+			Diff: "--- a\n+++ a\n@@ -1 +1 @@\n--- old\n+++ new\n"},
 		{ID: "restart.docker", Action: result.Restart, Costs: []result.Cost{{Kind: result.CostRestart, Detail: "docker"}, {Kind: result.CostInterrupt, Detail: "2 running containers"}}},
 	})
 	p.Plan(nil)
@@ -80,8 +80,8 @@ func TestPlanLayout(t *testing.T) {
       ~ vcpus = 1 -> 4
       - extra = on
         @@ -1 +1 @@
-        -old
-        +new
+        --- old
+        +++ new
 
   ↻ restart.docker
       ! restart: docker
@@ -104,11 +104,11 @@ func TestResultsLayout(t *testing.T) {
 	})
 	Printer{Out: &out}.Results(report.Results)
 	Printer{Out: &out}.Verdict(report)
-	want := `  pass     host.kvm             works
-  untested pool.health          first
-                                second
-                                expected: room
-                                remedy: Prune.
+	want := `  pass     host.kvm              works
+  untested pool.health           first
+                                 second
+                                 expected: room
+                                 remedy: Prune.
 
 Verdict: FAIL (1 pass, 1 untested)
 `
