@@ -1,6 +1,10 @@
 CACHE         := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sbx
 GOLANGCI_PIN  := v2.15.0
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_PIN)/golangci-lint
+CLAUDE_PIN    := $(shell sed -n 's/^const ClaudeVersion = "\(.*\)"/\1/p' internal/lab/*.go)
+CLAUDE        := $(CACHE)/claude-code-$(CLAUDE_PIN)/claude
+LITELLM_PIN   := 1.108.22
+LITELLM       := $(CACHE)/litellm-$(LITELLM_PIN)/bin/litellm
 
 # scripts/setup puts a Go in the cache when the machine's own is too old.
 export PATH := $(CACHE)/go/bin:$(PATH):/usr/sbin:/sbin
@@ -14,7 +18,7 @@ endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build demo test test-full unit lint vet bench clean setup-go setup-lab
+.PHONY: build demo test test-full unit conversations lint vet bench clean setup-go setup-lab
 
 build: setup-go
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w" -o bin/sbx ./cmd/sbx
@@ -23,14 +27,18 @@ demo: build setup-lab
 	$(GO) build -o bin/lab ./internal/lab/cmd/lab
 	$(AS_ROOT) bin/lab demo
 
-test: unit build setup-lab
+test: unit conversations build setup-lab
 	$(E2E) -short -timeout 22m -v ./e2e
 
-test-full: unit build setup-lab
+test-full: unit conversations build setup-lab
 	$(E2E) -timeout 3h -v ./e2e
 
 unit: setup-go
 	$(GO) test ./...
+
+# The real Claude Code against mock providers, in a namespace with no network.
+conversations: $(CLAUDE) setup-go
+	SBX_TEST_CLAUDE="$(CLAUDE)" $(GO) test -run '^TestClaudeCode$$' ./proxies ./internal/sandbox/claude
 
 lint: $(GOLANGCI_LINT) setup-go
 	$(GOLANGCI_LINT) run
@@ -38,8 +46,10 @@ lint: $(GOLANGCI_LINT) setup-go
 vet: setup-go
 	$(GO) vet -tags lab ./...
 
-bench: setup-go
-	$(GO) test -run '^$$' -bench . ./...
+# One package at a time, so that none disturbs another. BENCH picks benchmarks by pattern.
+bench: $(LITELLM) setup-go
+	@scripts/setup bench
+	SBX_BENCH_LITELLM="$(LITELLM)" CGO_ENABLED=0 $(GO) test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 3s -timeout 30m ./...
 
 clean:
 	rm -rf bin
@@ -53,3 +63,14 @@ setup-lab: setup-go
 
 $(GOLANGCI_LINT): | setup-go
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_PIN)
+
+# The package's install script would only link its native program into place.
+$(CLAUDE): | setup-go
+	@scripts/setup npm
+	npm install --prefix "$(@D)" --ignore-scripts --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_PIN)
+	ln -f "$(@D)"/node_modules/@anthropic-ai/claude-code-linux-*64/claude "$@"
+
+$(LITELLM): | setup-go
+	@scripts/setup bench
+	python3 -m venv "$(dir $(@D))"
+	"$(@D)/pip" install --quiet 'litellm[proxy]==$(LITELLM_PIN)'

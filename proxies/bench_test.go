@@ -146,7 +146,7 @@ func startPeer(b *testing.B, name, conf string, env []string, command ...string)
 	check(b, os.WriteFile(filepath.Join(dir, "conf.yaml"), []byte(fill(conf)), 0o644))
 	child := exec.Command(command[0], strings.Split(fill(strings.Join(command[1:], "\n")), "\n")...)
 	var output strings.Builder
-	child.Dir, child.Env, child.Stderr = dir, append(env, "HOME="+dir, "PATH=/usr/bin:/bin"), &output
+	child.Dir, child.Env, child.Stderr = dir, append([]string{"HOME=" + dir, "PATH=/usr/bin:/bin"}, env...), &output
 	child.WaitDelay = time.Second
 	pid := spawn(b, child)
 	for deadline := time.Now().Add(5 * hang); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
