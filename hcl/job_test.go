@@ -140,6 +140,7 @@ func TestASecretIsJudgedThroughItsLink(t *testing.T) {
 func TestJobFileErrors(t *testing.T) {
 	for src, want := range map[string]string{
 		"kata {}": "holds no job", jobWith("") + "kata {}": "cannot change the host", jobWith("") + jobWith(""): "Duplicate job", "job {": "Unclosed",
+		jobWith("prompts = [<<-EOT \np\nEOT\n]"): "Remove any space",
 	} {
 		_, diags := loadJobText(t, src, nil)
 		wantOneError(t, diags, want)

@@ -72,7 +72,18 @@ func admit(name string, src []byte, diags *Diagnostics) ([]byte, bool) {
 	src = bytes.TrimPrefix(src, utf8BOM)
 	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos) // the parser reports the same errors
 	diags.addSource(name, maskSecrets(src, tokens))
-	return src, withinLimits(tokens, diags)
+	return src, withinLimits(tokens, diags) && heredocsOpen(tokens, diags)
+}
+
+// heredocsOpen names a slip that cannot be seen, and that the parser calls only an invalid expression.
+func heredocsOpen(tokens hclsyntax.Tokens, diags *Diagnostics) bool {
+	for i := 1; i < len(tokens); i++ {
+		if tokens[i-1].Type == hclsyntax.TokenLessThan && tokens[i].Type == hclsyntax.TokenLessThan {
+			diags.fail(&tokens[i-1].Range, "Invalid heredoc", "<<EOT must end its line, with no quotes around EOT. Remove any space or comment after it.")
+			return false
+		}
+	}
+	return true
 }
 
 func checkText(name string, src []byte) error {

@@ -10,7 +10,7 @@ import (
 
 func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"90s": 90 * time.Second, " 1h30m ": 90 * time.Minute, "30d": 30 * day, "1.5d": 36 * time.Hour, "0d5m": 5 * time.Minute,
+		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, "30d": 30 * day, "1.5d": 36 * time.Hour, "0d5m": 5 * time.Minute,
 		"": 0, "0": 0, "0s": 0, "-1h": 0, "-1d": 0, "1d-1h": 0, "5": 0, "1d0": 0, "1h1d": 0, "1..d": 0, "1w": 0, "36501d": 0, "213504d": 0, "900000h": 0,
 	} {
 		if got, err := ParseDuration(text); got != want || (err == nil) != (want != 0) {

@@ -26,7 +26,7 @@ func SanitiseLayer(dst io.Writer, src io.Reader, limits Limits) error {
 	s := sanitiser{stream, tar.NewWriter(buffered), map[nameKey]byte{keyOf("."): tar.TypeDir}}
 	for {
 		header, err := stream.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return errors.Join(s.layer.Close(), buffered.Flush())
 		} else if err != nil {
 			return fmt.Errorf("the guest's filesystem cannot be saved: %w", err)

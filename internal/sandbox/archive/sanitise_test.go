@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,15 +30,15 @@ func TestSanitiseRefuses(t *testing.T) {
 	link, stranger := special(tar.TypeSymlink, "a", "/etc"), file("a", 0)
 	stranger.Uid = 1 << 32
 	for why, streams := range map[string][][]byte{
-		"absolute or has ..": {tarOf(t, file("../a", 1)), tarOf(t, file("/a", 1))},
-		"under a link":       {tarOf(t, link, file("a/b/c", 1)), tarOf(t, file("a", 1), file("a/b", 1))},
-		"sent twice":         {tarOf(t, link, file("a", 1)), tarOf(t, link, special(tar.TypeDir, "a", "")), tarOf(t, file("a/b", 1), link), tarOf(t, file(".", 1))},
-		"earlier file":       {tarOf(t, special(tar.TypeLink, "b", "a"), file("a", 1)), tarOf(t, link, special(tar.TypeLink, "b", "a")), tarOf(t, special(tar.TypeLink, "b", "../a"))},
-		"target is empty":    {tarOf(t, special(tar.TypeSymlink, "a", "")), tarOf(t, special(tar.TypeSymlink, "a", strings.Repeat("a", 5000)))},
-		"out of range":       {tarOf(t, stranger)},
-		"cut short":          {nil, tarOf(t, file("a", 1))[:1024], tarOf(t, file("a", 600))[:1000]},
-		"pass the limit":     {sparseTar(t, 1<<50)},
-		"more than 1000":     {tarOf(t, file(strings.Repeat("a/", 1001)+"a", 0))},
+		"leads upwards":   {tarOf(t, file("../a", 1)), tarOf(t, file("/a", 1))},
+		"under a link":    {tarOf(t, link, file("a/b/c", 1)), tarOf(t, file("a", 1), file("a/b", 1))},
+		"sent twice":      {tarOf(t, link, file("a", 1)), tarOf(t, link, special(tar.TypeDir, "a", "")), tarOf(t, file("a/b", 1), link), tarOf(t, file(".", 1))},
+		"earlier file":    {tarOf(t, special(tar.TypeLink, "b", "a"), file("a", 1)), tarOf(t, link, special(tar.TypeLink, "b", "a")), tarOf(t, special(tar.TypeLink, "b", "../a"))},
+		"target is empty": {tarOf(t, special(tar.TypeSymlink, "a", "")), tarOf(t, special(tar.TypeSymlink, "a", strings.Repeat("a", 5000)))},
+		"out of range":    {tarOf(t, stranger)},
+		"cut short":       {nil, tarOf(t, file("a", 1))[:1024], tarOf(t, file("a", 600))[:1000]},
+		"pass the limit":  {sparseTar(t, 1<<50)},
+		"more than 1000":  {tarOf(t, file(strings.Repeat("a/", 1001)+"a", 0))},
 	} {
 		for i, stream := range streams {
 			if err := SanitiseLayer(io.Discard, bytes.NewReader(stream), roomy); err == nil || !strings.Contains(err.Error(), why) {
@@ -54,7 +55,7 @@ func checkSanitised(t rapid.TB, stream []byte) {
 	}
 	headers := headersOf(t, layer.Bytes())
 	for _, h := range headers {
-		if !filepath.IsLocal(h.Name) || strings.HasPrefix(filepath.Base(h.Name), ".wh.") || !strings.Contains("0125", string(h.Typeflag)) {
+		if !filepath.IsLocal(h.Name) || strings.HasPrefix(filepath.Base(h.Name), ".wh.") || !slices.Contains([]byte{tar.TypeReg, tar.TypeDir, tar.TypeLink, tar.TypeSymlink}, h.Typeflag) {
 			t.Fatalf("it kept %+v", h)
 		}
 		for _, other := range headers {

@@ -100,7 +100,7 @@ func localName(name string) (string, error) {
 	}
 	parts := strings.Split(name, "/")
 	if name == "" || path.IsAbs(name) || slices.Contains(parts, "..") {
-		return "", errors.New("its path is empty, absolute or has ..")
+		return "", errors.New("its path is empty, absolute or leads upwards")
 	}
 	if slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxNameSize }) {
 		return "", errors.New("its name is too long")

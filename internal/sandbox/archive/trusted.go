@@ -19,7 +19,7 @@ func UnpackTrusted(r io.Reader, dir string) error {
 	var folders []*tar.Header
 	for {
 		header, err := stream.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return fmt.Errorf("unpack into %s: %w: copy it again", dir, err)

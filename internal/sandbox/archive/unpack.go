@@ -72,7 +72,7 @@ func Unpack(r io.Reader, dir string, limits Limits) (Summary, error) {
 func (u *unpacker) unpackAll() error {
 	for {
 		header, err := u.stream.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -26,13 +26,13 @@ func unpack(t *testing.T, stream []byte, limits Limits) (Summary, []string) {
 
 func TestUnpackSkips(t *testing.T) {
 	for why, headers := range map[string][]tar.Header{
-		"absolute or has ..": {file("../a", 1), file("a/../b", 1), file(t.TempDir()+"/a", 1)},
-		"a link":             {special(tar.TypeSymlink, "a", "ok"), special(tar.TypeLink, "a", "ok")},
-		"not a file":         {special(tar.TypeChar, "a", ""), special(tar.TypeBlock, "a", ""), special(tar.TypeFifo, "a", "")},
-		"too deeply":         {file(strings.Repeat("a/", maxDepth)+"a", 1)},
-		"name is too long":   {file(strings.Repeat("a", 256), 1), file(strings.Repeat("\x1b", 100), 1)},
-		"path is too long":   {file(strings.Repeat(strings.Repeat("a", 200)+"/", 30)+"a", 1)},
-		"already exists":     {file("ok", 2), file("ok/a", 1), special(tar.TypeDir, "ok", ""), file(".", 1)},
+		"leads upwards":    {file("../a", 1), file("a/../b", 1), file(t.TempDir()+"/a", 1)},
+		"a link":           {special(tar.TypeSymlink, "a", "ok"), special(tar.TypeLink, "a", "ok")},
+		"not a file":       {special(tar.TypeChar, "a", ""), special(tar.TypeBlock, "a", ""), special(tar.TypeFifo, "a", "")},
+		"too deeply":       {file(strings.Repeat("a/", maxDepth)+"a", 1)},
+		"name is too long": {file(strings.Repeat("a", 256), 1), file(strings.Repeat("\x1b", 100), 1)},
+		"path is too long": {file(strings.Repeat(strings.Repeat("a", 200)+"/", 30)+"a", 1)},
+		"already exists":   {file("ok", 2), file("ok/a", 1), special(tar.TypeDir, "ok", ""), file(".", 1)},
 	} {
 		for _, header := range headers {
 			summary, got := unpack(t, tarOf(t, file("ok", 1), header, file("z", 1)), roomy)

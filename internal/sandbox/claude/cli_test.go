@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	claudeVariable   = "SBX_TEST_CLAUDE" // the path of the pinned CLI; the proxies' tests read it too
+	claudeVariable   = "SBX_TEST_CLAUDE" // the path of the pinned CLI; `make conversations` sets it
 	isolatedVariable = "SBX_TEST_ISOLATED"
 )
 

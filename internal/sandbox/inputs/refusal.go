@@ -31,7 +31,7 @@ var needsQuoting = regexp.MustCompile(`[*?[\\$%]|[^ -~]+`)
 func excludePattern(guest string) string {
 	return strconv.Quote(needsQuoting.ReplaceAllStringFunc(guest, func(text string) string {
 		switch {
-		case strings.Contains("*?[$%", text):
+		case strings.ContainsAny(text, "*?[$%"):
 			return "[" + text + "]"
 		case text == `\`:
 			return `\\`

@@ -49,7 +49,7 @@ func Scan(inputs map[string]string, exclude []string) (*Set, error) {
 			return nil, fmt.Errorf("the input %s: %w", guest, err)
 		}
 	}
-	if refusals := append(w.refusals, whiteouts(w.entries, inputs)...); len(refusals) > 0 {
+	if refusals := slices.Concat(w.refusals, whiteouts(w.entries, inputs)); len(refusals) > 0 {
 		return nil, refusalError(refusals)
 	}
 	entries, err := merge(w.entries)
