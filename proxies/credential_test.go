@@ -214,7 +214,8 @@ func TestAnswersAreRelayed(t *testing.T) {
 func TestAnErrorNeverEchoesTheCredential(t *testing.T) {
 	r, routes := newModelRig(t)
 	r.setSecret("sigv4", strings.Replace(mockapi.AWSKeys, mockapi.AWSSecret, "another-secret", 1))
-	got := r.run(Grant{Credential: "sigv4"}).post(routes[5].path, "{}").answer().want(t, 401, "x-amz-security-token:[redacted by sbx]")
+	got := r.run(Grant{Credential: "sigv4"}).post(routes[5].path, "{}", "X-App: odd").answer().want(t, 401, "x-amz-security-token:[redacted by sbx]")
+	got.want(t, 401, `\ncontent-length;host;x-amz-date;x-amz-security-token\n`) // and nothing of the guest's
 	r.provider.Change(func(s *mockapi.Settings) { s.Assertion = "another" })
 	got.body += r.run(Grant{Credential: "wif"}).call().want(t, 403, "check the federation rule").body
 	if strings.Contains(got.body, mockapi.AWSSession) || strings.Contains(got.body, mockapi.Assertion) {
@@ -252,6 +253,16 @@ func TestASwapTakesEffectAtOnceAndBreaksNoStream(t *testing.T) {
 
 	r.apply(config.Config{Credentials: []config.Credential{{Name: "key", Kind: config.OAuth}}})
 	g.call().want(t, 403, "not set")
+
+	// The keeper may learn of a new kind before the proxy does.
+	r.cfg.Credentials = []config.Credential{{Name: "key", Kind: config.Bedrock, Region: mockapi.AWSRegion}}
+	writePolicy(t, r.root, r.cfg)
+	r.setSecret("key", mockapi.BedrockToken)
+	g.call().want(t, 403, "kind is being changed")
+
+	if _, err := setCredential(t.Context(), r.root, nil, config.Credential{Name: "../key", Kind: config.APIKey}, strings.NewReader(mockapi.APIKey)); err == nil {
+		t.Error("took a path for a name")
+	}
 }
 
 func TestARejectedTokenIsRenewedFromTheRotatedFile(t *testing.T) {
@@ -280,6 +291,7 @@ func TestARejectedTokenIsRenewedFromTheRotatedFile(t *testing.T) {
 func TestAVertexKeyMustHoldPredictAlone(t *testing.T) {
 	for reason, edit := range map[string]func(*mockapi.Settings){
 		"can create workloads (aiplatform.customJobs.create)": func(s *mockapi.Settings) { s.Permissions = append(s.Permissions, "aiplatform.customJobs.create") },
+		"status 307":           func(s *mockapi.Settings) { s.IAMStatus = http.StatusTemporaryRedirect },
 		"cannot call models":   func(s *mockapi.Settings) { s.Permissions = nil },
 		"could not be checked": func(s *mockapi.Settings) { s.IAMStatus = http.StatusForbidden },
 	} {

@@ -168,6 +168,8 @@ func TestEgressTellsAFailureFromADenial(t *testing.T) {
 	if line := g.lastLine(store.Egress); line.Decision != Allowed || line.Status != 502 {
 		t.Errorf("logged %+v", line)
 	}
+	g.resolve("gone.test", deadAddress, deadAddress, deadAddress, deadAddress, publicAddress)
+	g.connect("gone.test:443").answer().want(t, 502, "could not be reached") // a long answer cannot make it dial on and on
 }
 
 func TestEgressChecksTheTLSHello(t *testing.T) {
@@ -243,6 +245,8 @@ func TestEgressForwardsPlainHTTP(t *testing.T) {
 	for target, reason := range map[string]string{"http://inner.test/": "loopback", "https://a.test/": "absolute http://", "/": "absolute http://"} {
 		g.dial(store.Egress).send(g.head("GET", target)+"\r\n").answer().want(t, 403, reason)
 	}
+	// As a bearer token, the run's own would be forwarded.
+	g.dial(store.Egress).send("GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\nAuthorization: Bearer "+g.token+"\r\n\r\n").answer().want(t, 407, "")
 	if line := g.log(store.Egress)[0]; line.Target != "a.test:80" || line.Path != "/a/../b" || line.Status != 302 || line.RequestBytes != 4 || line.ForeignKey {
 		t.Errorf("logged %+v", line)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -71,7 +72,10 @@ func TestReleaseEndsConnectionsAndSavesTheLogs(t *testing.T) {
 	g := newFullRun(t)
 	g.holdStreams()
 	other := g.run(Grant{Scope: "acme"}).tunnel("a.test:443")
+	idle := g.dial(store.Egress)
+	g.serveTCP(func(net.Conn) { <-t.Context().Done() }) // it ignores a half-close
 	tunnel, stream := g.tunnel("a.test:443"), g.openStream()
+	check(t, tunnel.CloseWrite())
 	dir := filepath.Join(t.TempDir(), "record")
 	for range 2 {
 		check(t, release(g.root, g.Run, dir))
@@ -83,6 +87,7 @@ func TestReleaseEndsConnectionsAndSavesTheLogs(t *testing.T) {
 		}
 	}
 	tunnel.expectEnd()
+	idle.expectEnd()
 	if _, err := io.ReadAll(stream); err == nil || os.IsTimeout(err) {
 		t.Errorf("the stream ended with %v", err)
 	}
@@ -94,6 +99,9 @@ func TestReleaseEndsConnectionsAndSavesTheLogs(t *testing.T) {
 		return err
 	}))
 	check(t, release(g.root, "never-registered", dir))
+	if release(g.root, "../run-1", dir) == nil {
+		t.Error("took a path for a run")
+	}
 }
 
 func TestReleaseWithTheProxiesDown(t *testing.T) {
@@ -117,8 +125,9 @@ func TestReleaseFollowsNoLinkAndCaps(t *testing.T) {
 	check(t, os.Symlink(private, root.Log(store.Egress, "r")))
 	check(t, os.WriteFile(root.Log(store.Credential, "r"), nil, 0o600))
 	check(t, os.Truncate(root.Log(store.Credential, "r"), 1<<40))
-	if err := release(root, "r", dir); err == nil {
-		t.Error("no error for a link")
+	check(t, syscall.Mkfifo(root.Log(store.Egress, "fifo"), 0o600))
+	if release(root, "r", dir) == nil || release(root, "fifo", dir) == nil {
+		t.Error("no error for a link, or for a FIFO")
 	}
 	if saved := must(os.ReadDir(dir)); len(saved) != 1 || must(saved[0].Info()).Size() != store.MaxRecord {
 		t.Errorf("saved %v", saved)
@@ -138,6 +147,12 @@ func TestRegisterRefuses(t *testing.T) {
 		if _, err := register(g.root, grant); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("got %v, want %q", err, reason)
 		}
+	}
+	check(t, syscall.Mkfifo(g.root.Tally("r2"), 0o600))
+	reader := must(os.OpenFile(g.root.Tally("r2"), os.O_RDWR, 0))
+	defer reader.Close()
+	if _, err := register(g.root, Grant{Run: "r2", Address: address}); err == nil || !strings.Contains(err.Error(), "did not take it") {
+		t.Errorf("with a file that the proxy cannot use: got %v", err)
 	}
 	check(t, os.RemoveAll(g.root.Path(paths.ProxyLogs("egress"))))
 	if _, err := register(g.root, Grant{Run: "r", Address: address}); err == nil || !strings.Contains(err.Error(), "logs cannot be made") {
@@ -261,5 +276,29 @@ func TestLogLinesAreShortAndPrintable(t *testing.T) {
 	text := strings.TrimSpace(string(must(os.ReadFile(g.root.Log(store.Egress, g.Run)))))
 	if line := g.lastLine(store.Egress); len(text) > 2000 || strings.ContainsFunc(line.Target+line.Reason, func(r rune) bool { return r < ' ' || r > '~' }) {
 		t.Error(text)
+	}
+}
+
+func TestAFullDiskOpensNoTunnelAndSpendsNoCall(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to mount a small disk")
+	}
+	if !isolate(t) {
+		return
+	}
+	g := newFullRun(t, func(r *rig) {
+		for _, p := range store.Proxies {
+			folder := r.root.Path(paths.ProxyLogs(string(p)))
+			check(t, syscall.Mount("", folder, "tmpfs", 0, "size=1"))
+			t.Cleanup(func() { check(t, syscall.Unmount(folder, syscall.MNT_DETACH)) })
+			check(t, os.WriteFile(filepath.Join(folder, "filler"), []byte("takes the only page"), 0o600))
+		}
+	})
+	g.connect("a.test:443").answer().want(t, 507, "cannot be written")
+	g.health(store.Credential).want(t, 507, "cannot be written")
+	g.call().want(t, 507, "cannot be written")
+	g.run(Grant{Credential: "key", MaxCalls: 9}).call().want(t, 507, "cannot be written")
+	if calls := g.provider.Calls(); len(calls) > 0 {
+		t.Errorf("%d calls reached the provider", len(calls))
 	}
 }

@@ -193,6 +193,7 @@ func (p *Provider) testPermissions(w http.ResponseWriter, r *http.Request, body 
 		return fmt.Errorf("invalid request for %s", r.URL.Path)
 	}
 	asked.Permissions = slices.DeleteFunc(asked.Permissions, func(name string) bool { return !slices.Contains(p.settings.Permissions, name) })
+	w.Header().Set("Location", "https://"+anthropicHost+"/") // for a status that redirects
 	w.WriteHeader(p.settings.IAMStatus)
 	return json.NewEncoder(w).Encode(asked)
 }
