@@ -2,6 +2,7 @@ package kata
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -107,7 +109,7 @@ func compareMember(v *host.View, found *engine.Change, path string, want member)
 	case stat.Type != unix.S_IFREG:
 		found.Differs(path, "", "sha256:"+want.SHA256)
 	default:
-		digest, err := host.Digests.Get(v, path)
+		digest, err := digestOf(v, path)
 		if err != nil {
 			return err
 		}
@@ -115,6 +117,15 @@ func compareMember(v *host.View, found *engine.Change, path string, want member)
 		modules.DiffersInAccess(found, path, stat.Mode, want.Mode, stat.UID)
 	}
 	return nil
+}
+
+// digestOf hashes the profile from the reading that the config is made of, so that the two cannot disagree.
+func digestOf(v *host.View, path string) (string, error) {
+	if !strings.HasSuffix(path, profileFile) {
+		return host.Digests.Get(v, path)
+	}
+	profile, err := host.Files.Get(v, path)
+	return fmt.Sprintf("%x", sha256.Sum256(profile.Data)), err
 }
 
 func (r release) resource() engine.Resource {

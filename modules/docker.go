@@ -35,14 +35,14 @@ func interruptedContainers(v *host.View) ([]result.Cost, error) {
 	running, err := docker.Running.Get(v)
 	if errors.Is(err, docker.ErrDown) {
 		// Containers can outlive the daemon, which kills them as it starts. Their cgroups show them.
-		count, err := containerScopes.Get(v)
-		return Interrupts(count), err
+		scopes, err := host.ActiveUnits.Get(v, containerScopes)
+		return Interrupts(len(scopes)), err
 	}
 	_, err = Unasked(err)
 	return Interrupts(len(running)), err
 }
 
-var containerScopes = host.NewFact(func(v *host.View) (int, error) { return host.CountActiveUnits(v, "docker-*.scope") })
+const containerScopes = "docker-*.scope"
 
 // Interrupts is the cost of stopping containers.
 func Interrupts(containers int) []result.Cost {

@@ -26,7 +26,7 @@ func TestCostOfRestartingDocker(t *testing.T) {
 	} {
 		v := host.SeededView()
 		docker.Running.Seed(v, make([]docker.Container, c.running), c.answer)
-		containerScopes.Seed(v, 3, nil)
+		host.ActiveUnits.Seed(v, containerScopes, make([]string, 3), nil)
 		if got, err := DaemonServices[1].Costs(v); !errors.Is(err, c.failure) || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}

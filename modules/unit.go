@@ -61,6 +61,11 @@ func (u Unit) plan(v *host.View) (*engine.Change, error) {
 	if len(change.Fields) == 0 && live.NeedsReload {
 		change.Differs("unit that systemd has loaded", "stale", "current")
 	}
+	if len(change.Fields) == 0 && live.File != "" && live.File != path { // one in a folder that outranks /etc
+		if err := PlanRemoval(v, change, live.File); err != nil {
+			return nil, err
+		}
+	}
 	restart := len(change.Fields) > 0 && !u.ApplyDoesItsWork
 	for _, target := range u.WantedBy {
 		if err := planWants(v, change, filepath.Join(paths.Units, target+".wants", u.Name), path); err != nil {

@@ -33,6 +33,7 @@ const (
 	atSourceIP        = 26
 	atDestinationIP   = 30
 	atDestinationPort = 36
+	atTCPFlags        = 47
 
 	// shortestFrame is a whole ARP message. A load past a frame's end would return 0, which tc takes for "pass".
 	shortestFrame = 42
@@ -44,10 +45,10 @@ type Endpoint struct {
 	Address netip.Addr       `json:"address"`
 }
 
-// Peer is an endpoint that a guest may talk to.
+// Peer is an endpoint at the other end of a guest's connections, with the TCP ports that are called.
 type Peer struct {
 	Endpoint
-	Ports []uint16 `json:"ports,omitempty"` // TCP ports; none means any, for replies to a peer that calls in
+	Ports []uint16 `json:"ports"`
 }
 
 // field is bytes that a frame must have at an offset, under an optional mask.
@@ -59,24 +60,36 @@ type field struct {
 
 func is(offset uint32, value ...byte) field { return field{offset: offset, value: value} }
 
-// framesBetween lists the shapes of frame that one endpoint may send to another: ARP about that other, and TCP.
-func framesBetween(from, to Endpoint, ports []uint16) [][]field {
+// calls lists the shapes of frame that a client sends to a server's ports.
+func calls(client, server Endpoint, ports []uint16) [][]field {
+	var kinds []field
+	for _, port := range ports {
+		kinds = append(kinds, is(atDestinationPort, binary.BigEndian.AppendUint16(nil, port)...))
+	}
+	return framesBetween(client, server, kinds)
+}
+
+// replies lists those that a server sends back. None of them can open a connection.
+func replies(server, client Endpoint) [][]field {
+	const ack, reset = 0x10, 0x04
+	return framesBetween(server, client, []field{{atTCPFlags, []byte{ack}, ack}, {atTCPFlags, []byte{reset}, reset}})
+}
+
+// framesBetween lists ARP about the receiver, and TCP to it of each of the given kinds.
+func framesBetween(from, to Endpoint, kinds []field) [][]field {
 	arp := []field{
 		is(atEtherType, 0x08, 0x06), is(atARPFormat, 0, 1, 0x08, 0, 6, 4), is(atSourceMAC, from.MAC...),
 		is(atARPSenderMAC, from.MAC...), is(atARPSenderIP, from.Address.AsSlice()...), is(atARPTargetIP, to.Address.AsSlice()...),
 	}
 	tcp := []field{
 		is(atDestinationIP, to.Address.AsSlice()...), is(atEtherType, 0x08, 0), is(atSourceMAC, from.MAC...), is(atDestinationMAC, to.MAC...),
-		// No IP options and no fragments, so the port is where it is looked for.
+		// No IP options and no fragments, so the TCP header is where it is looked for.
 		is(atIPVersion, 0x45), {atIPFragment, []byte{0, 0}, 0x3fff},
 		is(atIPProtocol, 6), is(atSourceIP, from.Address.AsSlice()...),
 	}
 	var shapes [][]field
-	for _, port := range ports {
-		shapes = append(shapes, slices.Concat([]field{is(atDestinationPort, binary.BigEndian.AppendUint16(nil, port)...)}, tcp))
-	}
-	if len(ports) == 0 {
-		shapes = append(shapes, tcp)
+	for _, kind := range kinds {
+		shapes = append(shapes, slices.Concat([]field{kind}, tcp))
 	}
 	return append(shapes,
 		slices.Concat(arp, []field{is(atDestinationMAC, to.MAC...)}),
@@ -117,6 +130,9 @@ func compile(shapes [][]field) []bpf.Instruction {
 func (f field) compile() []bpf.Instruction {
 	var tests []bpf.Instruction
 	offset := f.offset
+	if end := offset + uint32(len(f.value)); end > shortestFrame {
+		tests = append(tests, bpf.LoadExtension{Num: bpf.ExtLen}, bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: end})
+	}
 	for chunk := range slices.Chunk(f.value, 4) { // lengths are 1, 2, 4 or 6, so each chunk is a size that BPF loads
 		var value uint32
 		for _, b := range chunk {

@@ -20,7 +20,7 @@ var (
 
 	guest, neighbour = endpoint("172.30.0.10"), endpoint("172.30.0.11")
 	proxies, target  = GatePeer(testNetwork), Peer{endpoint("172.30.0.20"), []uint16{443}}
-	testPort         = Port{"veth0", guest, []Peer{proxies, target}}
+	testPort         = Port{"veth0", guest, []Peer{proxies, target}, []Peer{{endpoint("172.30.0.30"), []uint16{80}}}}
 )
 
 func endpoint(address string) Endpoint {
@@ -30,14 +30,14 @@ func endpoint(address string) Endpoint {
 
 func tcpFrame(from, to Endpoint, port uint16) []byte {
 	return slices.Concat([]byte(to.MAC), from.MAC, []byte{8, 0, 0x45, 0, 0, 40, 0, 1, 0x40, 0, 64, 6, 0, 0}, from.Address.AsSlice(), to.Address.AsSlice(),
-		binary.BigEndian.AppendUint16([]byte{0xc0, 0}, port), make([]byte, 16))
+		binary.BigEndian.AppendUint16([]byte{0xc0, 0}, port), make([]byte, 9), []byte{0x10}, make([]byte, 6))
 }
 
 func arpFrame(from, to Endpoint, destination net.HardwareAddr) []byte {
 	return slices.Concat([]byte(destination), from.MAC, []byte{8, 6, 0, 1, 8, 0, 6, 4, 0, 1}, from.MAC, from.Address.AsSlice(), make([]byte, 6), to.Address.AsSlice())
 }
 
-// mayPass states the policy plainly, and shares nothing with the compiler.
+// mayPass states the policy plainly, and shares nothing with the compiler. No ports means a reply.
 func mayPass(frame []byte, from, to Endpoint, ports []uint16) bool {
 	if len(frame) < 42 || !bytes.Equal(frame[6:12], from.MAC) {
 		return false
@@ -51,7 +51,7 @@ func mayPass(frame []byte, from, to Endpoint, ports []uint16) bool {
 		moreFragments, fragmentOffset := body[6]&0x20 != 0, binary.BigEndian.Uint16(body[6:])&0x1fff
 		return direct && body[0] == 0x45 && !moreFragments && fragmentOffset == 0 && body[9] == 6 &&
 			bytes.Equal(body[12:16], from.Address.AsSlice()) && bytes.Equal(body[16:20], to.Address.AsSlice()) &&
-			(ports == nil || slices.Contains(ports, binary.BigEndian.Uint16(body[22:])))
+			(ports == nil && len(body) > 33 && body[33]&0x14 != 0 || slices.Contains(ports, binary.BigEndian.Uint16(body[22:])))
 	}
 	return false
 }
@@ -81,12 +81,18 @@ func directions(t *testing.T, p Port) (sent, received direction) {
 	}
 	fromGuest, toGuest := p.programs()
 	sent = direction{vm: load(fromGuest), allowed: func(frame []byte) bool {
-		return slices.ContainsFunc(p.Peers, func(peer Peer) bool { return mayPass(frame, p.Endpoint, peer.Endpoint, peer.Ports) })
+		return slices.ContainsFunc(p.Servers, func(peer Peer) bool { return mayPass(frame, p.Endpoint, peer.Endpoint, peer.Ports) }) ||
+			slices.ContainsFunc(p.Clients, func(peer Peer) bool { return mayPass(frame, p.Endpoint, peer.Endpoint, nil) })
 	}}
 	received = direction{vm: load(toGuest), allowed: func(frame []byte) bool {
-		return slices.ContainsFunc(p.Peers, func(peer Peer) bool { return mayPass(frame, peer.Endpoint, p.Endpoint, nil) })
+		return slices.ContainsFunc(p.Servers, func(peer Peer) bool { return mayPass(frame, peer.Endpoint, p.Endpoint, nil) }) ||
+			slices.ContainsFunc(p.Clients, func(peer Peer) bool { return mayPass(frame, peer.Endpoint, p.Endpoint, peer.Ports) })
 	}}
-	for _, peer := range p.Peers {
+	for _, peer := range p.Clients {
+		sent.samples = append(sent.samples, tcpFrame(p.Endpoint, peer.Endpoint, 50000))
+		received.samples = append(received.samples, tcpFrame(peer.Endpoint, p.Endpoint, peer.Ports[0]))
+	}
+	for _, peer := range p.Servers {
 		sent.samples = append(sent.samples, arpFrame(p.Endpoint, peer.Endpoint, broadcast), arpFrame(p.Endpoint, peer.Endpoint, peer.MAC))
 		for _, port := range peer.Ports {
 			sent.samples = append(sent.samples, tcpFrame(p.Endpoint, peer.Endpoint, port))
@@ -146,7 +152,7 @@ func TestAGuestCannotSend(t *testing.T) {
 }
 
 func TestMixturesOfFramesAreJudgedAsThePolicySays(t *testing.T) {
-	for _, port := range []Port{testPort, {"veth1", target.Endpoint, []Peer{{Endpoint: guest}}}, {"veth2", guest, nil}} {
+	for _, port := range []Port{testPort, {"veth1", target.Endpoint, nil, []Peer{{guest, target.Ports}}}, {"veth2", guest, nil, nil}} {
 		sent, received := directions(t, port)
 		frames := slices.Concat(sent.samples, received.samples, [][]byte{tcpFrame(target.Endpoint, guest, 1), arpFrame(guest, neighbour, broadcast)})
 		rapid.Check(t, func(t *rapid.T) {
@@ -164,7 +170,7 @@ func TestMixturesOfFramesAreJudgedAsThePolicySays(t *testing.T) {
 
 func TestAnIncompleteEndpointGetsNoFilter(t *testing.T) {
 	for _, bad := range []Endpoint{{Address: guest.Address}, {MAC: guest.MAC}, {guest.MAC, netip.IPv6Loopback()}} {
-		for _, port := range []Port{{Endpoint: bad}, {Endpoint: guest, Peers: []Peer{{Endpoint: bad}}}} {
+		for _, port := range []Port{{Endpoint: bad}, {Endpoint: guest, Clients: []Peer{{Endpoint: bad}}}} {
 			if _, err := port.filters(); err == nil {
 				t.Errorf("%+v was accepted", port)
 			}

@@ -25,7 +25,8 @@ const PortLabel = "sbx.port"
 type Port struct {
 	Link string `json:"link"`
 	Endpoint
-	Peers []Peer `json:"peers"`
+	Servers []Peer `json:"servers,omitempty"` // what the guest may call
+	Clients []Peer `json:"clients,omitempty"` // who may call the guest
 }
 
 // GatePeer is the two proxies.
@@ -53,9 +54,13 @@ func FindPort(companion docker.Details) (Port, error) {
 // programs gives the filter for what the guest sends, and the one for what it is sent.
 func (p Port) programs() (fromGuest, toGuest []bpf.Instruction) {
 	var sent, received [][]field
-	for _, peer := range p.Peers {
-		sent = append(sent, framesBetween(p.Endpoint, peer.Endpoint, peer.Ports)...)
-		received = append(received, framesBetween(peer.Endpoint, p.Endpoint, nil)...)
+	for _, server := range p.Servers {
+		sent = append(sent, calls(p.Endpoint, server.Endpoint, server.Ports)...)
+		received = append(received, replies(server.Endpoint, p.Endpoint)...)
+	}
+	for _, client := range p.Clients {
+		sent = append(sent, replies(p.Endpoint, client.Endpoint)...)
+		received = append(received, calls(client.Endpoint, p.Endpoint, client.Ports)...)
 	}
 	return compile(sent), compile(received)
 }
@@ -74,7 +79,7 @@ func (p Port) filters() (filters portFilters, err error) {
 // wellFormed matters because an empty field would match every frame.
 func (p Port) wellFormed() bool {
 	malformed := func(peer Peer) bool { return len(peer.MAC) != 6 || !peer.Address.Is4() }
-	return !malformed(Peer{Endpoint: p.Endpoint}) && !slices.ContainsFunc(p.Peers, malformed)
+	return !malformed(Peer{Endpoint: p.Endpoint}) && !slices.ContainsFunc(slices.Concat(p.Servers, p.Clients), malformed)
 }
 
 // Seal attaches the port's filters, and reads them back.

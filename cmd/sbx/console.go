@@ -15,6 +15,7 @@ import (
 type console struct {
 	source app.Source
 	json   bool
+	args   []string // as typed: the flag parser drops "--"
 	// aside moves sbx's own words to stderr, where stdout belongs to a guest.
 	aside bool
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/urfave/cli/v3"
 
@@ -20,9 +19,9 @@ func hostCommands(c *console) []*cli.Command {
 		{Name: "verify", Usage: "audit, then try to escape from a microVM", Action: c.judging(app.Verify)},
 		{Name: "status", Usage: "show the host on one screen", Action: c.status},
 		credentialCommand(c),
-		runCommand(c),
+		runCommand(c), psCommand(c), logsCommand(c), stopCommand(c), copyCommand(c),
 		{Name: "internal", Hidden: true, ArgsUsage: "NAME ...", SkipFlagParsing: true, Action: func(ctx context.Context, cmd *cli.Command) error {
-			return app.Internal(ctx, cmd.Args().Get(0), cmd.Args().Get(1), os.Stdout)
+			return app.Internal(ctx, cmd.Args().First(), cmd.Args().Tail())
 		}},
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 func languageCommands(c *console) []*cli.Command {
 	return []*cli.Command{
-		{Name: "validate", Usage: "check a config", ArgsUsage: "[PATH]", Action: c.validate},
+		{Name: "validate", Usage: "check a config or a job file", ArgsUsage: "[PATH]", Action: c.validate},
 		{Name: "fmt", Usage: "lay out a config in the usual way", ArgsUsage: "[PATH]", Action: c.format,
 			Flags: []cli.Flag{&cli.BoolFlag{Name: "check", Usage: "change nothing, and exit 2 if a file would change"}}},
 	}

@@ -37,6 +37,7 @@ func run(args []string) int {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends it at once
 
 	c := newConsole()
+	c.args = args
 	err := rootCommand(c).Run(ctx, args)
 	if code, said := errors.AsType[exitCode](err); said {
 		return int(code)

@@ -6,21 +6,121 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"sbx/internal/app"
+	"sbx/internal/config"
 	"sbx/internal/report"
+	"sbx/internal/sandbox"
 )
 
 func runCommand(c *console) *cli.Command {
-	return &cli.Command{Name: "run", Usage: "run a command in a microVM", ArgsUsage: "-- CMD ...", Action: c.run, Flags: []cli.Flag{
-		&cli.StringFlag{Name: "image", Usage: "a Docker `IMAGE` on this host (default: sbx and busybox)"},
-		&cli.StringFlag{Name: "scope", Usage: "let it reach the scope `NAME` (default: nothing)"},
-		&cli.StringFlag{Name: "credential", Usage: "let it call the model through the credential `NAME` (default: none)"},
-		&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "end it after `DURATION`"},
+	return &cli.Command{Name: "run", Usage: "run jobs, or one command, in microVMs", ArgsUsage: "JOB.hcl... | -- CMD ...", Action: c.run, Flags: []cli.Flag{
+		&cli.BoolFlag{Name: "detach", Aliases: []string{"d"}, Usage: "return once the runs are queued"},
+		&cli.StringFlag{Name: "image", Usage: "for a command: a Docker `IMAGE` on this host (default: busybox)"},
+		&cli.StringFlag{Name: "scope", Usage: "for a command: let it reach the scope `NAME` (default: nothing)"},
+		&cli.StringFlag{Name: "credential", Usage: "for a command: let it call the model through the credential `NAME` (default: none)"},
+		&cli.StringFlag{Name: "timeout", Value: "1h", Usage: "for a command: end it after `DURATION`"},
+		&cli.BoolFlag{Name: "it", Aliases: []string{"interactive", "i"}, Usage: "for a command: give it this terminal, or this stdin"},
+		&cli.StringFlag{Name: "save", Usage: "for a command: keep the guest's files afterwards as `IMAGE`"},
 	}}
+}
+
+var commandFlags = []string{"image", "scope", "credential", "timeout", "it", "save"}
+
+func (c *console) run(ctx context.Context, cmd *cli.Command) error {
+	args := cmd.Args().Slice()
+	switch {
+	case len(args) == 0:
+		return errors.New("name a job file or a command, as in: sbx run job.hcl, or: sbx run -- uname -a")
+	case slices.Contains(c.args, "--"):
+		return c.runOne(ctx, cmd, args)
+	}
+	for _, flag := range commandFlags {
+		if cmd.IsSet(flag) {
+			return fmt.Errorf("--%s is for a command, which comes after --. A job's file holds its own settings", flag)
+		}
+	}
+	if _, err := os.Stat(args[0]); err != nil && !strings.EqualFold(filepath.Ext(args[0]), ".hcl") {
+		return fmt.Errorf("there is no job file %s. To run it as a command: sbx run -- %[1]s", args[0])
+	}
+	return c.runJobs(ctx, args, cmd.Bool("detach"))
+}
+
+func (c *console) runJobs(ctx context.Context, files []string, detach bool) error {
+	runs, err := app.SubmitJobs(ctx, c.source, files, c)
+	if err != nil {
+		return err
+	}
+	if detach {
+		return c.detached(runs...)
+	}
+	summaries, err := app.FollowBatch(ctx, runs, func(s sandbox.Summary) { c.text().Say("%s  %-20s %s", s.ID, s.Name, stateOf(s)) }, c)
+	if err != nil {
+		return err
+	}
+	return c.conclude(app.Listing{Runs: summaries}, slices.ContainsFunc(summaries, sandbox.Summary.Failed), func(p report.Printer) {
+		p.Say("")
+		showRuns(p, summaries)
+		c.next("logs "+summaries[0].ID, "read what it did")
+	})
+}
+
+func (c *console) detached(runs ...sandbox.Run) error {
+	summaries := app.Summarise(runs)
+	return answer(c, app.Listing{Runs: summaries}, func(p report.Printer) {
+		showRuns(p, summaries)
+		c.next("ps -a", "see how they do, failures first")
+	})
+}
+
+func (c *console) conclude(listing app.Listing, failed bool, word func(report.Printer)) error {
+	if err := answer(c, listing, word); err != nil || !failed {
+		return err
+	}
+	return exitError
+}
+
+func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string) error {
+	timeout, err := config.ParseDuration(cmd.String("timeout"))
+	if err != nil || timeout <= 0 {
+		return fmt.Errorf("--timeout %s: a run needs a limit above zero, such as 30m or 2h", cmd.String("timeout"))
+	}
+	attach, err := attachFor(cmd)
+	if err != nil {
+		return err
+	}
+	c.aside = !cmd.Bool("detach")
+	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), Timeout: timeout}
+	run, err := app.SubmitCommand(ctx, c.source, job, command, attach, c)
+	if err != nil {
+		return err
+	}
+	stdout, stderr := guestStream(os.Stdout), guestStream(os.Stderr)
+	if c.json {
+		stdout = stderr
+	}
+	var summary sandbox.Summary
+	switch {
+	case cmd.Bool("detach"):
+		return c.detached(run)
+	case attach != nil:
+		summary, err = app.Attend(ctx, run, setUpFor(*attach, cmd.String("save"), stdout, stderr), c)
+	default:
+		summary, err = app.FollowCommand(ctx, run, stdout, stderr, c)
+	}
+	if err != nil {
+		return err
+	}
+	return c.conclude(app.Listing{Runs: []sandbox.Summary{summary}}, summary.Failed(), func(p report.Printer) {
+		if summary.Failed() {
+			p.Say("Run %s: %s\nIts record is in %s.", summary.ID, outcomeOf(summary), summary.Record)
+		}
+	})
 }
 
 // guestStream passes a guest's bytes on unchanged, but not to a terminal.
@@ -29,38 +129,4 @@ func guestStream(out *os.File) io.Writer {
 		return report.PrintableStream(out)
 	}
 	return out
-}
-
-func (c *console) run(ctx context.Context, cmd *cli.Command) error {
-	c.aside = true
-	command := app.Command{
-		Args: cmd.Args().Slice(), Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"),
-		Timeout: cmd.Duration("timeout"), Stdout: guestStream(os.Stdout), Stderr: guestStream(os.Stderr),
-	}
-	if len(command.Args) == 0 {
-		return errors.New("name a command, as in: sbx run -- uname -a")
-	}
-	if command.Timeout <= 0 {
-		return fmt.Errorf("--timeout %s: a run needs a limit above zero", command.Timeout)
-	}
-	if c.json {
-		command.Stdout = command.Stderr
-	}
-	ran, err := app.Run(ctx, c.source, command, c)
-	if err != nil {
-		return err
-	}
-	clean := ran.Succeeded() && ran.Leftovers == ""
-	err = answer(c, ran, func(p report.Printer) {
-		if !clean {
-			p.Say("Run %s: %s. Its record is in %s.", ran.ID, ran.Result, ran.Record)
-		}
-		if ran.Leftovers != "" {
-			p.Say("Not cleared away: %s", ran.Leftovers)
-		}
-	})
-	if err == nil && !clean {
-		return exitError
-	}
-	return err
 }

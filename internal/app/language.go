@@ -53,11 +53,11 @@ func (s Source) requirePath() (string, error) {
 	return path, err
 }
 
-func (s Source) read(path string, machine config.Machine) (config.Config, hcl.Diagnostics) {
-	return hcl.Load(path, hcl.Options{Vars: s.Vars, VarFiles: s.VarFiles, Machine: machine, Controls: waivable(), Now: time.Now()})
+func (s Source) options(machine config.Machine) hcl.Options {
+	return hcl.Options{Vars: s.Vars, VarFiles: s.VarFiles, Machine: machine, Controls: waivable(), Now: time.Now()}
 }
 
-// Validate checks a config, and says which.
+// Validate checks a config or a job file, and says which.
 func Validate(ctx context.Context, s Source) (path string, diagnostics hcl.Diagnostics, err error) {
 	if path, err = s.requirePath(); err != nil {
 		return path, diagnostics, err
@@ -65,6 +65,10 @@ func Validate(ctx context.Context, s Source) (path string, diagnostics hcl.Diagn
 	v := host.NewView(ctx)
 	defer v.Close()
 	machine, err := host.Machine.Get(v)
-	_, diagnostics = s.read(path, machine)
+	if hcl.HoldsJobs(path) {
+		_, diagnostics = hcl.LoadJobs([]string{path}, s.options(machine))
+	} else {
+		_, diagnostics = hcl.Load(path, s.options(machine))
+	}
 	return path, diagnostics, err
 }

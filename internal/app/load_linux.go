@@ -41,7 +41,7 @@ type setup struct {
 }
 
 func newSetup(applied config.Applied, origin string) setup {
-	return setup{applied, catalog.New(applied, sandbox.Tools), origin}
+	return setup{applied, catalog.New(applied, sandbox.Domain()), origin}
 }
 
 func waivable() []string {
@@ -77,7 +77,7 @@ func (s Source) load(v *host.View, w Watcher) (setup, error) {
 	if err != nil {
 		return setup{}, err
 	}
-	declared, diagnostics := s.read(path, machine)
+	declared, diagnostics := hcl.Load(path, s.options(machine))
 	if diagnostics.HasErrors() {
 		return setup{}, ConfigError{diagnostics}
 	}

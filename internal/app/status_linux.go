@@ -30,6 +30,7 @@ type HostStatus struct {
 	Available  config.Size       `json:"memory_available"`
 	PerRun     config.Size       `json:"memory_per_run"`
 	Runs       int               `json:"runs"`
+	Queued     int               `json:"queued"`
 	Concurrent int               `json:"concurrent"`
 	Proxies    proxies.State     `json:"proxies"`
 	Problems   map[string]string `json:"problems"`
@@ -66,8 +67,10 @@ func Status(ctx context.Context, source Source, w Watcher) (HostStatus, error) {
 	}
 	status.Available, err = host.AvailableMemory.Get(v)
 	fine("memory", err)
-	status.Runs, err = sandbox.Live.Get(v)
+	open, err := sandbox.Open()
 	fine("runs", err)
+	queued, live := byState(open)
+	status.Runs, status.Queued = len(live), len(queued)
 	status.Proxies, err = proxies.Status(v, cfg)
 	fine("allowlist", err)
 	return status, nil
@@ -88,7 +91,7 @@ func (s HostStatus) Rows() []report.Row {
 		{Label: "verified", Finding: result.Passed("yes, at %s", s.VerifiedAt.Local().Format("2006-01-02 15:04 MST"))},
 		{Label: "pool", Finding: pool},
 		{Label: "memory", Finding: result.Passed("%s available; a run takes up to %s", s.Available, s.PerRun)},
-		{Label: "runs", Finding: result.Passed("%d live, of at most %d", s.Runs, s.Concurrent)},
+		{Label: "runs", Finding: result.Passed("%d live, of at most %d; %d queued", s.Runs, s.Concurrent, s.Queued)},
 		{Label: "allowlist", Finding: s.allowlist()},
 	}
 	for i, row := range rows {

@@ -47,8 +47,8 @@ func Verify(ctx context.Context, source Source, w Watcher) (result.Report, error
 	host.DistrustStoredDigests()
 	v := host.NewView(ctx)
 	defer v.Close()
-	if last, err := lastApplied(v); err != nil || last == nil {
-		return result.Report{}, errors.Join(err, errNeverApplied)
+	if _, err := appliedConfig(v); err != nil {
+		return result.Report{}, err
 	}
 	s, err := source.load(v, w)
 	if err != nil {
@@ -56,8 +56,6 @@ func Verify(ctx context.Context, source Source, w Watcher) (result.Report, error
 	}
 	return s.verify(ctx, w)
 }
-
-var errNeverApplied = errors.New("no config has been applied to this host: run sbx apply")
 
 func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
 	v := host.NewView(ctx)

@@ -29,20 +29,19 @@ type Catalog struct {
 	Controls []modules.Control
 }
 
-// New assembles a config. tools are what packages above this one need installed.
-func New(applied config.Applied, tools []modules.Tool) Catalog {
+// New assembles a config. launcher is the one domain that this package cannot import.
+func New(applied config.Applied, launcher modules.Domain) Catalog {
 	cfg := applied.Resolved
 	proxyDomain := proxies.Domain(cfg)
 	first, own := ownDomain(applied, proxyDomain.Services)
 	var all modules.Domain
-	for _, d := range []modules.Domain{own, hostcheck.Domain(), kata.Domain(cfg), devmapper.Domain(cfg), network.Domain(cfg), proxyDomain} {
+	for _, d := range []modules.Domain{own, hostcheck.Domain(), kata.Domain(cfg), devmapper.Domain(cfg), network.Domain(cfg), proxyDomain, launcher} {
 		all.Tools = append(all.Tools, d.Tools...)
 		all.Edits = append(all.Edits, d.Edits...)
 		all.Resources = append(all.Resources, d.Resources...)
 		all.Services = append(all.Services, d.Services...)
 		all.Controls = append(all.Controls, d.Controls...)
 	}
-	all.Tools = append(all.Tools, tools...)
 	requirements := append(hostcheck.Requirements(cfg, all.Tools), network.Requirement(cfg.Network))
 	return Catalog{
 		Engine: engine.Engine{

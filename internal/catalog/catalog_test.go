@@ -9,6 +9,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/modules"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/modules"
@@ -37,7 +38,7 @@ func TestVersion1AppliedConfigOpensWhole(t *testing.T) {
 }
 
 func TestIDsAreUnique(t *testing.T) {
-	c, seen := New(sample(t), nil), map[string]bool{}
+	c, seen := New(sample(t), modules.Domain{}), map[string]bool{}
 	claim := func(id string) {
 		if seen[id] {
 			t.Errorf("%s is there twice", id)
@@ -58,7 +59,7 @@ func TestIDsAreUnique(t *testing.T) {
 }
 
 func TestEveryRestartNamesAServiceOfItsStageOrALaterOne(t *testing.T) {
-	e := New(sample(t), nil).Engine
+	e := New(sample(t), modules.Domain{}).Engine
 	for _, resource := range e.Resources {
 		var restarts []string
 		if unit, isUnit := strings.CutPrefix(resource.ID, "unit."); isUnit {
@@ -79,7 +80,7 @@ func TestEveryRestartNamesAServiceOfItsStageOrALaterOne(t *testing.T) {
 
 func TestNoControlPassesOnAHostThatCannotBeRead(t *testing.T) {
 	configOnly := []string{"kata.version"}
-	for _, control := range New(sample(t), nil).Controls {
+	for _, control := range New(sample(t), modules.Domain{}).Controls {
 		if r := control.Judge(host.SeededView()); r.Status == result.Pass && !slices.Contains(configOnly, r.ID) {
 			t.Errorf("%s passed: %s", r.ID, r.Found)
 		}

@@ -15,7 +15,9 @@ type Fingerprint map[string]string
 
 // TakeFingerprint reads the host's.
 func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
-	cfg.Kata.Source = "" // where an archive came from does not change what it holds
+	// Where an archive came from, and how long records are kept, are no part of the boundary.
+	cfg.Kata.Source = ""
+	cfg.Runs = config.Runs{}
 	fingerprint := Fingerprint(flatten(cfg))
 	for name, path := range map[string]string{"host kernel": paths.KernelRelease, "host kernel build": paths.KernelBuild} {
 		file, err := host.Files.Get(v, path)

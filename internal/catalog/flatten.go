@@ -36,6 +36,9 @@ func flatten(c config.Config) map[string]string {
 			values[name] = value
 		}
 	}
+	if c.Runs.Keep != 0 {
+		values["runs.keep"] = c.Runs.Keep.String()
+	}
 	for _, credential := range c.Credentials {
 		text, _ := json.Marshal(credential) // plain strings always encode
 		values["credential."+credential.Name] = string(text)

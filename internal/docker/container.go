@@ -56,7 +56,8 @@ type ContainerSpec struct {
 	Command  []string
 	User     string
 	Runtime  string
-	Network  string // a network's name, or container:ID
+	Network  string   // a network's name, or container:ID
+	Hosts    []string // name:address
 	Slice    string
 	Memory   int64
 	ReadOnly bool
@@ -75,7 +76,7 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		},
 		HostConfig: &container.HostConfig{
-			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly,
+			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
 			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: []string{"no-new-privileges"}, Init: &noInit,
 			LogConfig: container.LogConfig{Type: "none"},
 			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},

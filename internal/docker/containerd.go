@@ -22,12 +22,16 @@ type ContainerdState struct {
 	DevmapperError string
 }
 
+func dialContainerd() (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix://"+paths.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+}
+
 // Containerd describes the system's containerd.
 var Containerd = host.NewFact(func(v *host.View) (ContainerdState, error) {
 	if err := requireUp(v, paths.ContainerdUnit); err != nil {
 		return ContainerdState{}, err
 	}
-	conn, err := grpc.NewClient("unix://"+paths.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := dialContainerd()
 	if err != nil {
 		return ContainerdState{}, err
 	}

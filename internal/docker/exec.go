@@ -3,6 +3,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -15,33 +16,73 @@ import (
 
 // Process is a command to run in a container, as the container's own user.
 type Process struct {
-	Command        []string
-	Env            []string // docker inspect does not show it
+	Command []string
+	Env     []string // docker inspect does not show it
+	Dir     string   // the image's, if empty
+	Stdin   bool
+	TTY     bool
+}
+
+// Streams are a process's standard streams. With a TTY, Stdout gets everything.
+type Streams struct {
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
 
+// Prepared is a process that starts when someone attaches to it.
+type Prepared struct {
+	ID  string `json:"id"`
+	TTY bool   `json:"tty,omitempty"`
+}
+
+// Prepare hands a process to Docker without starting it.
+func Prepare(ctx context.Context, container string, p Process) (Prepared, error) {
+	created, err := api().ExecCreate(ctx, container, client.ExecCreateOptions{
+		Cmd: p.Command, Env: p.Env, WorkingDir: p.Dir, TTY: p.TTY, AttachStdin: p.Stdin, AttachStdout: true, AttachStderr: true,
+	})
+	return Prepared{created.ID, p.TTY}, err
+}
+
 // Exec runs a process and returns its exit code. If ctx ends first, the process lives on.
-func Exec(ctx context.Context, container string, p Process) (int, error) {
-	created, err := api().ExecCreate(ctx, container, client.ExecCreateOptions{Cmd: p.Command, Env: p.Env, AttachStdout: true, AttachStderr: true})
+func Exec(ctx context.Context, container string, p Process, streams Streams) (int, error) {
+	p.Stdin = streams.Stdin != nil
+	prepared, err := Prepare(ctx, container, p)
 	if err != nil {
 		return 0, err
 	}
-	stream, err := api().ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
+	return prepared.Attach(ctx, streams)
+}
+
+// Attach starts the process and returns its exit code.
+func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
+	conn, err := api().ExecAttach(ctx, p.ID, client.ExecAttachOptions{TTY: p.TTY})
 	if err != nil {
 		return 0, err
 	}
-	defer stream.Close()
-	defer context.AfterFunc(ctx, stream.Close)()
-	if _, err := stdcopy.StdCopy(p.Stdout, p.Stderr, stream.Reader); err != nil {
-		return 0, err
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Close)()
+	if streams.Stdin != nil {
+		go func() {
+			_, _ = io.Copy(conn.Conn, streams.Stdin) // a process need not read all of its input
+			_ = conn.CloseWrite()
+		}()
 	}
-	for {
-		state, err := api().ExecInspect(ctx, created.ID, client.ExecInspectOptions{})
+	if p.TTY {
+		_, err = io.Copy(streams.Stdout, conn.Reader)
+	} else {
+		_, err = stdcopy.StdCopy(streams.Stdout, streams.Stderr, conn.Reader)
+	}
+	for ; err == nil; err = host.Sleep(ctx, 50*time.Millisecond) {
+		state, err := api().ExecInspect(ctx, p.ID, client.ExecInspectOptions{})
 		if err != nil || !state.Running {
 			return state.ExitCode, err
 		}
-		if err := host.Sleep(ctx, 50*time.Millisecond); err != nil {
-			return 0, err
-		}
 	}
+	return 0, cmp.Or(context.Cause(ctx), err)
+}
+
+// Resize tells the process's terminal its size.
+func (p Prepared) Resize(ctx context.Context, columns, rows int) error {
+	_, err := api().ExecResize(ctx, p.ID, client.ExecResizeOptions{Width: uint(columns), Height: uint(rows)})
+	return err
 }

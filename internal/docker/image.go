@@ -3,15 +3,32 @@
 package docker
 
 import (
-	"compress/gzip"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
+	"fmt"
 
-	"github.com/moby/moby/api/types/jsonstream"
+	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
 	"github.com/moby/moby/client"
 )
+
+// Image is an image on this host.
+type Image struct {
+	ID      string
+	Command []string // its entry point, with its default arguments
+}
+
+// InspectImage finds an image. It never pulls one: Docker's registry logins belong to whoever runs docker.
+func InspectImage(ctx context.Context, name string) (Image, error) {
+	answer, err := api().ImageInspect(ctx, name)
+	if errdefs.IsNotFound(err) {
+		return Image{}, fmt.Errorf("the image %s is not on this host: get it with docker pull, docker load or docker build", name)
+	}
+	image := Image{ID: answer.ID}
+	if answer.Config != nil {
+		image.Command = append(answer.Config.Entrypoint, answer.Config.Cmd...)
+	}
+	return image, err
+}
 
 // Tags lists the tags that images have in a repository.
 func Tags(ctx context.Context, repository string) ([]string, error) {
@@ -29,39 +46,11 @@ func RemoveImage(ctx context.Context, tag string) error {
 	return err
 }
 
-// Import makes an image of one layer from the tar archive that write produces.
-// changes are Dockerfile instructions, such as ENV.
-func Import(ctx context.Context, tag string, changes []string, write func(io.Writer) error) error {
-	source, sink := io.Pipe()
-	defer func() { _ = source.Close() }()
-	go func() {
-		// Docker spends most of an import compressing the layer, unless it comes as gzip already.
-		stored, _ := gzip.NewWriterLevel(sink, gzip.NoCompression)
-		err := write(stored)
-		if err == nil {
-			err = stored.Close()
-		}
-		sink.CloseWithError(err)
-	}()
-	reply, err := api().ImageImport(ctx, client.ImageImportSource{Source: source, SourceName: "-"}, tag, client.ImageImportOptions{Changes: changes})
-	if err != nil {
-		return err
+// FullName checks a name for a new image, and spells it as containerd does.
+func FullName(name string) (string, error) {
+	parsed, err := reference.ParseDockerRef(name)
+	if _, tagged := parsed.(reference.Tagged); err != nil || !tagged {
+		return "", fmt.Errorf("%q cannot name an image: use lower case, as in acme/tools:1", name)
 	}
-	return awaitSuccess(reply)
-}
-
-// awaitSuccess reads a stream of progress messages, where Docker reports the failures that come after its status line.
-func awaitSuccess(reply io.ReadCloser) error {
-	defer func() { _ = reply.Close() }()
-	for messages := json.NewDecoder(reply); ; {
-		var message jsonstream.Message
-		if err := messages.Decode(&message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if message.Error != nil {
-			return message.Error
-		}
-	}
+	return parsed.String(), nil
 }

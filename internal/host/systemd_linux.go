@@ -16,6 +16,7 @@ type Unit struct {
 	FileState    string // enabled, disabled, static
 	InvocationID string // new at each start
 	NeedsReload  bool
+	File         string // the unit file that was loaded
 	DropIns      []string
 }
 
@@ -86,6 +87,7 @@ func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
 	u.ActiveState, _ = properties["ActiveState"].(string)
 	u.FileState, _ = properties["UnitFileState"].(string)
 	u.NeedsReload, _ = properties["NeedDaemonReload"].(bool)
+	u.File, _ = properties["FragmentPath"].(string)
 	u.DropIns, _ = properties["DropInPaths"].([]string)
 	id, _ := properties["InvocationID"].([]byte)
 	u.InvocationID = hex.EncodeToString(id)
@@ -142,12 +144,16 @@ func (s Systemd) job(ctx context.Context, verb, name string, queue func(context.
 	}
 }
 
-// CountActiveUnits counts the units that are up and match a glob. It is for the body of a fact.
-func CountActiveUnits(v *View, pattern string) (int, error) {
+// ActiveUnits names the units that match a glob and are up, starting or stopping.
+var ActiveUnits = NewKeyed(func(v *View, pattern string) ([]string, error) {
 	s, err := systemd.Get(v)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	units, err := s.conn.ListUnitsByPatternsContext(v.ctx, []string{"active", "activating", "deactivating"}, []string{pattern})
-	return len(units), err
-}
+	names := make([]string, len(units))
+	for i, unit := range units {
+		names[i] = unit.Name
+	}
+	return names, err
+})

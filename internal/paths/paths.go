@@ -14,10 +14,12 @@ const (
 	Digests  = State + "/digests.json"
 	Verified = State + "/verified.json"
 	Runs     = State + "/runs"
+	OpenRuns = State + "/open" // an empty file for each run that is queued, live or not yet cleared away
 
 	Runtime   = "/run/sbx"
 	Lock      = Runtime + "/lock"
-	Admission = Runtime + "/admission.lock"
+	Waiting = Runtime + "/waiting" // why the queue is not moving
+	BakeLock = Runtime + "/bake.lock"
 	TestLock  = Runtime + "/escape-test.lock"
 	ImageLock = Runtime + "/image.lock"
 )

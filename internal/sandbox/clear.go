@@ -6,83 +6,128 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/sandbox/inside"
 	"sbx/proxies"
 )
 
-// patience is how long Kata gets to take a guest down in good order. A frozen VMM never goes that way.
-const patience = 30 * time.Second
+const (
+	// patience is how long a guest, or Kata on its behalf, may stay silent. A frozen VMM does so for ever.
+	patience = 45 * time.Second
+	// collectAllowance bounds a guest that sends its output a byte at a time.
+	collectAllowance = 5 * time.Minute
+	// removeAllowance lets Docker come back from a restart.
+	removeAllowance = 3 * time.Minute
+)
 
-// Clear is the stop step of a run's unit: it removes all that the run had, then writes its result.
+// Clear is the stop step of a run's unit: it saves what it can, removes all that the run had, then writes its result.
+// It can be repeated. Each step is tried whatever became of the one before: even with a full disk, the guest has to go.
 func (r Run) Clear(ctx context.Context) error {
-	ending := Result{Reason: Lost, Detail: "its supervisor ended without a word (" + cmp.Or(os.Getenv("SERVICE_RESULT"), "the host went down") + ")"}
-	if os.Getenv("SERVICE_RESULT") == "timeout" {
-		ending = Result{Reason: TimedOut, Detail: "systemd ended it"}
+	unlock, err := host.Lock(ctx, r.Path(specFile), host.Exclusive, func() {})
+	if err != nil {
+		return err
 	}
-	// Even with no room to write a word, the guest has to go.
-	noted := r.noteEnding(ending)
+	defer unlock()
+	result, ended, err := r.Result()
+	if err != nil {
+		return err
+	}
 	// The token goes first: from here on the guest reaches nothing.
-	leftovers := errors.Join(proxies.Release(r.ID, r.Dir), r.removeGuests(ctx))
-
-	result, found, err := resultFormat.ReadNow(r.Path(endingFile))
-	if err != nil || !found {
-		return errors.Join(noted, leftovers, err)
+	leftovers := proxies.Release(r.ID, r.Dir)
+	if !ended {
+		result = r.conclude(ctx)
 	}
-	if leftovers != nil {
+	if r.has(startedFile) {
+		leftovers = errors.Join(leftovers, r.removeGuests(ctx))
+	}
+	if result.Leftovers = ""; leftovers != nil {
 		result.Leftovers = leftovers.Error()
 	}
-	return errors.Join(leftovers, resultFormat.Write(r.Path(resultFile), result), host.Remove(r.Path(endingFile)))
+	if err := errors.Join(leftovers, resultFormat.Write(r.Path(resultFile), result)); err != nil {
+		return err
+	}
+	for _, file := range []string{startedFile, containersFile, progressFile, endingFile} {
+		err = errors.Join(err, host.Remove(r.Path(file)))
+	}
+	return errors.Join(err, r.Dequeue())
+}
+
+// conclude finds why the run ended, and collects what it made.
+func (r Run) conclude(ctx context.Context) Result {
+	result, noted, _ := resultFormat.ReadNow(r.Path(endingFile))
+	if !noted {
+		result = unannounced(os.Getenv("SERVICE_RESULT"))
+		_ = r.noteEnding(result) // for whoever looks meanwhile
+	}
+	result.Agent, _, _ = progressFormat.ReadNow(r.Path(progressFile))
+	result.ProxyDenials = r.proxyDenials()
+	launch, launched, _ := r.Launch()
+	if name := path.Base(inside.Out); launched && !r.has(name) {
+		ctx, cancel := context.WithTimeout(ctx, collectAllowance)
+		defer cancel()
+		summary, err := fetch(ctx, launch.Container, inside.Collect.With(), name, r.Path(name))
+		if r.has(name) {
+			result.Out = &summary
+		}
+		if err != nil {
+			result.OutProblem = err.Error()
+		}
+	}
+	return result
+}
+
+// unannounced is the ending of a run whose supervisor gave none, from what systemd says of its unit.
+func unannounced(serviceResult string) Result {
+	result := Result{Reason: Lost, Detail: "its supervisor died (" + serviceResult + ")", Ended: time.Now().UTC()}
+	switch serviceResult {
+	case "timeout":
+		result.Reason, result.Detail = TimedOut, "systemd ended it"
+	case "":
+		result.Detail = "the host went down, or its unit was killed"
+	}
+	return result
 }
 
 func (r Run) removeGuests(ctx context.Context) error {
-	orderly, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	removed, err := r.removeContainers(orderly)
-
+	err := r.removeContainers(ctx)
 	// The VMM lives in Docker's scope, out of this unit's reach. Killing the slice needs neither Docker nor the VMM to answer.
 	killed := os.WriteFile(filepath.Join(r.cgroup(), "cgroup.kill"), []byte("1"), 0)
 	if errors.Is(killed, fs.ErrNotExist) {
 		killed = nil
 	}
-	for deadline := time.Now().Add(clearAllowance / 2); err != nil && time.Now().Before(deadline) && host.Sleep(ctx, time.Second) == nil; {
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		var more []string
-		more, err = r.removeContainers(attempt)
-		removed = append(removed, more...)
-		cancel()
+	for deadline := time.Now().Add(removeAllowance); err != nil && time.Now().Before(deadline) && host.Sleep(ctx, time.Second) == nil; {
+		err = r.removeContainers(ctx)
 	}
 	errs := []error{err, killed}
-	for _, container := range removed {
-		errs = append(errs, removeKataState(container))
-	}
-	return errors.Join(append(errs, host.WithSystemd(ctx, func(systemd host.Systemd) error {
-		if slice, err := systemd.Unit(ctx, r.slice()); err != nil || slice.Gone() {
-			return err
+	noted, _ := os.ReadFile(r.Path(containersFile)) // there is none before the first container
+	for container := range strings.FieldsSeq(string(noted)) {
+		if len(container) == 64 { // not a line that a power cut tore
+			errs = append(errs, removeKataState(container))
 		}
-		return systemd.Stop(ctx, r.slice())
-	}))...)
+	}
+	return errors.Join(append(errs, host.WithSystemd(ctx, func(systemd host.Systemd) error { return stopIfUp(ctx, systemd, r.slice()) }))...)
 }
 
-// removeContainers takes the guests before their companions, and names all that it tried.
-func (r Run) removeContainers(ctx context.Context) (ids []string, err error) {
-	containers, err := docker.ContainersOfRun(ctx, r.ID)
+// removeContainers takes the guests, which have no network of their own, before their companions.
+func (r Run) removeContainers(ctx context.Context) error {
+	listing, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	containers, err := docker.ContainersOfRun(listing, r.ID)
 	slices.SortStableFunc(containers, func(a, b docker.Container) int { return cmp.Compare(len(a.Networks), len(b.Networks)) })
-	for _, c := range containers {
-		ids = append(ids, c.ID)
-		if err == nil {
-			err = docker.Remove(ctx, c.ID)
-		}
+	for i := 0; err == nil && i < len(containers); i++ {
+		removal, cancel := context.WithTimeout(ctx, patience)
+		err = docker.Remove(removal, containers[i].ID)
+		cancel()
 	}
-	if launch, launched, _ := r.Launch(); launched {
-		ids = append(ids, launch.Container) // someone else may have removed it
-	}
-	return ids, err
+	return err
 }
 
 // removeKataState removes what Kata leaves: empty folders always, and a jail full of mounts if its shim was killed.

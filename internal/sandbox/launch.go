@@ -5,64 +5,51 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	"golang.org/x/sync/errgroup"
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/sandbox/inside"
 	"sbx/network"
-	"sbx/proxies"
 )
 
-// hostOverhead is what the shim, the VMM and the companion use beside the guest's RAM.
+// hostOverhead is what the shim, the VMM and the companion use beside a guest's RAM.
 const hostOverhead = 256 * config.MiB
 
-// idle is a container's first process. The workload comes later, by exec, once the host has secured the guest.
-var idle = []string{"sleep", "2147483647"}
-
-// guest is a microVM that is ready for its workload.
+// guest is one of a run's microVMs: the agent's, or a target's.
 type guest struct {
-	container string
-	env       []string
+	name      string // of its container
+	image     string
+	companion string
+	Launch
 }
 
-func (r Run) launch(ctx context.Context, spec Spec) (guest, error) {
+// launch brings up the run's guests, the agent's first in the list, each ready for its workload.
+func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 	tools, err := ensureToolsImage(ctx)
 	if err != nil {
-		return guest{}, fmt.Errorf("make the tools image: %w", err)
+		return nil, fmt.Errorf("make the tools image: %w", err)
 	}
-	if err := r.startSlice(ctx, spec.Host.GuestMemory()+hostOverhead); err != nil {
-		return guest{}, err
+	if err := r.startSlice(ctx, config.Size(spec.Guests())*(spec.Host.GuestMemory()+hostOverhead)); err != nil {
+		return nil, err
 	}
-	companion, port, err := r.startCompanion(ctx, tools)
+	guests, err := r.wire(ctx, spec, tools)
 	if err != nil {
-		return guest{}, fmt.Errorf("start the companion: %w", err)
+		return nil, err
 	}
-	port.Peers = []network.Peer{network.GatePeer(spec.Host.Network)}
-	if err := port.Seal(); err != nil {
-		return guest{}, err
+	// One that fails does not cancel the others: a boot cut short is the hardest thing to clear away.
+	var group errgroup.Group
+	for i := range guests {
+		group.Go(func() error { return r.boot(ctx, spec, &guests[i]) })
 	}
-	token, err := proxies.Register(proxies.Grant{Run: r.ID, Address: port.Address, Scope: spec.Scope, Credential: spec.Credential})
-	if err != nil {
-		return guest{}, err
-	}
-	container, err := r.boot(ctx, r.guestSpec(spec, cmp.Or(spec.Image, tools), companion, port))
-	if err != nil {
-		return guest{}, err
-	}
-	launch, err := r.secure(ctx, container, port)
-	if err != nil {
-		return guest{}, err
-	}
-	if len(launch.VMProblems) > 0 && !spec.Probe && !spec.VMWaived {
-		return guest{}, fmt.Errorf("the guest is not in a confined microVM, so its workload was not started: %s", strings.Join(launch.VMProblems, "; "))
-	}
-	env := append(proxies.GuestEnv(spec.Host, spec.Credential, token), "SBX_RUN="+r.ID, "SBX_TOKEN="+token)
-	return guest{container, env}, launchFormat.Write(r.Path(launchFile), launch)
+	return guests, group.Wait()
 }
 
 // startSlice bounds the run's memory on the host, which Kata does not.
@@ -73,34 +60,91 @@ func (r Run) startSlice(ctx context.Context, limit config.Size) error {
 	})
 }
 
-// startCompanion makes the network namespace that a VM must find ready: Firecracker cannot add an interface later.
-func (r Run) startCompanion(ctx context.Context, image string) (id string, port network.Port, err error) {
-	id, err = docker.Create(ctx, docker.ContainerSpec{
-		Name: "sbx-" + r.ID + "-net", Image: image, Command: idle, User: "65534:65534", Runtime: "runc",
-		Network: paths.DockerNetwork, Slice: r.slice(), ReadOnly: true, DropCaps: []string{"ALL"},
-		Labels: map[string]string{docker.RunLabel: r.ID},
-	})
-	if err != nil {
-		return id, port, err
+// wire gives each guest its place on the bridge: the agent may call the gate and its targets, and a target may call nothing.
+func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]guest, error) {
+	guests := make([]guest, spec.Guests())
+	servers := []network.Peer{network.GatePeer(spec.Host.Network)}
+	var hosts []string
+	for i, target := range spec.Job.Targets {
+		g := &guests[i+1]
+		g.name, g.image = "sbx-"+r.ID+"-"+target.Name, spec.Baked[i+1]
+		if err := r.startCompanion(ctx, g, tools, nil); err != nil {
+			return nil, err
+		}
+		servers = append(servers, network.Peer{Endpoint: g.Port.Endpoint, Ports: target.Ports})
+		hosts = append(hosts, target.Name+":"+g.Port.Address.String())
 	}
-	if err := docker.Start(ctx, id); err != nil {
-		return id, port, err
+	agent := &guests[0]
+	agent.name, agent.image = "sbx-"+r.ID, cmp.Or(spec.Baked[0], tools)
+	if err := r.startCompanion(ctx, agent, tools, hosts); err != nil {
+		return nil, err
 	}
-	details, err := docker.Inspect(ctx, id)
-	if err != nil {
-		return id, port, err
+	agent.Port.Servers = servers
+	for i, target := range spec.Job.Targets {
+		guests[i+1].Port.Clients = []network.Peer{{Endpoint: agent.Port.Endpoint, Ports: target.Ports}}
 	}
-	port, err = network.FindPort(details)
-	return id, port, err
+	return guests, nil
 }
 
-func (r Run) guestSpec(spec Spec, image, companion string, port network.Port) docker.ContainerSpec {
+// startCompanion makes the network namespace that a VM must find ready: Firecracker cannot add an interface later.
+func (r Run) startCompanion(ctx context.Context, g *guest, image string, hosts []string) (err error) {
+	g.companion, err = r.startContainer(ctx, docker.ContainerSpec{
+		Name: g.name + ".net", Image: image, Command: []string{"sleep", "2147483647"}, User: "65534:65534", Runtime: "runc",
+		Network: paths.DockerNetwork, Hosts: hosts, ReadOnly: true, DropCaps: []string{"ALL"}, Labels: map[string]string{},
+	})
+	if err != nil {
+		return fmt.Errorf("start the companion of %s: %w", g.name, err)
+	}
+	details, err := docker.Inspect(ctx, g.companion)
+	if err == nil {
+		g.Port, err = network.FindPort(details)
+	}
+	return err
+}
+
+// startContainer notes the container in the record first, so that what it leaves is found even once Docker has forgotten it.
+func (r Run) startContainer(ctx context.Context, spec docker.ContainerSpec) (string, error) {
+	spec.Slice, spec.Labels[docker.RunLabel] = r.slice(), r.ID
+	id, err := docker.Create(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	list, err := os.OpenFile(r.Path(containersFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = fmt.Fprintln(list, id)
+	if err := cmp.Or(err, list.Close()); err != nil {
+		return "", err
+	}
+	return id, docker.Start(ctx, id)
+}
+
+// boot starts a guest on an idle process. Its workload comes later, by exec, once the host has secured it.
+func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
+	if err := g.Port.Seal(); err != nil {
+		return err
+	}
+	began := time.Now()
+	if g.Container, err = r.startContainer(ctx, g.containerSpec(spec)); err != nil {
+		return fmt.Errorf("boot %s: %w%s", g.name, err, host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning"))
+	}
+	if err := r.secure(ctx, g); err != nil {
+		return err
+	}
+	if len(g.VMProblems) > 0 && !spec.Probe && !spec.VMWaived {
+		return fmt.Errorf("%s is not in a confined microVM, so nothing was run in it: %s", g.name, strings.Join(g.VMProblems, "; "))
+	}
+	return nil
+}
+
+func (g guest) containerSpec(spec Spec) docker.ContainerSpec {
 	container := docker.ContainerSpec{
-		Name: "sbx-" + r.ID, Image: image, Command: idle,
+		Name: g.name, Image: g.image, Command: inside.Idle.With(),
 		User:    "0:0", // for a name, the host would read the passwd file that the guest can write
-		Runtime: paths.KataRuntime, Network: "container:" + companion, Slice: r.slice(), Memory: int64(spec.Host.Agents.Memory),
+		Runtime: paths.KataRuntime, Network: "container:" + g.companion, Memory: int64(spec.Host.Agents.Memory),
 		DropCaps: []string{"MKNOD"}, // with it, the guest opens its disk raw
-		Labels:   map[string]string{docker.RunLabel: r.ID, network.PortLabel: port.Label()},
+		Labels:   map[string]string{network.PortLabel: g.Port.Label()},
 	}
 	if spec.Probe {
 		container.AddCaps = []string{"NET_ADMIN"}
@@ -108,33 +152,21 @@ func (r Run) guestSpec(spec Spec, image, companion string, port network.Port) do
 	return container
 }
 
-func (Run) boot(ctx context.Context, spec docker.ContainerSpec) (string, error) {
-	id, err := docker.Create(ctx, spec)
-	if err != nil {
-		return "", fmt.Errorf("create the guest from %s: %w", spec.Image, err)
-	}
-	began := time.Now()
-	if err := docker.Start(ctx, id); err != nil {
-		return "", fmt.Errorf("boot the microVM: %w%s", err, host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning"))
-	}
-	return id, nil
-}
-
 // secure does what has to come between a guest's boot and its workload, and notes what the host sees of it.
-func (r Run) secure(ctx context.Context, container string, port network.Port) (Launch, error) {
-	details, err := docker.Inspect(ctx, container)
+func (r Run) secure(ctx context.Context, g *guest) error {
+	disk, err := releaseDisk(g.Container)
 	if err != nil {
-		return Launch{}, err
+		return err
 	}
-	link, err := net.InterfaceByName(port.Link)
+	details, err := docker.Inspect(ctx, g.Container)
 	if err != nil {
-		return Launch{}, err
+		return err
 	}
-	launch := Launch{Time: time.Now().UTC(), Container: container, Port: port, PortIndex: link.Index, HostMounts: details.HostMounts}
-	disk, err := releaseDisk(container)
+	link, err := net.InterfaceByName(g.Port.Link)
 	if err != nil {
-		return launch, err
+		return err
 	}
-	launch.VMM, launch.VMProblems, err = r.confineVMM(container, disk)
-	return launch, err
+	g.Time, g.PortIndex, g.HostMounts = time.Now().UTC(), link.Index, details.HostMounts
+	g.VMM, g.VMProblems, err = r.confineVMM(g.Container, disk)
+	return err
 }

@@ -10,8 +10,11 @@ import (
 	"sbx/internal/config"
 )
 
-// maxOutput is the most that is kept of each of a workload's two streams.
-const maxOutput = config.GiB
+// The most that is kept of each part of a record.
+const (
+	maxOutput = config.GiB // of the transcript, or of a command's stdout
+	maxLog    = 128 * config.MiB
+)
 
 // cappedFile takes everything, so that a guest never blocks, and keeps the beginning.
 type cappedFile struct {
@@ -19,15 +22,8 @@ type cappedFile struct {
 	room int64
 }
 
-func (r Run) openOutput() (stdout, stderr *cappedFile, err error) {
-	if stdout, err = createCapped(r.Path(StdoutFile), maxOutput); err == nil {
-		stderr, err = createCapped(r.Path(StderrFile), maxOutput)
-	}
-	return stdout, stderr, err
-}
-
 func createCapped(path string, limit config.Size) (*cappedFile, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	return &cappedFile{file, int64(limit)}, err
 }
 
@@ -47,12 +43,16 @@ func (c *cappedFile) Close() error { return c.file.Close() }
 // Tail follows a file of a run's record as it grows.
 type Tail struct {
 	Path   string
+	Before string // where the file is until it is moved to Path, if it is
 	offset int64
 }
 
 // CopyTo writes what is new since the last call.
 func (t *Tail) CopyTo(w io.Writer) error {
 	file, err := os.Open(t.Path)
+	if errors.Is(err, fs.ErrNotExist) && t.Before != "" {
+		file, err = os.Open(t.Before)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

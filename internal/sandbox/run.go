@@ -1,107 +1,45 @@
 // Package sandbox is the launcher. Each run is one transient systemd unit, whose main process
-// starts a microVM and runs the workload in it, and whose stop step removes whatever that left.
+// starts the microVMs and runs the workload, and whose stop step removes whatever that left.
+// A run's folder is its whole state, so nothing is lost with a process.
 package sandbox
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
+	"syscall"
 	"time"
 
-	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/network"
 )
-
-// Spec is what a run is asked to do.
-type Spec struct {
-	Created    time.Time     `json:"created"`
-	Command    []string      `json:"command"`
-	Image      string        `json:"image,omitempty"` // the tools image, if empty
-	Scope      string        `json:"scope,omitempty"`
-	Credential string        `json:"credential,omitempty"`
-	Timeout    time.Duration `json:"timeout_ns"`
-	Host       config.Config `json:"host"`
-
-	// Probe marks the escape test, whose guest may rewire its own network, and which judges the VM for itself.
-	Probe bool `json:"probe,omitempty"`
-	// VMWaived lets the workload start even if no confined VMM is found behind it.
-	VMWaived bool `json:"vm_waived,omitempty"`
-}
-
-// Launch is what the host saw of a guest just before its workload started.
-type Launch struct {
-	Time       time.Time    `json:"time"`
-	Container  string       `json:"container"`
-	Port       network.Port `json:"port"`
-	PortIndex  int          `json:"port_index"`
-	HostMounts []string     `json:"host_mounts"`
-	// VMProblems is empty if the guest is in a confined microVM whose disk the host has let go of.
-	VMProblems []string `json:"vm_problems"`
-	VMM        int      `json:"vmm_pid,omitempty"`
-}
-
-// Reason says why a run ended.
-type Reason string
-
-// The reasons.
-const (
-	Exited       Reason = "exited" // the workload ended by itself, with any exit code
-	TimedOut     Reason = "timeout"
-	Stopped      Reason = "stopped"
-	LaunchFailed Reason = "launch_failed"
-	Lost         Reason = "lost" // the guest, Docker, the supervisor or the host went away
-)
-
-// Result is how a run ended.
-type Result struct {
-	Reason   Reason    `json:"reason"`
-	ExitCode *int      `json:"exit_code,omitempty"` // the guest's own word
-	Detail   string    `json:"detail,omitempty"`
-	Ended    time.Time `json:"ended"`
-	// Leftovers says what could not be cleared away.
-	Leftovers string `json:"leftovers,omitempty"`
-}
-
-// Succeeded reports whether the workload ran to its end and exited with 0.
-func (r Result) Succeeded() bool { return r.Reason == Exited && r.ExitCode != nil && *r.ExitCode == 0 }
-
-func (r Result) String() string {
-	text := string(r.Reason)
-	if r.ExitCode != nil {
-		text += fmt.Sprintf(" with code %d", *r.ExitCode)
-	}
-	if r.Detail != "" {
-		text += ": " + r.Detail
-	}
-	return text
-}
 
 // The files of a run's record.
 const (
-	specFile      = "spec.json"
-	launchFile    = "launch.json"
-	endingFile    = "ending.json" // the result, while the guest is being cleared away
-	resultFile    = "result.json"
-	StdoutFile    = "stdout"
-	StderrFile    = "stderr"
-	EgressLog     = "egress.jsonl"
-	CredentialLog = "credential.jsonl"
+	specFile       = "spec.json"
+	launchFile     = "launch.json"
+	resultFile     = "result.json"
+	eventsFile     = "events.jsonl"
+	TranscriptFile = "transcript.jsonl"
+	StdoutFile     = "stdout"
+	StderrFile     = "stderr"
+	EgressLog      = "egress.jsonl"
+	CredentialLog  = "credential.jsonl"
+
+	// These last only until the result is written.
+	startedFile    = "started"
+	containersFile = "containers"
+	progressFile   = "progress.json"
+	endingFile     = "ending.json"
 )
 
-var (
-	specFormat   = host.Format[Spec]{Name: "run spec", Version: 1}
-	launchFormat = host.Format[Launch]{Name: "run launch", Version: 1}
-	resultFormat = host.Format[Result]{Name: "run result", Version: 1}
-)
-
-// Run is one run, live or ended, and the folder that holds its record.
+// Run is one run, queued, live or ended, and the folder that holds its record.
 type Run struct {
 	ID  string
 	Dir string
@@ -118,6 +56,26 @@ func ByID(id string) (Run, error) {
 	return Run{id, filepath.Join(paths.Runs, id)}, nil
 }
 
+// All lists every run that has a record.
+func All() ([]Run, error) { return runsIn(paths.Runs) }
+
+// Open lists the runs that are queued, live or not yet cleared away.
+func Open() ([]Run, error) { return runsIn(paths.OpenRuns) }
+
+func runsIn(dir string) ([]Run, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var runs []Run
+	for _, entry := range entries {
+		if run, err := ByID(entry.Name()); err == nil {
+			runs = append(runs, run)
+		}
+	}
+	return runs, err
+}
+
 // Create makes a run's record. If that cannot be written, there is no run.
 func Create(spec Spec) (Run, error) {
 	var random [5]byte
@@ -130,14 +88,52 @@ func Create(spec Spec) (Run, error) {
 	if err := errors.Join(os.MkdirAll(paths.Runs, 0o700), os.Mkdir(run.Dir, 0o700)); err != nil {
 		return run, err
 	}
-	return run, specFormat.Write(run.Path(specFile), spec)
+	return run, errors.Join(specFormat.Write(run.Path(specFile), spec), host.Sync(paths.Runs))
 }
+
+// Enqueue leaves the run for the dispatcher, which systemd starts while any run is open.
+func (r Run) Enqueue() error { return host.WriteFile(r.marker(), strings.NewReader(""), 0o600) }
+
+// Dequeue takes the run off the list of open ones.
+func (r Run) Dequeue() error { return host.Remove(r.marker()) }
 
 // Path names a file of the record.
 func (r Run) Path(file string) string { return filepath.Join(r.Dir, file) }
 
-func (r Run) unit() string  { return "sbx-run-" + r.ID + ".service" }
-func (r Run) slice() string { return "sbx-" + r.ID + ".slice" }
+func (r Run) marker() string { return filepath.Join(paths.OpenRuns, r.ID) }
+func (r Run) unit() string   { return "sbx-run-" + r.ID + ".service" }
+func (r Run) slice() string  { return "sbx-" + r.ID + ".slice" }
+
+func (r Run) has(file string) bool {
+	_, err := os.Lstat(r.Path(file))
+	return err == nil
+}
+
+// State is how far a run has got.
+type State string
+
+// The states, in order.
+const (
+	Queued   State = "queued"
+	Starting State = "starting"
+	Running  State = "running"
+	Ending   State = "ending"
+	Ended    State = "ended"
+)
+
+// State reads the record in the order that it is written, so a run never seems to go back.
+func (r Run) State() State {
+	state := Queued
+	for _, step := range []struct {
+		file  string
+		state State
+	}{{startedFile, Starting}, {launchFile, Running}, {endingFile, Ending}, {resultFile, Ended}} {
+		if r.has(step.file) {
+			state = step.state
+		}
+	}
+	return state
+}
 
 // Spec reads what the run was asked to do.
 func (r Run) Spec() (Spec, error) {
@@ -158,18 +154,26 @@ func (r Run) Result() (result Result, ended bool, err error) {
 	return resultFormat.ReadNow(r.Path(resultFile))
 }
 
-// noteEnding keeps the first reason given: those after it are its effects.
-func (r Run) noteEnding(ending Result) error {
-	unlock, err := host.Lock(context.Background(), r.Path(specFile), host.Exclusive, func() {})
+// locked keeps a step from one state to the next apart from any other.
+func (r Run) locked(step func() error) error {
+	folder, err := os.Open(r.Dir)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	for _, file := range []string{endingFile, resultFile} {
-		if _, err := os.Stat(r.Path(file)); err == nil {
+	defer func() { _ = folder.Close() }()
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	return step()
+}
+
+// noteEnding keeps the first reason given: those after it are its effects.
+func (r Run) noteEnding(ending Result) error {
+	return r.locked(func() error {
+		if state := r.State(); state == Ending || state == Ended {
 			return nil
 		}
-	}
-	ending.Ended = time.Now().UTC()
-	return resultFormat.Write(r.Path(endingFile), ending)
+		ending.Ended = time.Now().UTC()
+		return resultFormat.Write(r.Path(endingFile), ending)
+	})
 }

@@ -4,58 +4,233 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/sandbox/claude"
+	"sbx/internal/sandbox/inside"
+	"sbx/proxies"
 )
 
-// Supervise is the main process of a run's unit. It leaves all clearing away to the stop step,
-// so that there is one way to do that however a run ends.
-func (r Run) Supervise(ctx context.Context) error { return r.noteEnding(r.supervise(ctx)) }
+// ending lets a Result be the cause that ends a context.
+type ending struct{ Result }
 
-func (r Run) supervise(ctx context.Context) Result {
-	spec, err := r.Spec()
-	if err != nil {
-		return Result{Reason: LaunchFailed, Detail: err.Error()}
-	}
-	stdout, stderr, err := r.openOutput()
-	if err != nil {
-		return Result{Reason: LaunchFailed, Detail: err.Error()}
-	}
-	defer func() { _, _ = stdout.Close(), stderr.Close() }()
+func (e ending) Error() string { return e.String() }
 
+func endedBy(reason Reason, format string, args ...any) error {
+	return ending{Result{Reason: reason, Detail: fmt.Sprintf(format, args...)}}
+}
+
+// supervisor is the main process of a run's unit.
+type supervisor struct {
+	Run
+	spec     Spec
+	recorder *recorder
+	guests   []guest
+	env      []string
+	targets  sync.WaitGroup
+}
+
+// Supervise runs the run. It leaves all clearing away to the stop step, so that there is one way to do that however a run ends.
+func (r Run) Supervise(ctx context.Context) error {
+	s := &supervisor{Run: r}
+	err := s.supervise(ctx)
+	end, known := errors.AsType[ending](err)
+	switch {
+	case ctx.Err() != nil:
+		end.Result = Result{Reason: Stopped, Detail: "systemd stopped its unit, as it does at shutdown"}
+	case known:
+	case r.State() == Starting:
+		end.Result = Result{Reason: LaunchFailed, Detail: err.Error()}
+	default:
+		end.Result = Result{Reason: Lost, Detail: err.Error()}
+	}
+	return r.noteEnding(end.Result)
+}
+
+// supervise always returns an error: an ending, or what went wrong.
+func (s *supervisor) supervise(ctx context.Context) (err error) {
+	if s.spec, err = s.Spec(); err != nil {
+		return err
+	}
+	v := host.NewView(ctx)
+	secrets, err := ReadSecrets(v, s.spec.Job, s.spec.Host)
+	if v.Close(); err != nil {
+		return err
+	}
+	if s.recorder, err = s.newRecorder(secrets); err != nil {
+		return err
+	}
+	defer func() { _ = s.recorder.close() }()
+
+	s.recorder.say("starting")
 	booting, cancel := context.WithTimeoutCause(ctx, launchAllowance, fmt.Errorf("no guest was up after %s", launchAllowance))
 	defer cancel()
-	g, err := r.launch(booting, spec)
+	if err := s.prepare(booting, secrets); err != nil {
+		return errors.Join(context.Cause(booting), err)
+	}
+	s.recorder.say("the guest is up at %s", s.guests[0].Port.Address)
+
+	limit := s.spec.Job.Timeout
+	working, cancel := context.WithTimeoutCause(ctx, limit, endedBy(TimedOut, "it reached its limit of %s", limit))
+	working, end := context.WithCancelCause(working)
+	defer func() { end(nil); cancel(); s.targets.Wait() }()
+	err = s.work(working, end)
+	if cause := context.Cause(working); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (err error) {
+	if s.guests, err = s.launch(ctx, s.spec); err != nil {
+		return err
+	}
+	agent, job := &s.guests[0], s.spec.Job
+	grant := proxies.Grant{Run: s.ID, Address: agent.Port.Address, Scope: job.Scope, Credential: job.Credential}
+	if s.spec.IsAgent() {
+		grant.MaxCalls = claude.CallBudget(job.MaxTurns)
+	}
+	token, err := proxies.Register(grant)
 	if err != nil {
-		return failure(ctx, LaunchFailed, errors.Join(context.Cause(booting), err))
+		return err
 	}
+	s.env = slices.Concat(proxies.GuestEnv(s.spec.Host, job.Credential, token), assignments(secrets), []string{"SBX_RUN=" + s.ID, "SBX_TOKEN=" + token})
+	for i, variable := range s.env {
+		if name, _, _ := strings.Cut(variable, "="); strings.EqualFold(name, "no_proxy") {
+			for _, target := range s.reachable() {
+				s.env[i] += "," + target.Name + "," + target.Address.String()
+			}
+		}
+	}
+	if attach := s.spec.Attach; attach != nil {
+		process := docker.Process{Command: s.spec.Command, Env: append(s.env, "TERM=xterm"), Stdin: attach.Stdin, TTY: attach.TTY}
+		if agent.Process, err = docker.Prepare(ctx, agent.Container, process); err != nil {
+			return err
+		}
+	}
+	return launchFormat.Write(s.Path(launchFile), agent.Launch)
+}
 
-	working, cancel := context.WithTimeout(ctx, spec.Timeout)
-	defer cancel()
-	code, err := docker.Exec(working, g.container, docker.Process{Command: spec.Command, Env: g.env, Stdout: stdout, Stderr: stderr})
+func assignments(variables map[string]string) []string {
+	var env []string
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = append(env, name+"="+variables[name])
+	}
+	return env
+}
+
+func (s *supervisor) reachable() []claude.Reachable {
+	var targets []claude.Reachable
+	for i, target := range s.spec.Job.Targets {
+		targets = append(targets, claude.Reachable{Name: target.Name, Address: s.guests[i+1].Port.Address, Ports: target.Ports})
+	}
+	return targets
+}
+
+func (s *supervisor) work(ctx context.Context, end context.CancelCauseFunc) error {
+	if err := s.getReady(ctx); err != nil {
+		return err
+	}
 	switch {
-	case errors.Is(working.Err(), context.DeadlineExceeded):
-		return Result{Reason: TimedOut, Detail: "it reached its limit of " + spec.Timeout.String()}
-	case err != nil:
-		return failure(ctx, Lost, err)
-	case code != 0 && !g.alive(ctx):
-		return failure(ctx, Lost, errors.New("the guest died, or its container was removed"))
+	case s.spec.Attach != nil:
+		for s.alive(ctx) && host.Sleep(ctx, 5*time.Second) == nil {
+			continue // the caller ends the run
+		}
+		return errGuestGone
+	case s.spec.IsAgent():
+		return s.runAgent(ctx, end)
 	}
-	return Result{Reason: Exited, ExitCode: &code}
+	stdout, err := s.recorder.stream(StdoutFile, maxOutput, s.recorder.lines(kindStdout))
+	if err != nil {
+		return err
+	}
+	code, err := s.runWorkload(ctx, s.spec.Command, nil, docker.Streams{Stdout: stdout})
+	if err != nil {
+		return err
+	}
+	return ending{Result{Reason: Exited, ExitCode: &code}}
 }
 
-// failure blames the signal, if one is what made the step fail.
-func failure(ctx context.Context, reason Reason, err error) Result {
-	if ctx.Err() != nil {
-		return Result{Reason: Stopped, Detail: "systemd stopped its unit"}
+// getReady starts the targets, and finds out whether the task can be done before any model call is paid for.
+func (s *supervisor) getReady(ctx context.Context) error {
+	var addresses []string
+	for i, target := range s.spec.Job.Targets {
+		g := s.guests[i+1]
+		log, err := s.recorder.stream("target-"+target.Name+".log", maxLog, io.Discard)
+		if err != nil {
+			return err
+		}
+		s.targets.Go(func() {
+			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: target.Command, Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
+			if err == nil {
+				s.recorder.say("the command of the target %s exited with code %d", target.Name, code)
+			} else if ctx.Err() == nil {
+				s.recorder.say("the target %s is lost: %v", target.Name, err)
+			}
+		})
+		for _, port := range target.Ports {
+			addresses = append(addresses, netip.AddrPortFrom(g.Port.Address, port).String())
+		}
 	}
-	return Result{Reason: reason, Detail: err.Error()}
+	if len(addresses) > 0 {
+		if err := s.check(ctx, inside.Await.With(addresses...), "a target does not answer; see its log in the record"); err != nil {
+			return err
+		}
+	}
+	if len(s.spec.Job.Ready) > 0 {
+		return s.check(ctx, s.spec.Job.Ready, "the ready command failed; see ready.log in the record")
+	}
+	return nil
 }
 
-func (g guest) alive(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+func (s *supervisor) check(ctx context.Context, command []string, complaint string) error {
+	log, err := s.recorder.stream("ready.log", maxLog, s.recorder.lines(kindReady))
+	if err != nil {
+		return err
+	}
+	code, err := s.exec(ctx, command, nil, docker.Streams{Stdout: log, Stderr: log})
+	if err == nil && code != 0 {
+		return ending{Result{Reason: NotReady, ExitCode: &code, Detail: complaint}}
+	}
+	return err
+}
+
+func (s *supervisor) runWorkload(ctx context.Context, command, env []string, streams docker.Streams) (code int, err error) {
+	if streams.Stderr, err = s.recorder.stream(StderrFile, maxLog, s.recorder.lines(kindStderr)); err != nil {
+		return 0, err
+	}
+	return s.exec(ctx, command, env, streams)
+}
+
+var errGuestGone = errors.New("the guest died, or its container was removed")
+
+// exec runs a command in the agent's guest. A process that dies with its guest has an exit code too, which would mislead.
+func (s *supervisor) exec(ctx context.Context, command, env []string, streams docker.Streams) (int, error) {
+	process := docker.Process{Command: command, Env: slices.Concat(s.env, env), Dir: s.spec.Job.Workdir}
+	code, err := docker.Exec(ctx, s.guests[0].Container, process, streams)
+	if ctx.Err() == nil && (err != nil || code > 128) && !s.answers(ctx) {
+		return 0, errGuestGone
+	}
+	return code, err
+}
+
+// answers asks the guest itself: Docker goes on listing a dying container for a while.
+func (s *supervisor) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	details, err := docker.Inspect(ctx, g.container)
+	code, err := docker.Exec(ctx, s.guests[0].Container, docker.Process{Command: inside.Await.With(), Dir: "/"}, docker.Streams{Stdout: io.Discard, Stderr: io.Discard})
+	return err == nil && code == 0
+}
+
+func (s *supervisor) alive(ctx context.Context) bool {
+	details, err := docker.Inspect(ctx, s.guests[0].Container)
 	return err == nil && details.Running
 }

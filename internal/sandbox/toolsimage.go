@@ -16,16 +16,10 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/modules"
+	"sbx/internal/sandbox/inside"
 )
 
-// GuestBinary is where the tools image has sbx.
-const GuestBinary = "/usr/bin/sbx"
-
 const toolsRepository = "sbx-tools"
-
-// Tools are what the launcher needs installed.
-var Tools = []modules.Tool{{Program: "busybox", Package: "busybox-static"}}
 
 // ensureToolsImage makes the image of sbx and busybox, unless Docker has the one for these very files.
 // It needs no registry, and comes back by itself after a prune.
@@ -58,7 +52,7 @@ func ensureToolsImage(ctx context.Context) (tag string, err error) {
 	for _, old := range tags {
 		_ = docker.RemoveImage(ctx, old) // one that a live run uses goes next time
 	}
-	return tag, docker.Import(ctx, tag, []string{"ENV PATH=/usr/bin"}, func(w io.Writer) error { return writeTools(ctx, w, busybox) })
+	return tag, docker.Derive(ctx, docker.Derivation{Name: tag, Layer: func(w io.Writer) error { return writeTools(ctx, w, busybox) }})
 }
 
 func writeTools(ctx context.Context, w io.Writer, busybox string) error {
@@ -84,11 +78,16 @@ func writeTools(ctx context.Context, w io.Writer, busybox string) error {
 	for _, header := range headers {
 		err = errors.Join(err, archive.WriteHeader(&header))
 	}
-	err = errors.Join(err, addProgram(archive, GuestBinary, paths.Binary), addProgram(archive, "/usr/bin/busybox", busybox))
+	err = errors.Join(err, addLauncher(archive), addProgram(archive, "/usr/bin/busybox", busybox))
 	for _, library := range libraries {
 		err = errors.Join(err, addProgram(archive, library, library))
 	}
 	return errors.Join(err, archive.Close())
+}
+
+// addLauncher writes what every guest needs of sbx.
+func addLauncher(archive *tar.Writer) error {
+	return errors.Join(archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: inside.Out[1:], Mode: 0o1777}), addProgram(archive, inside.Binary, paths.Binary))
 }
 
 func addProgram(archive *tar.Writer, name, source string) error {

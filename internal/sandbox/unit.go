@@ -3,12 +3,15 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 )
@@ -22,79 +25,117 @@ const (
 const (
 	// launchAllowance is for making the image and booting the guest, which takes minutes under emulation.
 	launchAllowance = 10 * time.Minute
-	clearAllowance  = 5 * time.Minute
-	pollInterval    = 100 * time.Millisecond
+	clearAllowance  = 15 * time.Minute
+
+	// PollInterval is how often a record is looked at by whoever follows it.
+	PollInterval = 200 * time.Millisecond
 )
 
 func property[T uint64 | int32 | bool | string](name string, value T) dbus.Property {
 	return dbus.Property{Name: name, Value: godbus.MakeVariant(value)}
 }
 
-// Start hands the run to systemd, after which it outlives the caller.
-func (r Run) Start(ctx context.Context) error {
-	spec, err := r.Spec()
-	if err != nil {
-		return err
-	}
-	stopStep := dbus.PropExecStart([]string{paths.Binary, "internal", ClearCommand, r.ID}, false)
-	stopStep.Name = "ExecStopPost"
-	err = host.WithSystemd(context.WithoutCancel(ctx), func(systemd host.Systemd) error {
-		return systemd.StartTransient(context.WithoutCancel(ctx), r.unit(),
-			dbus.PropDescription("sbx run "+r.ID), dbus.PropType("exec"),
-			dbus.PropExecStart([]string{paths.Binary, "internal", SuperviseCommand, r.ID}, false), stopStep,
-			// At shutdown the run is cleared away while Docker and the proxies are still there.
-			dbus.PropAfter(paths.DockerUnit, "sbx-egress.service", "sbx-credential.service"),
-			// The supervisor keeps the exact limit. This one holds even if it hangs.
-			property("RuntimeMaxUSec", uint64((spec.Timeout+launchAllowance).Microseconds())),
-			property("TimeoutStopUSec", uint64(clearAllowance.Microseconds())),
-			property("CollectMode", "inactive-or-failed"),
-		)
+// Start hands a queued run to systemd, under the config that admitted it. From then on it outlives the caller.
+func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error {
+	ctx = context.WithoutCancel(ctx)
+	err := r.locked(func() error {
+		spec, err := r.Spec()
+		if err != nil || r.State() != Queued {
+			return err
+		}
+		spec.Host, spec.VMWaived = cfg, vmWaived
+		// Once this is on disk the run is never started again, whatever happens next.
+		if err := errors.Join(specFormat.Write(r.Path(specFile), spec), host.WriteFile(r.Path(startedFile), strings.NewReader(""), 0o600), r.Enqueue()); err != nil {
+			return err
+		}
+		return host.WithSystemd(ctx, func(systemd host.Systemd) error {
+			return systemd.StartTransient(ctx, r.unit(), r.unitProperties(spec)...)
+		})
 	})
 	if err != nil {
-		return errors.Join(err, r.noteEnding(Result{Reason: LaunchFailed, Detail: err.Error()}), r.Clear(ctx))
+		return errors.Join(err, r.noteEnding(Result{Reason: LaunchFailed, Detail: err.Error()}), r.Rescue(ctx))
 	}
 	return nil
 }
 
-// Stop ends the run and waits until it has been cleared away.
-func (r Run) Stop(ctx context.Context, why string) error {
-	if err := r.noteEnding(Result{Reason: Stopped, Detail: why}); err != nil {
-		return err
+func (r Run) unitProperties(spec Spec) []dbus.Property {
+	stopStep := dbus.PropExecStart([]string{paths.Binary, "internal", ClearCommand, r.ID}, false)
+	stopStep.Name = "ExecStopPost"
+	return []dbus.Property{
+		dbus.PropDescription("sbx run " + r.ID), dbus.PropType("exec"),
+		dbus.PropExecStart([]string{paths.Binary, "internal", SuperviseCommand, r.ID}, false), stopStep,
+		// At shutdown the run is cleared away while Docker and the proxies are still there.
+		dbus.PropAfter(afterDaemons...),
+		// The supervisor keeps the exact limit. This one holds even if it hangs.
+		property("RuntimeMaxUSec", uint64((spec.Job.Timeout + launchAllowance).Microseconds())),
+		property("TimeoutStopUSec", uint64(clearAllowance.Microseconds())),
+		property("CollectMode", "inactive-or-failed"),
 	}
-	return host.WithSystemd(ctx, func(systemd host.Systemd) error {
-		if unit, err := systemd.Unit(ctx, r.unit()); err != nil || unit.Gone() {
-			return err
-		}
-		return systemd.Stop(ctx, r.unit())
-	})
 }
 
-// Live counts the runs that systemd is supervising.
-var Live = host.NewFact(func(v *host.View) (int, error) { return host.CountActiveUnits(v, "sbx-run-*.service") })
+// Stop ends the run and waits until it has been cleared away.
+func (r Run) Stop(ctx context.Context, why string) error {
+	return r.end(ctx, Result{Reason: Stopped, Detail: why})
+}
+
+func (r Run) end(ctx context.Context, ending Result) error {
+	if err := r.noteEnding(ending); err != nil || r.State() == Ended {
+		return err
+	}
+	err := host.WithSystemd(ctx, func(systemd host.Systemd) error { return stopIfUp(ctx, systemd, r.unit()) })
+	return errors.Join(err, r.Rescue(ctx))
+}
+
+func stopIfUp(ctx context.Context, systemd host.Systemd, name string) error {
+	err := systemd.Stop(ctx, name)
+	if err != nil { // a transient unit that has ended is not there to stop
+		if unit, unknown := systemd.Unit(ctx, name); unknown == nil && unit.Gone() {
+			return nil
+		}
+	}
+	return err
+}
+
+// Rescue clears away an open run that has no unit to do it: one stopped in the queue, one that was
+// live when the host went down, or one whose stop step failed. It leaves any other run alone.
+func (r Run) Rescue(ctx context.Context) error {
+	unattended := false
+	err := r.locked(func() error { // so that Start is not half way
+		if _, err := os.Stat(r.marker()); err != nil && r.State() == Ended || r.State() == Queued {
+			return nil
+		}
+		return host.WithSystemd(ctx, func(systemd host.Systemd) error {
+			unit, err := systemd.Unit(ctx, r.unit())
+			unattended = unit.Gone()
+			return err
+		})
+	})
+	if err != nil || !unattended {
+		return err
+	}
+	return r.Clear(ctx)
+}
+
+// Supervised reports whether the run has a unit.
+func (r Run) Supervised(v *host.View) (bool, error) {
+	units, err := host.ActiveUnits.Get(v, "sbx-run-*.service")
+	return slices.Contains(units, r.unit()), err
+}
 
 // Await waits until the run has ended. It calls each, if set, at every look, the last included.
-func (r Run) Await(ctx context.Context, each func() error) (result Result, err error) {
-	err = host.WithSystemd(ctx, func(systemd host.Systemd) error {
-		for look := 1; ; look++ {
-			unitGone := false
-			if look%50 == 0 {
-				unit, err := systemd.Unit(ctx, r.unit())
-				unitGone = err == nil && unit.Gone()
-			}
-			var ended bool
-			if result, ended, err = r.Result(); err == nil && each != nil {
-				err = each()
-			}
-			if err != nil || ended {
-				return err
-			}
-			if unitGone {
-				return fmt.Errorf("run %s ended without a result: see journalctl -u %s", r.ID, r.unit())
-			}
-			if err := host.Sleep(ctx, pollInterval); err != nil {
-				return err
+func (r Run) Await(ctx context.Context, each func() error) (Result, error) {
+	for {
+		result, ended, err := r.Result()
+		if err == nil && each != nil {
+			err = each()
+		}
+		if err == nil && !ended {
+			if _, err = os.Stat(r.Dir); err == nil {
+				err = host.Sleep(ctx, PollInterval)
 			}
 		}
-	})
-	return result, err
+		if err != nil || ended {
+			return result, err
+		}
+	}
 }

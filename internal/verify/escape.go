@@ -16,6 +16,7 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
+	"sbx/internal/sandbox/inside"
 	"sbx/internal/verify/probe"
 	"sbx/network"
 	"sbx/proxies"
@@ -116,13 +117,14 @@ func (e *evidence) runGuest(ctx context.Context, cfg config.Config, plan probe.P
 		return err
 	}
 	run, err := sandbox.Create(sandbox.Spec{
-		Command: []string{sandbox.GuestBinary, "internal", probe.Command, string(encoded)},
-		Timeout: 5 * time.Minute, Host: cfg, Probe: true,
+		Name: "escape test", Job: config.Job{Timeout: 5 * time.Minute}, Baked: []string{""}, Probe: true,
+		Command: []string{inside.Binary, "internal", probe.Command, string(encoded)},
 	})
 	if err != nil {
 		return err
 	}
-	if err := run.Start(ctx); err != nil {
+	// It skips the queue: the dispatcher admits nothing until this very test has passed.
+	if err := run.Start(ctx, cfg, false); err != nil {
 		return err
 	}
 	ended, err := run.Await(ctx, nil)

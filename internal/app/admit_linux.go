@@ -1,0 +1,39 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/result"
+	"sbx/internal/verify"
+)
+
+// appliedConfig is what runs start under. An edit in /etc/sbx means nothing to them until it is applied.
+func appliedConfig(v *host.View) (config.Applied, error) {
+	last, err := lastApplied(v)
+	if err != nil || last == nil {
+		return config.Applied{}, cmp.Or(err, errNeverApplied)
+	}
+	return *last, nil
+}
+
+var errNeverApplied = errors.New("no config has been applied to this host: run sbx apply")
+
+// admit fails unless the host passes its audit now, and its last verification still holds.
+func (s setup) admit(v *host.View) error {
+	if failed := result.Unacceptable(verify.Audit(v, s.Resolved, s.Controls)); len(failed) > 0 {
+		var reasons strings.Builder
+		for _, r := range failed {
+			fmt.Fprintf(&reasons, "\n  %s: %s. %s", r.ID, r.Found, r.Remedy)
+		}
+		return fmt.Errorf("no run is admitted while the audit fails:%s", reasons.String())
+	}
+	if _, err := verify.Standing(v, s.Resolved); err != nil {
+		return fmt.Errorf("no run is admitted: %w. Run sbx verify", err)
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package app
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"sbx/internal/catalog"
+	"sbx/internal/host"
+	"sbx/internal/sandbox"
+	"sbx/internal/sandbox/inside"
+	"sbx/internal/verify/probe"
+)
+
+// Internal runs a command that units and guests call, and people do not.
+func Internal(ctx context.Context, name string, args []string) error {
+	argument := strings.Join(args, " ")
+	switch name {
+	case inside.Command:
+		return inside.Run(ctx, args, os.Stdin, os.Stdout)
+	case probe.Command:
+		return probe.Run(ctx, argument, os.Stdout)
+	case sandbox.DispatchCommand:
+		return dispatch(ctx)
+	case sandbox.PruneCommand:
+		v := host.NewView(ctx)
+		defer v.Close()
+		applied, err := appliedConfig(v)
+		if err != nil {
+			return err
+		}
+		return sandbox.Prune(ctx, applied.Resolved.Runs.Keep)
+	case sandbox.SuperviseCommand, sandbox.ClearCommand:
+		run, err := sandbox.ByID(argument)
+		if err != nil {
+			return err
+		}
+		if name == sandbox.ClearCommand {
+			return run.Clear(context.WithoutCancel(ctx))
+		}
+		return run.Supervise(ctx)
+	}
+	return catalog.RunUnitCommand(ctx, name, argument)
+}

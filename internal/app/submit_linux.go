@@ -1,0 +1,149 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"sbx/hcl"
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/sandbox"
+	"sbx/proxies"
+)
+
+// SubmitJobs queues one run for each prompt of each job. If any job cannot run, none is queued.
+// The source's variables are for the job files.
+func SubmitJobs(ctx context.Context, source Source, files []string, w Watcher) ([]sandbox.Run, error) {
+	return submit(ctx, Source{Path: source.Path}, w, func(v *host.View, cfg config.Config) ([]config.Job, error) {
+		machine, err := host.Machine.Get(v)
+		options := source.options(machine)
+		options.Host = &cfg
+		jobs, diagnostics := hcl.LoadJobs(files, options)
+		if diagnostics.HasErrors() {
+			return nil, ConfigError{diagnostics}
+		}
+		_ = diagnostics.Render(w.Progress(), false)
+		return jobs, err
+	}, func(job sandbox.Spec) (specs []sandbox.Spec) {
+		for i, prompt := range job.Job.Prompts {
+			spec := job
+			if spec.Job.Prompts = []string{prompt}; len(job.Job.Prompts) > 1 {
+				spec.Name = fmt.Sprintf("%s/%d", job.Name, i+1)
+			}
+			specs = append(specs, spec)
+		}
+		return specs
+	})
+}
+
+// SubmitCommand queues one command. Of the job, only the image, scope, credential and timeout count.
+func SubmitCommand(ctx context.Context, source Source, job config.Job, command []string, attach *sandbox.Attach, w Watcher) (sandbox.Run, error) {
+	job.Name = fmt.Sprintf("%.24s", strings.Join(strings.Fields(strings.Join(command, " ")), " "))
+	runs, err := submit(ctx, source, w, func(_ *host.View, cfg config.Config) ([]config.Job, error) {
+		if _, known := cfg.Scope(job.Scope); job.Scope != "" && !known {
+			return nil, fmt.Errorf("the applied config has no scope %q: declare it, and run sbx apply", job.Scope)
+		}
+		if _, known := cfg.Credential(job.Credential); job.Credential != "" && !known {
+			return nil, fmt.Errorf("the applied config has no credential %q: declare it, and run sbx apply", job.Credential)
+		}
+		return []config.Job{job}, nil
+	}, func(spec sandbox.Spec) []sandbox.Spec {
+		spec.Command, spec.Attach = command, attach
+		return []sandbox.Spec{spec}
+	})
+	if err != nil {
+		return sandbox.Run{}, err
+	}
+	return runs[0], nil
+}
+
+func submit(ctx context.Context, source Source, w Watcher,
+	load func(*host.View, config.Config) ([]config.Job, error), runsOf func(sandbox.Spec) []sandbox.Spec,
+) ([]sandbox.Run, error) {
+	if err := requireRoot(); err != nil {
+		return nil, err
+	}
+	unlockHost, err := lockHost(ctx, host.Shared, w)
+	if err != nil {
+		return nil, err
+	}
+	defer unlockHost()
+	v := host.NewView(ctx)
+	defer v.Close()
+	applied, err := appliedConfig(v)
+	s := newSetup(applied, "")
+	if err == nil && source.Path != "" { // the audit then fails unless it is the applied one
+		s, err = source.load(v, w)
+	}
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := load(v, s.Resolved)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.admit(v); err != nil {
+		return nil, err
+	}
+	unlockImages, err := host.Lock(ctx, paths.BakeLock, host.Shared, func() {})
+	if err != nil {
+		return nil, err
+	}
+	defer unlockImages()
+	var specs []sandbox.Spec
+	for _, job := range jobs {
+		spec, err := prepareJob(v, job, s.Resolved)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", job.Name, err)
+		}
+		specs = append(specs, runsOf(spec)...)
+	}
+	return enqueue(specs)
+}
+
+// prepareJob finds now whatever would make a run fail at three in the morning.
+func prepareJob(v *host.View, job config.Job, cfg config.Config) (sandbox.Spec, error) {
+	machine, err := host.Machine.Get(v)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	_, secretsErr := sandbox.ReadSecrets(v, job, cfg)
+	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine), requireSecret(v, cfg, job.Credential)); err != nil {
+		return sandbox.Spec{}, err
+	}
+	return sandbox.Bake(v.Context(), job, cfg)
+}
+
+func requireSecret(v *host.View, cfg config.Config, credential string) error {
+	state, err := proxies.Status(v, cfg)
+	for _, c := range state.Credentials {
+		if c.Name == credential && c.Fingerprint == "" {
+			return fmt.Errorf("the credential %s cannot be used: %s", c.Name, cmp.Or(c.Problem, "run sbx credential set"))
+		}
+	}
+	return err
+}
+
+// enqueue writes every record before it queues any run, so that a full disk starts none of a batch.
+func enqueue(specs []sandbox.Spec) (runs []sandbox.Run, err error) {
+	for _, spec := range specs {
+		run, err := sandbox.Create(spec)
+		if runs = append(runs, run); err != nil {
+			for _, run := range runs {
+				_ = os.RemoveAll(run.Dir)
+			}
+			return nil, fmt.Errorf("no run was started, since its record cannot be written: %w", err)
+		}
+	}
+	for _, run := range runs {
+		if err := run.Enqueue(); err != nil {
+			return nil, fmt.Errorf("only some runs were queued, as sbx ps shows: %w", err)
+		}
+	}
+	return runs, nil
+}

@@ -1,0 +1,48 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"sbx/internal/docker"
+)
+
+// Session is the caller's side of a run whose Spec has Attach.
+type Session struct {
+	Run
+	docker.Prepared
+}
+
+var errLaunched = errors.New("launched")
+
+// Session waits for the guest. If the run ends first, there is none.
+func (r Run) Session(ctx context.Context, each func() error) (session Session, up bool, err error) {
+	_, err = r.Await(ctx, func() error {
+		if r.State() == Running {
+			return errLaunched
+		}
+		return each()
+	})
+	if !errors.Is(err, errLaunched) {
+		return Session{}, false, err
+	}
+	launch, _, err := r.Launch()
+	return Session{r, launch.Process}, true, err
+}
+
+// Attach runs the command on the caller's streams, keeps its output in the record, and returns its exit code.
+func (s Session) Attach(ctx context.Context, streams docker.Streams) (int, error) {
+	record, err := createCapped(s.Path(StdoutFile), maxOutput)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = record.Close() }()
+	streams.Stdout, streams.Stderr = io.MultiWriter(record, streams.Stdout), io.MultiWriter(record, streams.Stderr)
+	return s.Prepared.Attach(ctx, streams)
+}
+
+// Finish ends the run with the command's exit code.
+func (s Session) Finish(ctx context.Context, code int) error {
+	return s.end(ctx, Result{Reason: Exited, ExitCode: &code})
+}

@@ -1,0 +1,45 @@
+package sandbox
+
+import (
+	"strings"
+
+	"sbx/internal/engine"
+	"sbx/internal/paths"
+	"sbx/modules"
+)
+
+// The internal commands of the launcher's own units.
+const (
+	DispatchCommand = "dispatch"
+	PruneCommand    = "prune"
+)
+
+var afterDaemons = []string{paths.DockerUnit, paths.NetworkUnit, "sbx-egress.service", "sbx-credential.service"}
+
+// Domain is what the launcher needs on the host. No process of it runs while no run is open.
+func Domain() modules.Domain {
+	service := func(name, description, kind, command string) modules.Unit {
+		return modules.Unit{Name: name, OnDemand: true, Content: "[Unit]\nDescription=" + description + "\nAfter=" + strings.Join(afterDaemons, " ") +
+			"\nStartLimitIntervalSec=0\n\n[Service]\n" + kind + "\nExecStart=" + paths.Binary + " internal " + command + "\n"}
+	}
+	units := []modules.Unit{
+		service("sbx-dispatch.service", "sbx dispatcher of queued runs", "Type=exec\nRestart=on-failure\nRestartSec=5", DispatchCommand),
+		{Name: "sbx-dispatch.path", WantedBy: []string{"multi-user.target"},
+			Content: "[Unit]\nDescription=sbx watch for open runs\n\n[Path]\nDirectoryNotEmpty=" + paths.OpenRuns + "\n"},
+		service("sbx-prune.service", "sbx removal of old run records", "Type=oneshot", PruneCommand),
+		{Name: "sbx-prune.timer", WantedBy: []string{"timers.target"},
+			Content: "[Unit]\nDescription=sbx daily removal of old run records\n\n[Timer]\nOnCalendar=daily\nPersistent=yes\n"},
+	}
+	domain := modules.Domain{Tools: []modules.Tool{{Program: "busybox", Package: "busybox-static"}}}
+	for _, unit := range units {
+		domain.Resources = append(domain.Resources, unit.Resource(engine.Proxies))
+		if !unit.OnDemand {
+			domain.Services = append(domain.Services, engine.Service{Unit: unit.Name, Stage: engine.Proxies})
+		}
+	}
+	domain.Controls = []modules.Control{{
+		ID: "runs.units", Expected: "queued runs are started, lost ones cleared away and old records removed",
+		Remedy: modules.RemedyApply, Check: modules.Converged("the dispatcher and the daily prune are in place", domain.Resources...),
+	}}
+	return domain
+}

@@ -1,0 +1,123 @@
+// Package inside is the launcher's part in a guest, so that an image needs no tools of its own.
+// The guest can replace it: the host trusts nothing that it sends.
+package inside
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"sbx/internal/host"
+	"sbx/internal/sandbox/archive"
+)
+
+// The places that sbx has in every guest.
+const (
+	Binary = "/.sbx/sbx"
+	Out    = "/out"
+)
+
+// Command is the internal command whose first argument is a Verb.
+const Command = "guest"
+
+// Verb is one thing that the host can ask of a guest.
+type Verb string
+
+// The verbs.
+const (
+	Idle     Verb = "idle"      // be the first process, and do nothing
+	Await    Verb = "await"     // until each address answers
+	Collect  Verb = "collect"   // end the workload, then send Out
+	Pack     Verb = "pack"      // send a path
+	Unpack   Verb = "unpack"    // receive into a path
+	PackRoot Verb = "pack-root" // end the workload, then send every file
+)
+
+// With gives the command line of a verb.
+func (v Verb) With(args ...string) []string {
+	return append([]string{Binary, "internal", Command, string(v)}, args...)
+}
+
+// Run does one verb.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	// Some verbs kill every process.
+	if self, err := os.Executable(); err != nil || self != Binary || len(args) == 0 {
+		return errors.New("this command runs only inside a guest")
+	}
+	out := bufio.NewWriterSize(stdout, 256<<10)
+	return errors.Join(Verb(args[0]).run(ctx, args[1:], stdin, out), out.Flush())
+}
+
+func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Writer) error {
+	switch {
+	case v == Idle:
+		signal.Ignore(syscall.SIGCHLD) // orphans are reaped by the kernel
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+		for {
+			time.Sleep(time.Hour)
+		}
+	case v == Await:
+		return await(ctx, args)
+	case v == Collect:
+		endWorkload()
+		return archive.Pack(out, Out)
+	case v == PackRoot:
+		endWorkload()
+		return archive.PackRoot(out, filepath.Dir(Binary))
+	case v == Pack && len(args) == 1:
+		return archive.Pack(out, args[0])
+	case v == Unpack && len(args) == 2:
+		return Place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(stdin, dir) })
+	}
+	return fmt.Errorf("there is no verb %q with %d arguments", v, len(args))
+}
+
+// endWorkload kills all but the first process and this one, so that files hold still.
+func endWorkload() { _ = syscall.Kill(-1, syscall.SIGKILL) }
+
+// Place copies as cp does: into a folder that exists, and otherwise under the destination's own name.
+// unpack writes one entry, called name, into the folder that it is given.
+func Place(name, destination string, unpack func(dir string) error) error {
+	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
+		return unpack(destination)
+	}
+	staging, err := os.MkdirTemp(filepath.Dir(destination), ".sbx-cp-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(staging) }()
+	if err := unpack(staging); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(staging, name), destination)
+}
+
+// targetPatience is how long a target gets to start listening.
+const targetPatience = 3 * time.Minute
+
+func await(ctx context.Context, addresses []string) error {
+	ctx, cancel := context.WithTimeout(ctx, targetPatience)
+	defer cancel()
+	for _, address := range addresses {
+		for {
+			conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", address)
+			if err == nil {
+				_ = conn.Close()
+				break
+			}
+			if host.Sleep(ctx, 250*time.Millisecond) != nil {
+				return fmt.Errorf("%s did not answer within %s: %w", address, targetPatience, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/sandbox/archive"
+	"sbx/internal/sandbox/claude"
+	"sbx/network"
+)
+
+// Spec is what a run is asked to do: a job's one prompt, or a command.
+type Spec struct {
+	Created time.Time  `json:"created"`
+	Name    string     `json:"name"`
+	Job     config.Job `json:"job"`
+	Command []string   `json:"command,omitempty"`
+	// Attach leaves the command for the caller to start, on streams of its own.
+	Attach *Attach `json:"attach,omitempty"`
+
+	// Baked gives, for the agent and then each target, the image with sbx and any inputs added.
+	Baked []string `json:"baked"`
+	// Host is the config under which it was admitted.
+	Host config.Config `json:"host"`
+	// Probe marks the escape test, whose guest may rewire its own network, and which judges the VM for itself.
+	Probe bool `json:"probe,omitempty"`
+	// VMWaived lets the workload start even if no confined VMM is found behind it.
+	VMWaived bool `json:"vm_waived,omitempty"`
+}
+
+// Attach says which streams the caller has.
+type Attach struct {
+	Stdin bool `json:"stdin"`
+	TTY   bool `json:"tty"`
+}
+
+// IsAgent reports whether the workload is Claude Code with a prompt.
+func (s Spec) IsAgent() bool { return len(s.Command) == 0 }
+
+// Guests counts the run's microVMs.
+func (s Spec) Guests() int { return 1 + len(s.Job.Targets) }
+
+// Launch is what the host saw of a run's own guest just before its workload started.
+type Launch struct {
+	Time       time.Time    `json:"time"`
+	Container  string       `json:"container"`
+	Port       network.Port `json:"port"`
+	PortIndex  int          `json:"port_index"`
+	HostMounts []string     `json:"host_mounts"`
+	// VMProblems is empty if the guest is in a confined microVM whose disk the host has let go of.
+	VMProblems []string        `json:"vm_problems"`
+	VMM        int             `json:"vmm_pid,omitempty"`
+	Process    docker.Prepared `json:"process,omitzero"` // for Spec.Attach
+}
+
+// Reason says why a run ended.
+type Reason string
+
+// The reasons.
+const (
+	Exited       Reason = "exited" // the workload ended by itself, with any exit code
+	AgentFailed  Reason = "agent_failed"
+	TimedOut     Reason = "timeout"
+	OutOfTurns   Reason = "max_turns"
+	OutOfCalls   Reason = "call_budget"
+	Stopped      Reason = "stopped"
+	NotReady     Reason = "not_ready"
+	LaunchFailed Reason = "launch_failed"
+	Lost         Reason = "lost" // the guest, Docker, the supervisor or the host went away
+)
+
+// Result is how a run ended.
+type Result struct {
+	Reason Reason    `json:"reason"`
+	Detail string    `json:"detail,omitempty"`
+	Ended  time.Time `json:"ended"`
+
+	// These two are the guest's own word.
+	ExitCode *int            `json:"exit_code,omitempty"`
+	Agent    claude.Progress `json:"agent,omitzero"`
+
+	ProxyDenials int              `json:"proxy_denials"`
+	Out          *archive.Summary `json:"out,omitempty"`
+	OutProblem   string           `json:"out_problem,omitempty"`
+	// Leftovers says what could not be cleared away. The dispatcher keeps trying.
+	Leftovers string `json:"leftovers,omitempty"`
+}
+
+// Succeeded reports whether the workload ran to its end and exited with 0.
+func (r Result) Succeeded() bool { return r.Reason == Exited && r.ExitCode != nil && *r.ExitCode == 0 }
+
+func (r Result) String() string {
+	text := strings.ReplaceAll(string(r.Reason), "_", " ")
+	if r.ExitCode != nil && r.Reason == Exited {
+		text += fmt.Sprintf(" with code %d", *r.ExitCode)
+	}
+	if r.Detail != "" {
+		text += ": " + r.Detail
+	}
+	return text
+}
+
+var (
+	specFormat     = host.Format[Spec]{Name: "run spec", Version: 1}
+	launchFormat   = host.Format[Launch]{Name: "run launch", Version: 1}
+	progressFormat = host.Format[claude.Progress]{Name: "run progress", Version: 1}
+	resultFormat   = host.Format[Result]{Name: "run result", Version: 1}
+)

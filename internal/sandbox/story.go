@@ -1,0 +1,107 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"sbx/proxies"
+	"sbx/proxies/store"
+)
+
+// Story follows a run's events and its proxies' decisions as one stream.
+type Story struct{ sources []*storySource }
+
+type storySource struct {
+	tail    Tail
+	partial []byte
+	parse   func(line []byte) (Event, bool)
+	events  []Event
+}
+
+// Story starts at the beginning of the run.
+func (r Run) Story() *Story {
+	story := &Story{[]*storySource{{tail: Tail{Path: r.Path(eventsFile)}, parse: parseEvent}}}
+	for i, tail := range r.proxyLogs() {
+		kind := []string{"egress", "model"}[i]
+		story.sources = append(story.sources, &storySource{tail: tail, parse: func(line []byte) (Event, bool) { return parseDecision(kind, line) }})
+	}
+	return story
+}
+
+func (r Run) proxyLogs() []Tail {
+	return []Tail{
+		{Path: r.Path(EgressLog), Before: store.Host.Log(store.Egress, r.ID)},
+		{Path: r.Path(CredentialLog), Before: store.Host.Log(store.Credential, r.ID)},
+	}
+}
+
+// Next gives what has happened since the last call, in order of time.
+func (s *Story) Next() ([]Event, error) {
+	var events []Event
+	for _, source := range s.sources {
+		if err := source.tail.CopyTo(source); err != nil {
+			return nil, err
+		}
+		events, source.events = append(events, source.events...), nil
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	return events, nil
+}
+
+func (s *storySource) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		if s.partial = append(s.partial, part...); bytes.HasSuffix(part, []byte("\n")) {
+			if event, ok := s.parse(s.partial); ok {
+				s.events = append(s.events, event)
+			}
+			s.partial = s.partial[:0]
+		}
+	}
+	return len(p), nil
+}
+
+// Event is the last line of a run's story.
+func (r Result) Event() Event { return Event{r.Ended, kindSbx, "ended: " + r.String()} }
+
+// parseEvent passes over a line that a cap or a power cut has torn.
+func parseEvent(line []byte) (event Event, ok bool) {
+	err := json.Unmarshal(line, &event)
+	return event, err == nil
+}
+
+func parseDecision(kind string, line []byte) (Event, bool) {
+	var l proxies.LogLine
+	if json.Unmarshal(line, &l) != nil {
+		return Event{}, false
+	}
+	text := fmt.Sprintf("%s %s %s%s: %d", l.Decision, l.Method, l.Target, l.Path, l.Status)
+	if l.Reason != "" {
+		text += ", " + l.Reason
+	}
+	return Event{l.Time, kind, text}, true
+}
+
+// denialCounter counts the deny lines of a proxy's log. A guest's text in a line is escaped, so it cannot forge the mark.
+type denialCounter struct {
+	count int
+	end   []byte // of the last write, where a mark may have begun
+}
+
+var denialMark = []byte(`"decision":"` + proxies.Denied + `"`)
+
+func (c *denialCounter) Write(p []byte) (int, error) {
+	text := append(c.end, p...)
+	c.count += bytes.Count(text, denialMark)
+	c.end = bytes.Clone(text[max(0, len(text)-len(denialMark)+1):])
+	return len(p), nil
+}
+
+func (r Run) proxyDenials() int {
+	var counter denialCounter
+	for _, tail := range r.proxyLogs() {
+		_ = tail.CopyTo(&counter) // the count is a hint; the logs are the evidence
+	}
+	return counter.count
+}
