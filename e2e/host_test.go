@@ -33,8 +33,7 @@ func planIsFrugal(t *testing.T) {
 }
 
 func throughProxies(t *testing.T) {
-	const key = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmnopqrstuvwxyz"
-	put(t, "/root/key", key+"\r\n")
+	put(t, "/root/key", modelKey+"\r\n")
 	contains(t, sh(t, "sbx credential set </root/key; rm /root/key"), "fingerprint")
 
 	out := sh(t, "sbx run --json --scope internet --credential anthropic -- sh -c "+lab.Quote(`
@@ -43,11 +42,11 @@ func throughProxies(t *testing.T) {
 		wget -qO- http://`+lab.ReleasesName+`/ 2>&1
 		wget -Y off -qO- --header "x-api-key: $ANTHROPIC_API_KEY" --header 'content-type: application/json' \
 			--post-data '{"model":"m","max_tokens":1,"messages":[]}' "$ANTHROPIC_BASE_URL/v1/messages"`)+" 2>/root/guest.out")
-	record := decode[struct{ Record string }](t, out).Record
+	record := only(t, out).Record
 	guest := sh(t, "cat /root/guest.out")
 	contains(t, guest, "in-scope-reached", "403", lab.ModelReply)
-	equal(t, "the provider got the real key", slices.Contains(machine.Model.Keys(), key), true)
-	equal(t, "the guest saw the real key", strings.Contains(guest, key), false)
+	equal(t, "the provider got the real key", slices.Contains(machine.Model.Keys(), modelKey), true)
+	equal(t, "the guest saw the real key", strings.Contains(guest, modelKey), false)
 	contains(t, sh(t, "grep denied "+record+"/egress.jsonl"), lab.ReleasesName)
 	contains(t, sh(t, "cat "+record+"/credential.jsonl"), "/v1/messages")
 	equal(t, "files with the key", try(t, "{ journalctl; sbx plan --json; sbx audit --json; } 2>&1 | grep -c only-the-host; grep -rl only-the-host /etc /var/lib/sbx --exclude-dir=pool | xargs dirname").Stdout,

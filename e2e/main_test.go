@@ -152,6 +152,6 @@ func nothingLeft(t *testing.T) {
 		grep -E '/run/vc|/run/kata|rootfs/devmapper' /proc/mounts
 		find /sys/fs/cgroup/sbx.slice -mindepth 1 -maxdepth 1 -type d 2>/dev/null
 		ctr -n moby snapshots --snapshotter devmapper ls | grep Active
-		find /var/lib/sbx/proxies -name '*.jsonl'; ls /run/sbx/proxies/grants`).Stdout
+		find /var/lib/sbx/proxies -name '*.jsonl'; ls /var/lib/sbx/open; ls /run/sbx/proxies/grants`).Stdout
 	equal(t, "left on the host", left, "")
 }

@@ -14,9 +14,14 @@ func TestScenarios(t *testing.T) {
 		{"command", runCommand},
 		{"frugal-plan", planIsFrugal},
 		{"proxies", throughProxies},
+		{"batch", batch},
+		{"claude", realClaude},
+		{"faults", faults},
+		{"set-up", setUp},
 		{"drift", drift},
 		{"saved-plan", savedPlan},
 		{"probes-can-fail", probesCanFail},
+		{"power-cut", powerCut},
 		{"reboot", reboot},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {

@@ -20,7 +20,7 @@ func (k Kata) HostConfig() string {
 
 agents {
   concurrent = 2
-  memory     = "256MiB"
+  memory     = "768MiB"
 }
 
 storage {

@@ -1,0 +1,194 @@
+//go:build lab
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"sbx/internal/app"
+	"sbx/internal/lab"
+	"sbx/internal/sandbox"
+)
+
+const modelKey = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmnopqrstuvwxyz"
+
+// scriptedAgent stands in for Claude Code where the scenario is about the launcher: it runs each RUN line of its prompt as a turn.
+const scriptedAgent = `#!/bin/sh
+echo '{"type":"system","subtype":"init","permissionMode":"auto"}'
+sed -n 's/^RUN: //p' | while read -r line; do
+	n=$((n+1))
+	echo '{"type":"assistant","message":{"id":"m'$n'","content":[{"type":"tool_use","id":"t'$n'","name":"Bash","input":{"command":"step '$n'"}}]}}'
+	sh -c "$line" >&2 </dev/null || exit
+done && echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":0.25,"result":"all done"}'
+`
+
+var imageMade bool
+
+// withImage stores the model's key, and makes the image "shell": busybox, bash with the C library, and the scripted agent.
+func withImage(t *testing.T) {
+	t.Helper()
+	if imageMade {
+		return
+	}
+	sh(t, "mkdir -p /root/image/usr/bin")
+	put(t, "/root/image/usr/bin/claude", scriptedAgent)
+	sh(t, `echo `+modelKey+` | sbx credential set
+		cd /root/image; chmod +x usr/bin/claude; mkdir -p tmp root; ln -sfn usr/bin bin
+		cp /usr/bin/busybox /usr/bin/bash usr/bin; chroot . /usr/bin/busybox --install -s /usr/bin
+		cp -L --parents $(ldd /usr/bin/bash | grep -o '/lib[^ ]*') $(printf '/lib/x86_64-linux-gnu/%s ' libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1) .
+		tar c . | docker import - shell`)
+	imageMade = true
+}
+
+// job writes a job file. Each prompt is a list of commands; settings are further lines of the block.
+func job(t *testing.T, name, settings string, prompts ...[]string) string {
+	t.Helper()
+	withImage(t)
+	var quoted []string
+	for _, commands := range prompts {
+		text := "RUN: " + strings.Join(commands, "\nRUN: ")
+		quoted = append(quoted, strings.NewReplacer("${", "$${", "%{", "%%{", "RUN: REPEAT", "REPEAT").Replace(fmt.Sprintf("%q", text)))
+	}
+	for _, limit := range []string{"max_turns = 20", `timeout = "15m"`} {
+		if attribute, _, _ := strings.Cut(limit, " "); !strings.Contains(settings, attribute) {
+			settings += "\n" + limit
+		}
+	}
+	path := "/root/" + name + ".hcl"
+	put(t, path, fmt.Sprintf("job %q {\nimage = \"shell\"\nmodel = \"claude-sonnet-5\"\nprompts = [%s]\n%s\n}\n", name, strings.Join(quoted, ", "), settings))
+	return path
+}
+
+func listing(t *testing.T, text string) []sandbox.Summary {
+	t.Helper()
+	return decode[app.Listing](t, text).Runs
+}
+
+func only(t *testing.T, text string) sandbox.Summary {
+	t.Helper()
+	runs := listing(t, text)
+	if len(runs) != 1 {
+		t.Fatalf("not one run in:\n%s", text)
+	}
+	return runs[0]
+}
+
+// until waits for a shell condition on the lab's host.
+func until(t *testing.T, condition string) {
+	t.Helper()
+	sh(t, "timeout 900 sh -c "+lab.Quote("until "+condition+"; do sleep 1; done"))
+}
+
+// awaitWord waits until a run's agent has printed a word.
+func awaitWord(t *testing.T, run sandbox.Summary, word string) {
+	t.Helper()
+	until(t, fmt.Sprintf("grep -qs %s %s/stderr || test -e %[2]s/result.json", word, run.Record))
+}
+
+// ended waits for a run's end, and checks its reason.
+func ended(t *testing.T, run sandbox.Summary, reason sandbox.Reason) sandbox.Result {
+	t.Helper()
+	until(t, fmt.Sprintf("test -e %s/result.json -a ! -e /var/lib/sbx/open/%s", run.Record, run.ID))
+	result := decode[struct{ Data sandbox.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
+	if result.Reason != reason || result.Leftovers != "" {
+		t.Errorf("%s ended as %+v, and not as %s:\n%s", run.Name, result, reason, try(t, "sbx logs "+run.ID+" | tail -n 40").Stdout)
+	}
+	return result
+}
+
+// lingering is a prompt that makes something to save, says so, and then waits.
+var lingering = []string{"echo kept >/out/note; echo lingering", "sleep 3000"}
+
+// batch has one run more than the host has room for, and one of them is stopped by hand.
+func batch(t *testing.T) {
+	const secret = "token-for-the-target-only"
+	sh(t, "mkdir -p /root/src/.ssh; echo from-the-input >/root/src/main.c; touch /root/src/.ssh/config; echo "+secret+" >/root/token")
+	settings := "inputs = { \"/src\" = \"./src\" }\nsecrets = { TOKEN = \"/root/token\" }\n"
+	prompts := [][]string{lingering, {"echo $TOKEN; test $TOKEN = token-for-the-\"target\"-only", "cp /src/main.c /out"}, {"exit 7"}}
+	refuses(t, "sbx run "+job(t, "batch", settings, prompts...), ".ssh", "exclude")
+
+	runs := listing(t, sh(t, "sbx run --json --detach "+job(t, "batch", settings+`exclude = [".ssh"]`, prompts...)))
+	awaitWord(t, runs[0], "lingering")
+	contains(t, sh(t, "journalctl -u sbx-dispatch"), "agents.concurrent is 2")
+	equal(t, "the secret in docker inspect", strings.Contains(sh(t, "docker inspect sbx-"+runs[0].ID), secret), false)
+	if !machine.Kata.StandIn { // a container's disk is mounted in the container
+		disk := "rootfs/devmapper/$(docker inspect -f '{{.Id}}' sbx-" + runs[0].ID + ")"
+		equal(t, "mounts of the guest's disk", try(t, "grep -ls "+disk+" /proc/[0-9]*/mountinfo").Stdout, "")
+	}
+	sh(t, fmt.Sprintf("sbx cp /root/src/main.c %s:/out/copied; sbx cp %[1]s:/out/note /root/note; sbx stop %[1]s", runs[0].ID[:6]))
+	equal(t, "the file copied out", sh(t, "cat /root/note; rm /root/note"), "kept")
+
+	ended(t, runs[0], sandbox.Stopped)
+	equal(t, "the second run succeeded", ended(t, runs[1], sandbox.Exited).Succeeded(), true)
+	ended(t, runs[2], sandbox.AgentFailed)
+	equal(t, "what was saved", sh(t, fmt.Sprintf("cat %s/out/note %[1]s/out/copied %s/out/main.c", runs[0].Record, runs[1].Record)), "kept\nfrom-the-input\nfrom-the-input")
+	equal(t, "records with the secret", try(t, "grep -rl "+secret+" /var/lib/sbx/runs").Stdout, "")
+	contains(t, sh(t, "sbx logs "+runs[1].ID), "step 2", "[secret]", "ended: exited with code 0")
+	table := sh(t, "sbx ps -a")
+	t.Logf("sbx ps -a\n%s", table)
+	equal(t, "failures come first", strings.Index(table, runs[2].ID) < strings.Index(table, runs[1].ID), true)
+	nothingLeft(t)
+}
+
+// realClaude runs Claude Code itself against the scripted model. It comes in as an input, over the scripted agent.
+func realClaude(t *testing.T) {
+	slow(t)
+	cli, err := lab.ClaudeCLI(t.Context())
+	if err == nil {
+		err = machine.PutFile(t.Context(), "/root/claude", cli)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	model := &lab.ScriptedModel{}
+	machine.Handle(lab.ModelName, model)
+	defer machine.Handle(lab.ModelName, machine.Model)
+	sh(t, "chmod +x /root/claude; echo from-the-input >/root/task")
+	const settings = "inputs = { \"/usr/bin/claude\" = \"./claude\", \"/task\" = \"./task\" }\n"
+
+	t.Run("does its work", func(t *testing.T) {
+		target := `target "web" {
+			image = "shell"
+			ports = [8080]
+			command = ["sh", "-c", "echo from-the-target >/tmp/index.html; httpd -h /tmp -p 8080; httpd -h /tmp -p 8081; nc -w 3 172.30.0.2 3128 || echo no-way-out; sleep 3000"]
+		}`
+		hits := machine.Hits(lab.InternetName).Connections
+		run := only(t, try(t, "sbx run --json "+job(t, "review", settings+`ready = ["test", "-e", "/task"]`+"\n"+target, []string{
+			"cat /task >/out/a; wget -Y off -qO- http://web:8080/ >>/out/a",
+			"wget -qO- http://" + lab.InternetName + "/ 2>>/out/a; nc -w 3 web 8081 || echo other-port-closed >>/out/a",
+		})).Stdout)
+		t.Logf("sbx logs\n%s", sh(t, "sbx logs "+run.ID))
+		equal(t, "it succeeded", ended(t, run, sandbox.Exited).Succeeded(), true)
+		contains(t, sh(t, "cat "+run.Record+"/out/a "+run.Record+"/target-web.log"), "from-the-input", "from-the-target", "403", "other-port-closed", "no-way-out")
+		equal(t, "turns", run.Turns, 2)
+		equal(t, "connections to the internet", machine.Hits(lab.InternetName).Connections, hits)
+		equal(t, "the provider got the real key", slices.Contains(model.Keys(), modelKey), true)
+	})
+	t.Run("stops at max_turns", func(t *testing.T) {
+		run := only(t, exits(t, 1, "sbx run --json "+job(t, "turns", settings+"max_turns = 2", []string{"REPEAT: echo again >>/out/a"})).Stdout)
+		ended(t, run, sandbox.OutOfTurns)
+		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "again\nagain")
+	})
+	t.Run("stops at timeout, in mid-command", func(t *testing.T) {
+		run := only(t, exits(t, 1, "sbx run --json "+job(t, "late", settings+`timeout = "100s"`, []string{"echo begun >/out/a; while :; do sleep 1; done"})).Stdout)
+		ended(t, run, sandbox.TimedOut)
+		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "begun")
+	})
+	nothingLeft(t)
+}
+
+// setUp installs something by hand on a terminal, and finds it in the saved image with no network.
+func setUp(t *testing.T) {
+	slow(t)
+	withImage(t)
+	typed := `sleep 5; until grep -qs '#' /var/lib/sbx/runs/$(ls /var/lib/sbx/open)/stdout; do sleep 1; done
+		echo 'tty; wget -O /root/tool http://` + lab.InternetName + `/ && ln -s tool /root/link; exit'; sleep 900`
+	out := try(t, "bash -c "+lab.Quote("script -qec 'sbx run -it --image shell --scope internet --save acme/ready:1 -- bash' /dev/null < <(exec 2>/dev/null; "+typed+")"))
+	contains(t, out.Stdout, "/dev/pts/", "Saving the guest's files as acme/ready:1")
+	equal(t, "exit code", out.ExitCode, 0)
+	equal(t, "the saved file", sh(t, "sbx run --image acme/ready:1 -- cat /root/link"), sh(t, "curl -fsS http://"+lab.InternetName))
+	nothingLeft(t)
+}
