@@ -23,18 +23,18 @@ func faults(t *testing.T) {
 	// The bystander's own sbx run loses its terminal, as with SSH.
 	sh(t, "sbx run "+job(t, "bystander", `timeout = "1h"`, lingering)+" >/root/follow 2>&1 & until test -s /root/follow; do sleep 1; done; kill -HUP $!")
 	bystander := only(t, sh(t, "sbx ps --json"))
-	awaitWord(t, bystander, "lingering")
+	awaitLingering(t, bystander)
 
 	t.Run("supervisor killed", func(t *testing.T) {
 		run := detach(t, job(t, "victim", "", lingering))
-		awaitWord(t, run, "lingering")
+		awaitLingering(t, run)
 		sh(t, "systemctl kill -s KILL --kill-whom=main sbx-dispatch sbx-run-"+run.ID)
 		contains(t, ended(t, run, sandbox.Lost).Detail, "supervisor died")
 		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/note"), "kept")
 	})
 	t.Run("docker rm -f", func(t *testing.T) {
 		run := detach(t, job(t, "victim", "", lingering))
-		awaitWord(t, run, "lingering")
+		awaitLingering(t, run)
 		sh(t, "docker rm -f sbx-"+run.ID)
 		contains(t, ended(t, run, sandbox.Lost).Detail, "removed")
 	})
@@ -43,7 +43,7 @@ func faults(t *testing.T) {
 			t.Skip("the stand-in has no VMM")
 		}
 		run := detach(t, job(t, "victim", `timeout = "25s"`, lingering))
-		awaitWord(t, run, "lingering")
+		awaitLingering(t, run)
 		victim := "$(grep -o 'vmm_pid.*[0-9]' " + run.Record + "/launch.json | grep -o '[0-9]*$')"
 		sh(t, "kill -STOP "+victim)
 		contains(t, ended(t, run, sandbox.TimedOut).OutProblem, "sent nothing")
@@ -92,7 +92,7 @@ func faults(t *testing.T) {
 func powerCut(t *testing.T) {
 	slow(t)
 	live := detach(t, job(t, "victim", "", lingering))
-	awaitWord(t, live, "lingering")
+	awaitLingering(t, live)
 	// The dispatcher is held still, so that the second run is in the queue when the power goes.
 	sh(t, "systemctl kill -s STOP sbx-dispatch")
 	queued := detach(t, job(t, "survivor", "", []string{"true"}))

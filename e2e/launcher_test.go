@@ -82,10 +82,10 @@ func until(t *testing.T, condition string) {
 	sh(t, "timeout 900 sh -c "+lab.Quote("until "+condition+"; do sleep 1; done"))
 }
 
-// awaitWord waits until a run's agent has printed a word.
-func awaitWord(t *testing.T, run sandbox.Summary, word string) {
+// awaitLingering waits until a run with the prompt lingering has got to its wait.
+func awaitLingering(t *testing.T, run sandbox.Summary) {
 	t.Helper()
-	until(t, fmt.Sprintf("grep -qs %s %s/stderr || test -e %[2]s/result.json", word, run.Record))
+	until(t, fmt.Sprintf("grep -qs lingering %s/stderr || test -e %[1]s/result.json", run.Record))
 }
 
 // ended waits for a run's end, and checks its reason.
@@ -111,7 +111,7 @@ func batch(t *testing.T) {
 	refuses(t, "sbx run "+job(t, "batch", settings, prompts...), ".ssh", "exclude")
 
 	runs := listing(t, sh(t, "sbx run --json --detach "+job(t, "batch", settings+`exclude = [".ssh"]`, prompts...)))
-	awaitWord(t, runs[0], "lingering")
+	awaitLingering(t, runs[0])
 	contains(t, sh(t, "journalctl -u sbx-dispatch"), "agents.concurrent is 2")
 	equal(t, "the secret in docker inspect", strings.Contains(sh(t, "docker inspect sbx-"+runs[0].ID), secret), false)
 	if !machine.Kata.StandIn { // a container's disk is mounted in the container

@@ -121,7 +121,7 @@ func TestPlanDecisions(t *testing.T) {
 		"writable releases":   {func(h installedHost) { h.restat(paths.KataReleases+"/", func(s *host.Stat) { s.Mode = 0o777 }) }, "release"},
 		"another release":     {func(h installedHost) { h.restat(paths.Kata, func(s *host.Stat) { s.Link = "/old" }) }, "release"},
 		"a foreign Kata":      {func(h installedHost) { h.restat(paths.Kata, func(s *host.Stat) { s.Type = unix.S_IFDIR }) }, "release!"},
-		"altered profile":     {func(h installedHost) { h.write(h.path(profileFile), shippedProfile+"\n#") }, "config"},
+		"altered profile":     {func(h installedHost) { h.write(h.path(profileFile), shippedProfile+"\n#") }, "release+ config immutable"},
 		"weakened pin":        {func(h installedHost) { h.editConfig("seccomp = false", "seccomp = true") }, "config"},
 		"added kernel option": {func(h installedHost) { h.editConfig("cgroup_no_v1", "agent.debug_console cgroup_no_v1") }, "config"},
 		"config is a link":    {func(h installedHost) { h.restat(paths.KataConfig, func(s *host.Stat) { s.Link = "/other" }) }, "config!"},

@@ -109,7 +109,7 @@ func compareMember(v *host.View, found *engine.Change, path string, want member)
 	case stat.Type != unix.S_IFREG:
 		found.Differs(path, "", "sha256:"+want.SHA256)
 	default:
-		digest, err := digestOf(v, path)
+		digest, err := installedDigest(v, path)
 		if err != nil {
 			return err
 		}
@@ -119,14 +119,16 @@ func compareMember(v *host.View, found *engine.Change, path string, want member)
 	return nil
 }
 
-// digestOf hashes the profile from the reading that the config is made of, so that the two cannot disagree.
-func digestOf(v *host.View, path string) (string, error) {
+// installedDigest hashes the profile from the reading that the config is made of, so that the two cannot disagree.
+func installedDigest(v *host.View, path string) (string, error) {
 	if !strings.HasSuffix(path, profileFile) {
 		return host.Digests.Get(v, path)
 	}
 	profile, err := host.Files.Get(v, path)
-	return fmt.Sprintf("%x", sha256.Sum256(profile.Data)), err
+	return contentDigest(profile), err
 }
+
+func contentDigest(file host.File) string { return fmt.Sprintf("%x", sha256.Sum256(file.Data)) }
 
 func (r release) resource() engine.Resource {
 	return engine.Resource{ID: "kata.release", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {

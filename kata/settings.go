@@ -1,7 +1,6 @@
 package kata
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -113,7 +112,7 @@ func (r release) planConfigFile(v *host.View) (*engine.Change, error) {
 		return nil, err
 	}
 	change := &engine.Change{Action: result.Update}
-	if fmt.Sprintf("%x", sha256.Sum256(profile.Data)) != m.Members[profileFile].SHA256 {
+	if contentDigest(profile) != m.Members[profileFile].SHA256 {
 		change.Differs(paths.KataConfig, "", engine.Later)
 	} else {
 		content, err := r.render(profile.Data)

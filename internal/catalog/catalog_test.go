@@ -9,7 +9,6 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/engine"
 	"sbx/internal/host"
-	"sbx/modules"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/modules"

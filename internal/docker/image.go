@@ -5,6 +5,7 @@ package docker
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
@@ -25,7 +26,7 @@ func InspectImage(ctx context.Context, name string) (Image, error) {
 	}
 	image := Image{ID: answer.ID}
 	if answer.Config != nil {
-		image.Command = append(answer.Config.Entrypoint, answer.Config.Cmd...)
+		image.Command = slices.Concat(answer.Config.Entrypoint, answer.Config.Cmd)
 	}
 	return image, err
 }

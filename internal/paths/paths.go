@@ -18,8 +18,8 @@ const (
 
 	Runtime   = "/run/sbx"
 	Lock      = Runtime + "/lock"
-	Waiting = Runtime + "/waiting" // why the queue is not moving
-	BakeLock = Runtime + "/bake.lock"
+	Waiting   = Runtime + "/waiting" // why the queue is not moving
+	BakeLock  = Runtime + "/bake.lock"
 	TestLock  = Runtime + "/escape-test.lock"
 	ImageLock = Runtime + "/image.lock"
 )

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,12 +36,36 @@ type recorder struct {
 
 	mu      sync.Mutex
 	events  *cappedFile
+	files   []*os.File
 	closers []func() error
+	closed  chan struct{}
 }
 
 func (r Run) newRecorder(secrets map[string]string) (*recorder, error) {
 	events, err := createCapped(r.Path(eventsFile), maxLog)
-	return &recorder{run: r, secrets: secrets, events: events}, err
+	if err != nil {
+		return nil, err
+	}
+	rec := &recorder{run: r, secrets: secrets, events: events, files: []*os.File{events.file}, closed: make(chan struct{})}
+	go rec.keepSynced()
+	return rec, nil
+}
+
+// keepSynced bounds what a power cut takes from the record.
+func (rec *recorder) keepSynced() {
+	for tick := time.Tick(2 * time.Second); ; {
+		select {
+		case <-rec.closed:
+			return
+		case <-tick:
+		}
+		rec.mu.Lock()
+		files := slices.Clone(rec.files)
+		rec.mu.Unlock()
+		for _, file := range files {
+			_ = file.Sync() // a failing disk shows in the writes
+		}
+	}
 }
 
 // note adds an event. The streams that they are drawn from report a disk that is full.
@@ -65,17 +91,21 @@ func (rec *recorder) stream(name string, limit config.Size, reader io.Writer) (i
 	if lines, ok := reader.(*lineEvents); ok {
 		rec.closers = append(rec.closers, lines.flush)
 	}
-	rec.closers = append(rec.closers, file.file.Sync, file.Close)
+	rec.files = append(rec.files, file.file)
 	return stream, nil
 }
 
 // close comes after the last write to any stream.
 func (rec *recorder) close() error {
+	close(rec.closed)
 	var errs []error
 	for _, closer := range rec.closers {
 		errs = append(errs, closer())
 	}
-	return errors.Join(append(errs, rec.events.Close())...)
+	for _, file := range rec.files {
+		errs = append(errs, file.Sync(), file.Close())
+	}
+	return errors.Join(errs...)
 }
 
 // lineEvents makes an event of the start of each line.

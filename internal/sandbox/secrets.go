@@ -86,7 +86,7 @@ func (r *redactor) Write(p []byte) (int, error) {
 	if len(r.secrets) == 0 {
 		return r.out.Write(p)
 	}
-	text := append(r.held, p...)
+	text := slices.Concat(r.held, p)
 	for _, secret := range r.secrets {
 		text = bytes.ReplaceAll(text, secret, redacted)
 	}

@@ -92,7 +92,7 @@ type denialCounter struct {
 var denialMark = []byte(`"decision":"` + proxies.Denied + `"`)
 
 func (c *denialCounter) Write(p []byte) (int, error) {
-	text := append(c.end, p...)
+	text := slices.Concat(c.end, p)
 	c.count += bytes.Count(text, denialMark)
 	c.end = bytes.Clone(text[max(0, len(text)-len(denialMark)+1):])
 	return len(p), nil
