@@ -19,10 +19,13 @@ func TestScenarios(t *testing.T) {
 		{"faults", faults},
 		{"set-up", setUp},
 		{"drift", drift},
+		{"odd-disks", oddDisks},
+		{"interrupt", interruptCost},
 		{"saved-plan", savedPlan},
 		{"probes-can-fail", probesCanFail},
 		{"power-cut", powerCut},
 		{"reboot", reboot},
+		{"grow", growPool}, // last, since a pool never shrinks
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			converged(t)

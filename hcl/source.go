@@ -35,16 +35,16 @@ func readSource(path string, diags *Diagnostics) *source {
 	if len(bodies) < len(names) {
 		return nil
 	}
-	s := &source{path: path, dir: "."}
+	s := &source{path: path}
 	for _, body := range bodies {
 		content, problems := body.Content(topLevel)
 		diags.add(problems...)
 		s.blocks = append(s.blocks, content.Blocks...)
 	}
-	if len(names) > 0 {
-		s.dir = filepath.Dir(names[0])
+	if len(names) == 0 {
+		return s // the empty config has no folder, and the working directory is no business of it
 	}
-	if s.dir, err = filepath.Abs(s.dir); err != nil {
+	if s.dir, err = filepath.Abs(filepath.Dir(names[0])); err != nil {
 		diags.fail(nil, "Cannot read the config", "%s: give the config's absolute path.", err)
 		return nil
 	}

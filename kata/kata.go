@@ -16,6 +16,9 @@ import (
 // BootCommand is the internal command that protects the guest's kernel and image at boot.
 const BootCommand = "protect-guest"
 
+// ContainerdControl warns of a containerd older than Kata asks for.
+const ContainerdControl = "kata.containerd"
+
 const protectUnit = "sbx-kata.service"
 
 // Domain describes Kata as the config pins it.
@@ -36,7 +39,7 @@ func Domain(cfg config.Config) modules.Domain {
 				Remedy: modules.RemedyApply, Check: modules.Converged("Kata "+r.Version+", unaltered", installed)},
 			{ID: "kata.version", Expected: "a Kata whose Firecracker is still supported (4.3 or later)",
 				Remedy: "Raise kata.version.", Check: r.checkVersion},
-			{ID: "kata.containerd", Expected: "containerd is at least Kata's stated minimum",
+			{ID: ContainerdControl, Expected: "containerd is at least Kata's stated minimum",
 				Remedy: "If microVMs boot, nothing. If not, install a newer containerd.", Check: r.checkContainerd},
 			{ID: "kata.config", Expected: "the release's Firecracker profile with sbx's pins, and nothing merged over it",
 				Remedy: modules.RemedyApply, Check: modules.Converged("jailer on, guest seccomp on, no annotations, no debugging", settings)},

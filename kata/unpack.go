@@ -74,7 +74,9 @@ func (u *unpacker) unpackTar(stream io.Reader) error {
 		if _, done := u.members[name]; done {
 			continue // in the first of two readings
 		}
-		if err := u.write(name, header, archive); err != nil {
+		if err := u.write(name, header, archive); errors.Is(err, io.ErrUnexpectedEOF) {
+			return fmt.Errorf("it is cut short, in %s: %w", name, err)
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -66,7 +66,7 @@ func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
 	_ = host.StoreDigests() // only a cache
 
 	w.Step("Step two: the escape test, from inside a microVM")
-	probes := verify.Escape(ctx, s.Resolved)
+	probes := verify.Escape(ctx, s.Resolved, results)
 	if ctx.Err() != nil {
 		return result.Report{}, errors.New("the verification was interrupted, and the last one stands")
 	}

@@ -18,6 +18,7 @@ import (
 	"sbx/internal/sandbox"
 	"sbx/internal/sandbox/inside"
 	"sbx/internal/verify/probe"
+	"sbx/kata"
 	"sbx/network"
 	"sbx/proxies"
 )
@@ -29,9 +30,19 @@ var (
 
 // Escape runs the probes in a guest that the launcher starts like any other, and judges them from the host.
 // If that cannot be done, every probe is untested.
-func Escape(ctx context.Context, cfg config.Config) []result.Result {
+func Escape(ctx context.Context, cfg config.Config, audit []result.Result) []result.Result {
 	e, err := gather(ctx, cfg)
-	return waive(judge(e, err), cfg, time.Now())
+	return waive(judge(e, withSuspect(err, audit)), cfg, time.Now())
+}
+
+// withSuspect names an old containerd, which the audit only warns of, once a guest has failed to come up.
+func withSuspect(failure error, audit []result.Result) error {
+	for _, r := range audit {
+		if failure != nil && r.ID == kata.ContainerdControl && r.Status != result.Pass {
+			return fmt.Errorf("%w\nA likely cause: %s", failure, r.Found)
+		}
+	}
+	return failure
 }
 
 // gather sets the traps, runs the guest, and collects what each side saw.

@@ -110,6 +110,16 @@ func TestATestThatDidNotRunPassesNothingAndCannotBeWaived(t *testing.T) {
 	}
 }
 
+func TestAFailedBootNamesAnOldContainerd(t *testing.T) {
+	old := []result.Result{{ID: "kata.containerd", Finding: result.Warned("containerd 1.7")}}
+	if err := withSuspect(errors.New("no boot"), old); !strings.Contains(err.Error(), "containerd 1.7") {
+		t.Errorf("got %v", err)
+	}
+	if err := withSuspect(nil, old); err != nil {
+		t.Errorf("a boot that worked gave %v", err)
+	}
+}
+
 func TestAWaiverCoversItsOwnControlThroughItsLastDay(t *testing.T) {
 	cfg := config.Config{Waivers: []config.Waiver{{Control: "a", Reason: "r", Expires: "2027-06-30"}}}
 	lastMoment := time.Date(2027, 6, 30, 23, 59, 59, 0, time.UTC)

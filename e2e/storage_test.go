@@ -1,0 +1,35 @@
+//go:build lab
+
+package e2e
+
+import "testing"
+
+// oddDisks hides the installed release under other filesystems, so that apply has to install it there.
+func oddDisks(t *testing.T) {
+	slow(t)
+	const releases, apply = "/opt/kata-releases", "sbx apply --auto-approve --skip-verify"
+	sh(t, "mount -t tmpfs -o size=100k,mode=755 small "+releases)
+	refuses(t, apply, "is full", "as it was")
+	equal(t, "left on the full disk", sh(t, "ls -A "+releases+"; umount "+releases), "")
+
+	// ramfs has no immutable flag. The boot unit has to make the mounts again.
+	sh(t, "mount -t ramfs -o mode=755 flagless "+releases+"; "+apply)
+	refuses(t, "echo >>"+guestKernel, "Read-only")
+	sh(t, "umount "+guestKernel+"; systemctl restart sbx-kata; sbx audit; umount -R "+releases+"; sbx plan --detailed-exitcode")
+}
+
+func interruptCost(t *testing.T) {
+	slow(t)
+	withImage(t)
+	sh(t, `docker run -d --rm --name theirs shell sleep 3000; sed -i 's/"time-namespaces": false/"time-namespaces": true/' /etc/docker/daemon.json`)
+	refuses(t, "sbx apply --auto-approve", "1 running container", "--accept interrupt")
+	equal(t, "their container", sh(t, "docker inspect -f '{{.State.Running}}' theirs; docker rm -f theirs >/dev/null"), "true")
+	sh(t, "sbx apply --auto-approve --skip-verify")
+}
+
+func growPool(t *testing.T) {
+	slow(t)
+	sh(t, "cp "+configPath+" /root/before.hcl; sed -i 's/8GiB/9GiB/' "+configPath+"; sbx apply --auto-approve --skip-verify")
+	contains(t, sh(t, "sbx status"), "of 9GiB used")
+	refuses(t, "sbx plan -c /root/before.hcl", "cannot shrink")
+}
