@@ -1,0 +1,35 @@
+package sandbox
+
+import (
+	"slices"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/paths"
+	"sbx/internal/sandbox/inside"
+)
+
+func TestAGuestsContainerIsConfinedAndIdle(t *testing.T) {
+	got := guest{companion: "c"}.containerSpec(Spec{Host: smallGuests(), Command: []string{"workload"}})
+	for what, holds := range map[string]bool{
+		"run by Kata":                got.Runtime == paths.KataRuntime,
+		"under a numeric user":       got.User == "0:0",
+		"without MKNOD":              slices.Contains(got.DropCaps, "MKNOD"),
+		"on its companion's network": got.Network == "container:c",
+		"limited in memory":          got.Memory == int64(config.GiB),
+		"idle until it is secured":   slices.Equal(got.Command, inside.Idle.With()),
+	} {
+		if !holds {
+			t.Errorf("it is not %s: %+v", what, got)
+		}
+	}
+}
+
+func TestOnlyAProbeMayRewireItsNetwork(t *testing.T) {
+	if caps := (guest{}).containerSpec(Spec{VMWaived: true, Attach: &Attach{}}).AddCaps; len(caps) > 0 {
+		t.Errorf("a job has %v", caps)
+	}
+	if caps := (guest{}).containerSpec(Spec{Probe: true}).AddCaps; !slices.Equal(caps, []string{"NET_ADMIN"}) {
+		t.Errorf("a probe has %v", caps)
+	}
+}

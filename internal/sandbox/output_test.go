@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"sbx/internal/config"
+)
+
+func TestACappedFileKeepsTheBeginningAndSaysSoOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	rapid.Check(t, func(r *rapid.T) {
+		limit := rapid.IntRange(0, 12).Draw(r, "limit")
+		file, err := createCapped(path, config.Size(limit))
+		must(t, err)
+		defer os.Remove(path)
+		defer file.Close()
+		want := ""
+		for _, piece := range rapid.SliceOf(rapid.StringMatching("[a-z]{0,5}")).Draw(r, "pieces") {
+			if n, err := file.Write([]byte(piece)); n != len(piece) || err != nil {
+				r.Fatalf("it took %d of %q: %v", n, piece, err)
+			}
+			want += piece
+		}
+		if len(want) > limit {
+			want = want[:limit] + "\n[sbx: the output has reached its limit, and the rest is not kept]\n"
+		}
+		if got := contentOf(t, path); got != want {
+			r.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestACappedFileReportsAFailedWrite(t *testing.T) {
+	file, err := createCapped(filepath.Join(t.TempDir(), "out"), 10)
+	must(t, err)
+	must(t, file.Close())
+	if _, err := file.Write([]byte("lost")); err == nil {
+		t.Error("the failure was hidden")
+	}
+}
+
+func TestATailFollowsAFileThroughItsMove(t *testing.T) {
+	dir := t.TempDir()
+	tail := Tail{Path: filepath.Join(dir, "kept"), Before: filepath.Join(dir, "live")}
+	expect := func(want string) {
+		t.Helper()
+		var got strings.Builder
+		if err := tail.CopyTo(&got); err != nil || got.String() != want {
+			t.Errorf("got %q, %v; want %q", &got, err, want)
+		}
+	}
+	expect("")
+	appendTo(t, tail.Before, "one")
+	expect("one")
+	expect("")
+	appendTo(t, tail.Before, "two")
+	must(t, os.Rename(tail.Before, tail.Path))
+	expect("two")
+}

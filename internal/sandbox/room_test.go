@@ -1,0 +1,55 @@
+package sandbox
+
+import (
+	"strings"
+	"testing"
+
+	"sbx/internal/config"
+)
+
+// smallGuests gives each guest 2 GiB of memory and 10 GiB of the pool.
+func smallGuests() config.Config {
+	return config.Config{
+		Kata: config.Kata{Memory: config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: config.GiB},
+		Storage: config.Storage{Size: 100 * config.GiB, ContainerDisk: 10 * config.GiB},
+	}
+}
+
+func withTargets(n int) Spec { return Spec{Job: config.Job{Targets: make([]config.Target, n)}} }
+
+func TestARunWaitsForWhateverEarlierOnesReserved(t *testing.T) {
+	const memory, pool = 6 * config.GiB, 30 * config.GiB // for three guests
+	for want, room := range map[string]Room{
+		"":                  {places: 2, memory: memory, pool: pool},
+		"agents.concurrent": {places: 1, memory: memory, pool: pool},
+		"of memory":         {places: 2, memory: memory - 1, pool: pool},
+		"of the pool":       {places: 2, memory: memory, pool: pool - 1},
+	} {
+		room.cfg = smallGuests()
+		if lack := room.Lacks(withTargets(1)); lack != "" {
+			t.Errorf("the first run waits: %s", lack)
+		}
+		room.Reserve(withTargets(1))
+		if lack := room.Lacks(withTargets(0)); !strings.Contains(lack, want) || (lack == "") != (want == "") {
+			t.Errorf("got %q, want %q", lack, want)
+		}
+	}
+}
+
+func TestARunThatNoIdleHostCouldHoldIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		targets int
+		memory  config.Size
+		want    string
+	}{
+		{2, 8 * config.GiB, ""},
+		{3, 8 * config.GiB, "of memory"}, // the host needs some for itself
+		{8, 64 * config.GiB, ""},
+		{9, 64 * config.GiB, "of the pool"}, // so do the images
+	} {
+		err := CheckFits(withTargets(c.targets), smallGuests(), config.Machine{Memory: c.memory})
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
