@@ -1,0 +1,25 @@
+package app
+
+import (
+	"testing"
+
+	"sbx/internal/sandbox"
+)
+
+func TestTheQueueIsOldestFirst(t *testing.T) {
+	line := inOrder([]sandbox.Run{recorded(t, "a", 3), recorded(t, "b", 1), recorded(t, "c", 2)})
+	if got := idsOf(line, func(r queuedRun) string { return r.ID }); got != "b c a" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestARunIsLiveUntilItIsClearedAway(t *testing.T) {
+	queued, live := byState([]sandbox.Run{
+		recorded(t, "queued", 1), recorded(t, "starting", 1, [2]string{"started"}), recorded(t, "running", 1, [2]string{"launch.json"}),
+		recorded(t, "ending", 1, [2]string{"ending.json"}), recorded(t, "ended", 1, exitedWith(0)),
+	})
+	id := func(r sandbox.Run) string { return r.ID }
+	if idsOf(queued, id) != "queued" || idsOf(live, id) != "starting running ending" {
+		t.Errorf("queued %v, live %v", queued, live)
+	}
+}
