@@ -29,7 +29,8 @@ func planIsFrugal(t *testing.T) {
 	slow(t)
 	sh(t, "apt-get install -qy strace; strace -f -qq -z -e trace=execve,openat -o /root/trace sbx plan")
 	equal(t, "programs started, sbx included", sh(t, "grep -c execve /root/trace"), "1")
-	equal(t, "files opened twice", sh(t, `grep openat /root/trace | cut -d'"' -f2 | grep -v '/ns/net$' | sort | uniq -d`), "")
+	// Entering a namespace reads nothing.
+	equal(t, "files opened twice", sh(t, `grep openat /root/trace | cut -d'"' -f2 | grep -v -e '/ns/net$' -e ^/run/netns/ | sort | uniq -d`), "")
 }
 
 func throughProxies(t *testing.T) {

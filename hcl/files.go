@@ -1,12 +1,16 @@
 package hcl
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 )
+
+// ErrNoFiles says that a folder holds no config.
+var ErrNoFiles = errors.New("no *.hcl file")
 
 // Files lists what Load reads for a path: the file itself, or a folder's *.hcl
 // files by name, without hidden files and subfolders. The path "" has none.
@@ -40,7 +44,7 @@ func Files(path string) ([]string, error) {
 		}
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("the folder %s holds no *.hcl file: name another, or write one with `sbx init`", path)
+		return nil, fmt.Errorf("the folder %s holds %w: name another, or write one with `sbx init`", path, ErrNoFiles)
 	}
 	return names, nil
 }

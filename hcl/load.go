@@ -15,6 +15,7 @@ import (
 type Options struct {
 	Vars     []string // each name=value; they outrank VarFiles
 	VarFiles []string // a later one outranks an earlier one
+	Files    []string // for Load: what Files gave for the path, if the caller has asked already
 	Machine  config.Machine
 	Controls []string  // the ids that a waiver may name; nil accepts any
 	Now      time.Time // decides which waivers have expired
@@ -30,7 +31,7 @@ type Options struct {
 func Load(path string, opts Options) (config.Config, Diagnostics) {
 	var diags Diagnostics
 	var declared config.Config
-	if s := readSource(path, &diags); s != nil {
+	if s := readSource(path, opts.Files, &diags); s != nil {
 		declared = decodeHost(s.evaluate(opts, nil, &diags), s.blocks, opts)
 	}
 	if diags.HasErrors() {

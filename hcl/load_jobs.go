@@ -16,7 +16,7 @@ func LoadJobs(paths []string, opts Options) ([]config.Job, Diagnostics) {
 	var diags Diagnostics
 	var sources []*source
 	for _, path := range paths {
-		if read := readSource(path, &diags); read != nil {
+		if read := readSource(path, nil, &diags); read != nil {
 			sources = append(sources, read)
 		}
 	}

@@ -20,8 +20,11 @@ type source struct {
 }
 
 // readSource returns nil if a file does not parse: judging half a config would report errors that are not there.
-func readSource(path string, diags *Diagnostics) *source {
-	names, err := Files(path)
+func readSource(path string, names []string, diags *Diagnostics) *source {
+	var err error
+	if names == nil {
+		names, err = Files(path)
+	}
 	if err != nil {
 		diags.fail(nil, "Cannot read the config", "%s.", err)
 		return nil

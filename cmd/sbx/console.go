@@ -53,6 +53,12 @@ func (c *console) diagnose(diagnostics hcl.Diagnostics) {
 }
 
 func (c *console) fail(err error) {
+	// A bad flag stops the parser before it gets to this one.
+	for _, arg := range c.args {
+		if c.json = c.json || arg == "--json" || arg == "-json"; arg == "--" {
+			break
+		}
+	}
 	if invalid, ok := errors.AsType[app.ConfigError](err); ok {
 		_ = answer(c, validation{false, invalid.Diagnostics.List()}, func(report.Printer) { c.diagnose(invalid.Diagnostics) })
 		return

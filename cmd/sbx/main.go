@@ -61,7 +61,7 @@ func rootCommand(c *console) *cli.Command {
 			&cli.BoolFlag{Name: "json", Usage: "write only JSON to stdout", Destination: &c.json},
 		},
 		Commands:              slices.Concat(languageCommands(c), hostCommands(c)),
-		EnableShellCompletion: true,
+		EnableShellCompletion: !slices.Contains(c.args, "--"),
 		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}
 	makeStrict(root)
@@ -75,6 +75,7 @@ func makeStrict(command *cli.Command) {
 		return fmt.Errorf("%w: see %s --help", err, cmd.FullName())
 	}
 	action := command.Action
+	command.HideHelpCommand = action != nil // or it would swallow an argument called help
 	command.Action = func(ctx context.Context, cmd *cli.Command) error {
 		switch {
 		case action == nil && cmd.Args().Present():

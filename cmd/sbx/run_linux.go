@@ -38,6 +38,9 @@ func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 	case len(args) == 0:
 		return errors.New("name a job file or a command, as in: sbx run job.hcl, or: sbx run -- uname -a")
 	case slices.Contains(c.args, "--"):
+		if len(c.args)-slices.Index(c.args, "--")-1 != len(args) {
+			return errors.New("give job files, or a command after --, but not both")
+		}
 		return c.runOne(ctx, cmd, args)
 	}
 	for _, flag := range commandFlags {

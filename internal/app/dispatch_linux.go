@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -125,10 +126,19 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 	}
 	admit := sync.OnceValue(func() error { return newSetup(applied, "").admit(v) })
 	_, vmWaived := cfg.Waiver(verify.VMMProbe, time.Now())
+	idle := len(live) == 0
 	for _, next := range inOrder(queued) {
-		if lack := room.Lacks(next.spec); lack != "" {
-			return lack
+		if next.unreadable != nil {
+			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
+			continue
 		}
+		if lack := room.Lacks(next.spec); lack != "" {
+			if waiting = cmp.Or(waiting, lack); idle {
+				continue // no run's end will make room for it, so it holds up no other
+			}
+			return waiting
+		}
+		idle = false
 		if err := admit(); err != nil {
 			return err.Error()
 		}
@@ -137,22 +147,20 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 		}
 		room.Reserve(next.spec)
 	}
-	return ""
+	return waiting
 }
 
 type queuedRun struct {
 	sandbox.Run
-	spec sandbox.Spec
+	spec       sandbox.Spec
+	unreadable error
 }
 
-// inOrder puts the oldest first, and drops a run whose record is gone or damaged, so that it holds up no other.
+// inOrder puts the oldest first.
 func inOrder(queued []sandbox.Run) (line []queuedRun) {
 	for _, run := range queued {
-		if spec, err := run.Spec(); err == nil {
-			line = append(line, queuedRun{run, spec})
-		} else {
-			log.Printf("drop run %s: %v", run.ID, errors.Join(err, run.Dequeue()))
-		}
+		spec, err := run.Spec()
+		line = append(line, queuedRun{run, spec, err})
 	}
 	slices.SortFunc(line, func(a, b queuedRun) int { return a.spec.Created.Compare(b.spec.Created) })
 	return line

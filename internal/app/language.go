@@ -6,9 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"sbx/hcl"
@@ -29,24 +26,23 @@ type ConfigError struct{ Diagnostics hcl.Diagnostics }
 
 func (ConfigError) Error() string { return "the config is not valid" }
 
-// path is -c, or else /etc/sbx if that holds a config. It is never the working directory by itself.
-func (s Source) path() (string, error) {
+// find gives -c, or else /etc/sbx with its files if it holds a config. It is never the working directory by itself.
+func (s Source) find() (path string, files []string, err error) {
 	if s.Path != "" {
-		return s.Path, nil
+		return s.Path, nil, nil
 	}
-	entries, err := os.ReadDir(paths.Config)
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(filepath.Ext(e.Name()), ".hcl") }) {
-		return paths.Config, nil
+	if _, err := os.Lstat(paths.Config); errors.Is(err, fs.ErrNotExist) {
+		return "", nil, nil
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+	if files, err = hcl.Files(paths.Config); errors.Is(err, hcl.ErrNoFiles) {
+		return "", nil, nil
 	}
-	return "", err
+	return paths.Config, files, err
 }
 
 // requirePath is for the commands that work on files.
 func (s Source) requirePath() (string, error) {
-	path, err := s.path()
+	path, _, err := s.find()
 	if err == nil && path == "" {
 		err = errors.New("there is no config in " + paths.Config + ": name one with -c, or write one with sbx init")
 	}

@@ -65,7 +65,7 @@ func lastApplied(v *host.View) (*config.Applied, error) {
 }
 
 func (s Source) load(v *host.View, w Watcher) (setup, error) {
-	path, err := s.path()
+	path, files, err := s.find()
 	if err != nil {
 		return setup{}, err
 	}
@@ -77,7 +77,9 @@ func (s Source) load(v *host.View, w Watcher) (setup, error) {
 	if err != nil {
 		return setup{}, err
 	}
-	declared, diagnostics := hcl.Load(path, s.options(machine))
+	options := s.options(machine)
+	options.Files = files
+	declared, diagnostics := hcl.Load(path, options)
 	if diagnostics.HasErrors() {
 		return setup{}, ConfigError{diagnostics}
 	}

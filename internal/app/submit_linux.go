@@ -131,17 +131,21 @@ func requireSecret(v *host.View, cfg config.Config, credential string) error {
 
 // enqueue writes every record before it queues any run, so that a full disk starts none of a batch.
 func enqueue(specs []sandbox.Spec) (runs []sandbox.Run, err error) {
+	discard := func(unqueued []sandbox.Run) {
+		for _, run := range unqueued {
+			_, _ = run.Dequeue(), os.RemoveAll(run.Dir)
+		}
+	}
 	for _, spec := range specs {
 		run, err := sandbox.Create(spec)
 		if runs = append(runs, run); err != nil {
-			for _, run := range runs {
-				_ = os.RemoveAll(run.Dir)
-			}
+			discard(runs)
 			return nil, fmt.Errorf("no run was started, since its record cannot be written: %w", err)
 		}
 	}
-	for _, run := range runs {
+	for i, run := range runs {
 		if err := run.Enqueue(); err != nil {
+			discard(runs[i:])
 			return nil, fmt.Errorf("only some runs were queued, as sbx ps shows: %w", err)
 		}
 	}

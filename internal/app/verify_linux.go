@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/sandbox"
 	"sbx/internal/verify"
 )
 
@@ -57,6 +59,20 @@ func Verify(ctx context.Context, source Source, w Watcher) (result.Report, error
 	return s.verify(ctx, w)
 }
 
+// requireRoomForProbe keeps the escape test out of the memory and pool space that live runs were promised.
+func (s setup) requireRoomForProbe(v *host.View) error {
+	open, err := sandbox.Open()
+	_, live := byState(open)
+	if err != nil || len(live) == 0 {
+		return err
+	}
+	// If the pool cannot be read the audit has failed, and that verdict has to be stored.
+	if room, unknown := sandbox.MeasureRoom(v, s.Resolved, live); unknown == nil && room.LacksSpace(sandbox.Spec{}) != "" {
+		return fmt.Errorf("live runs leave no room for the escape test (%s): run sbx verify when one has ended", room.LacksSpace(sandbox.Spec{}))
+	}
+	return nil
+}
+
 func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
 	v := host.NewView(ctx)
 	defer v.Close()
@@ -65,6 +81,9 @@ func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
 	fingerprint, unreadable := catalog.TakeFingerprint(v, s.Resolved)
 	_ = host.StoreDigests() // only a cache
 
+	if err := s.requireRoomForProbe(v); err != nil {
+		return result.Report{}, err
+	}
 	w.Step("Step two: the escape test, from inside a microVM")
 	probes := verify.Escape(ctx, s.Resolved, results)
 	if ctx.Err() != nil {

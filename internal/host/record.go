@@ -51,6 +51,9 @@ func (f Format[T]) Write(path string, value T) error {
 	if err != nil {
 		return err
 	}
+	if len(data) > MaxFileSize {
+		return fmt.Errorf("the %s would be larger than %d MiB, the most that sbx reads", f.Name, MaxFileSize>>20)
+	}
 	return WriteFile(path, bytes.NewReader(data), 0o600)
 }
 

@@ -36,10 +36,7 @@ func (r Run) Clear(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	result, ended, err := r.Result()
-	if err != nil {
-		return err
-	}
+	result, ended, _ := r.Result() // a damaged one is written anew
 	// The token goes first: from here on the guest reaches nothing.
 	leftovers := proxies.Release(r.ID, r.Dir)
 	if !ended {
@@ -67,6 +64,9 @@ func (r Run) conclude(ctx context.Context) Result {
 		result = unannounced(os.Getenv("SERVICE_RESULT"))
 		_ = r.noteEnding(result) // for whoever looks meanwhile
 	}
+	if result.Out != nil || result.OutProblem != "" {
+		return result // an earlier try got this far
+	}
 	result.Agent, _, _ = progressFormat.ReadNow(r.Path(progressFile))
 	result.ProxyDenials = r.proxyDenials()
 	launch, launched, _ := r.Launch()
@@ -80,6 +80,7 @@ func (r Run) conclude(ctx context.Context) Result {
 		if err != nil {
 			result.OutProblem = err.Error()
 		}
+		_ = resultFormat.Write(r.Path(endingFile), result) // in case this try gets no further
 	}
 	return result
 }
@@ -88,6 +89,8 @@ func (r Run) conclude(ctx context.Context) Result {
 func unannounced(serviceResult string) Result {
 	result := Result{Reason: Lost, Detail: "its supervisor died (" + serviceResult + ")", Ended: time.Now().UTC()}
 	switch serviceResult {
+	case "success":
+		result.Reason, result.Detail = Stopped, "systemd stopped its unit, as it does at shutdown"
 	case "timeout":
 		result.Reason, result.Detail = TimedOut, "systemd ended it"
 	case "":

@@ -63,9 +63,15 @@ func (r *Room) Reserve(spec Spec) {
 
 // Lacks says why a run has to wait, or gives "".
 func (r Room) Lacks(spec Spec) string {
-	switch {
-	case r.places < 1:
+	if r.places < 1 {
 		return fmt.Sprintf("agents.concurrent is %d", r.cfg.Agents.Concurrent)
+	}
+	return r.LacksSpace(spec)
+}
+
+// LacksSpace is Lacks for memory and the pool alone.
+func (r Room) LacksSpace(spec Spec) string {
+	switch {
 	case r.memory < r.memoryOf(spec):
 		return fmt.Sprintf("the next run needs %s of memory, and %s is not spoken for", r.memoryOf(spec), max(0, r.memory))
 	case r.pool < r.diskOf(spec):

@@ -47,17 +47,26 @@ func isModelCredential(v *host.View, cfg config.Config, value string) bool {
 	return strings.Contains(value, "sk-ant-") || slices.ContainsFunc(cfg.Credentials, func(credential config.Credential) bool {
 		stored, _ := secret.Load(v, store.Host, credential) // one that is not set cannot be leaked
 		identity, _ := host.Files.Get(v, credential.TokenFile)
-		return overlaps(value, stored.Secret) || overlaps(value, identity.Text())
+		parts := append(secretParts(stored.Secret), stored.Federation.Assertion, identity.Text())
+		return slices.ContainsFunc(parts, func(part string) bool { return len(part) >= minSecret && strings.Contains(value, part) })
 	})
 }
 
-// overlaps reports whether two secrets share a long word, as a key does with any file that holds it, in whatever layout.
-func overlaps(value, credential string) bool {
-	const keyLength = 20
-	words := strings.FieldsFunc(credential, func(r rune) bool { return strings.ContainsRune(" \t\r\n\\\"=,:", r) })
-	return slices.ContainsFunc(words, func(word string) bool {
-		return len(word) >= keyLength && !strings.Contains(word, ".com") && strings.Contains(value, word)
-	})
+// secretParts picks what is secret in a credential, so that it is found in a file of any layout.
+func secretParts(credential string) []string {
+	var keys struct {
+		secret.AWSKeys
+		secret.ServiceAccount
+	}
+	if json.Unmarshal([]byte(credential), &keys) != nil {
+		return []string{credential}
+	}
+	parts := []string{keys.SecretAccessKey, keys.SessionToken}
+	// A key's first line is much the same in every key, and its last may be short.
+	if lines := strings.Split(keys.PrivateKey, "\n"); len(lines) > 5 {
+		parts = append(parts, lines[2:len(lines)-3]...)
+	}
+	return parts
 }
 
 // redactor keeps a job's secrets out of its record, when the guest prints them as they are or inside JSON.
@@ -86,22 +95,28 @@ func (r *redactor) Write(p []byte) (int, error) {
 	if len(r.secrets) == 0 {
 		return r.out.Write(p)
 	}
-	text := slices.Concat(r.held, p)
-	for _, secret := range r.secrets {
-		text = bytes.ReplaceAll(text, secret, redacted)
-	}
-	safe := max(0, len(text)-len(r.secrets[0])+1)
-	for safe < len(text) && !slices.ContainsFunc(r.secrets, func(secret []byte) bool { return bytes.HasPrefix(secret, text[safe:]) }) {
-		safe++
-	}
-	r.held = bytes.Clone(text[safe:])
-	_, err := r.out.Write(text[:safe])
-	return len(p), err
+	return len(p), r.pass(slices.Concat(r.held, p), false)
 }
 
 // Flush writes what was held back, at the end of the stream.
-func (r *redactor) Flush() error {
-	_, err := r.out.Write(r.held)
-	r.held = nil
+func (r *redactor) Flush() error { return r.pass(r.held, true) }
+
+// pass goes through the text once, so that a short secret cannot break up a longer one that starts with it.
+func (r *redactor) pass(text []byte, last bool) error {
+	clean := make([]byte, 0, len(text))
+	for len(text) > 0 {
+		i := slices.IndexFunc(r.secrets, func(secret []byte) bool {
+			return secret[0] == text[0] && (bytes.HasPrefix(text, secret) || !last && bytes.HasPrefix(secret, text))
+		})
+		if i < 0 {
+			clean, text = append(clean, text[0]), text[1:]
+		} else if len(r.secrets[i]) <= len(text) {
+			clean, text = append(clean, redacted...), text[len(r.secrets[i]):]
+		} else {
+			break
+		}
+	}
+	r.held = bytes.Clone(text)
+	_, err := r.out.Write(clean)
 	return err
 }

@@ -44,9 +44,9 @@ func (r Run) Supervise(ctx context.Context) error {
 	err := s.supervise(ctx)
 	end, known := errors.AsType[ending](err)
 	switch {
-	case ctx.Err() != nil:
-		end.Result = Result{Reason: Stopped, Detail: "systemd stopped its unit, as it does at shutdown"}
 	case known:
+	case ctx.Err() != nil:
+		return nil // systemd tells the stop step why it sent the signal
 	case r.State() == Starting:
 		end.Result = Result{Reason: LaunchFailed, Detail: err.Error()}
 	default:

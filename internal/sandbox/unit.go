@@ -78,12 +78,21 @@ func (r Run) Stop(ctx context.Context, why string) error {
 	return r.end(ctx, Result{Reason: Stopped, Detail: why})
 }
 
+// Drop ends a queued run that cannot be started, with a result if it still has a record to hold one.
+func (r Run) Drop(ctx context.Context, cause error) error {
+	if !r.has(specFile) {
+		return r.Dequeue()
+	}
+	return r.end(ctx, Result{Reason: LaunchFailed, Detail: cause.Error()})
+}
+
 func (r Run) end(ctx context.Context, ending Result) error {
-	if err := r.noteEnding(ending); err != nil || r.State() == Ended {
-		return err
+	noted := r.noteEnding(ending) // with a full disk this fails, and the guest has to go all the same
+	if r.State() == Ended {
+		return noted
 	}
 	err := host.WithSystemd(ctx, func(systemd host.Systemd) error { return stopIfUp(ctx, systemd, r.unit()) })
-	return errors.Join(err, r.Rescue(ctx))
+	return errors.Join(noted, err, r.Rescue(ctx))
 }
 
 func stopIfUp(ctx context.Context, systemd host.Systemd, name string) error {
