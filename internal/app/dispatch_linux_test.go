@@ -13,6 +13,13 @@ func TestTheQueueIsOldestFirst(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableRunStaysInLineToBeGivenAResult(t *testing.T) {
+	line := inOrder([]sandbox.Run{recorded(t, "good", 1), recorded(t, "torn", 2, [2]string{"spec.json", "{"})})
+	if got := idsOf(line, func(r queuedRun) string { return r.ID }); got != "torn good" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestARunIsLiveUntilItIsClearedAway(t *testing.T) {
 	queued, live := byState([]sandbox.Run{
 		recorded(t, "queued", 1), recorded(t, "starting", 1, [2]string{"started"}), recorded(t, "running", 1, [2]string{"launch.json"}),

@@ -55,18 +55,35 @@ func TestAnUnusableSecretIsRefusedByName(t *testing.T) {
 }
 
 func TestTheModelsCredentialIsRefusedInAnyLayout(t *testing.T) {
-	const key, identity = "made-up-key-0123456789abcdef", "made.up.identity.0123456789"
-	cfg := config.Config{Credentials: []config.Credential{{Name: "keyed", Kind: "api_key"}, {Name: "federated", Kind: config.WIF, TokenFile: "/identity"}}}
-	stored, err := host.Format[map[string]string]{Name: "credential", Version: 1}.Encode(map[string]string{"kind": "api_key", "secret": key})
-	must(t, err)
-	for text, refused := range map[string]bool{
-		key: true, "export KEY=" + key: true, `{"key":"` + key + `"}`: true, identity: true, "the-target's-own-0123456789": false,
+	const key = "made-up-key-0123456789abcdef"
+	pem := func(line string) string {
+		return "-----BEGIN MADE UP-----\nthe-same-in-every-key\n" + line + "\nthe-last-line\n-----END MADE UP-----\n"
+	}
+	account := func(line string) string {
+		return `{"auth_provider_x509_cert_url":"","private_key":"` + insideJSON(pem(line)) + `"}`
+	}
+	for name, c := range map[string]struct {
+		stored, identity, text string
+		refused                bool
+	}{
+		"a key":                   {key, "", key, true},
+		"a key in a script":       {key, "", "export KEY=" + key, true},
+		"another key":             {key, "", "the-target's-own-0123456789", false},
+		"an identity token":       {"", key + "\n", `{"token":"` + key + `"}`, true},
+		"an AWS key in a profile": {`{"SecretAccessKey":"` + key + `"}`, "", "aws_secret_access_key = " + key, true},
+		"an AWS session":          {`{"SessionToken":"` + key + `"}`, "", key, true},
+		"a service account":       {account(key), "", account(key), true},
+		"its private key alone":   {account(key), "", pem(key), true},
+		"another service account": {account(key), "", account("the-target's-own"), false},
 	} {
+		stored, err := host.Format[map[string]string]{Name: "credential", Version: 1}.Encode(map[string]string{"kind": "api_key", "secret": c.stored})
+		must(t, err)
 		v := host.SeededView()
 		host.Files.Seed(v, paths.Secrets+"/keyed.json", fileOf(string(stored)), nil)
-		host.Files.Seed(v, "/identity", fileOf(identity+"\n"), nil)
-		if _, err := readSecret(v, cfg, fileOf(text), nil); (err != nil) != refused || err != nil && strings.Contains(err.Error(), "0123456789") {
-			t.Errorf("%q: %v", text, err)
+		host.Files.Seed(v, "/identity", fileOf(c.identity), nil)
+		cfg := config.Config{Credentials: []config.Credential{{Name: "keyed", Kind: config.APIKey}, {Name: "federated", Kind: config.WIF, TokenFile: "/identity"}}}
+		if _, err := readSecret(v, cfg, fileOf(c.text), nil); (err != nil) != c.refused || err != nil && strings.Contains(err.Error(), key) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
@@ -94,7 +111,7 @@ func insideJSON(text string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
-// checkRedaction fails if a secret survives, or if text that has none is changed.
+// checkRedaction fails if a secret survives, if text that has none is changed, or if the cuts make a difference.
 func checkRedaction(t interface{ Fatalf(string, ...any) }, text string, sizes []byte, secrets map[string]string) {
 	got, innocent := redact(text, sizes, secrets), true
 	for _, value := range secrets {
@@ -104,6 +121,9 @@ func checkRedaction(t interface{ Fatalf(string, ...any) }, text string, sizes []
 			}
 			innocent = innocent && !strings.Contains(text, form)
 		}
+	}
+	if whole := redact(text, nil, secrets); got != whole {
+		t.Fatalf("whole it gives %q, and cut %q", whole, got)
 	}
 	if innocent && got != text {
 		t.Fatalf("%q became %q", text, got)
@@ -138,6 +158,13 @@ func FuzzRedactor(f *testing.F) {
 func TestTheTextAroundASecretIsKept(t *testing.T) {
 	secrets := map[string]string{"SHORT": "a<b&c>", "LONG": `a<b&c>"more`}
 	if got := redact(`1 a<b&c> 2 a<b&c>\"more 3 a<b`, nil, secrets); got != "1 [secret] 2 [secret] 3 a<b" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASecretThatStartsWithAnotherIsHiddenWhole(t *testing.T) {
+	secrets := map[string]string{"USER": "secret", "LOGIN": "secret:hunter2"}
+	if got := redact("secret:hunter2 secret", []byte{6}, secrets); got != "[secret] [secret]" {
 		t.Errorf("got %q", got)
 	}
 }
