@@ -17,8 +17,8 @@ const modelKey = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmn
 
 // scriptedAgent stands in for Claude Code where the scenario is about the launcher: it runs each RUN line of its prompt as a turn.
 const scriptedAgent = `#!/bin/sh
-echo '{"type":"system","subtype":"init","permissionMode":"auto"}'
-sed -n 's/^RUN: //p' | while read -r line; do
+echo '{"type":"system","subtype":"init","claude_code_version":"0","model":"none","permissionMode":"auto"}'
+{ cat; echo; } | sed -n 's/^RUN: //p' | while read -r line; do
 	n=$((n+1))
 	echo '{"type":"assistant","message":{"id":"m'$n'","content":[{"type":"tool_use","id":"t'$n'","name":"Bash","input":{"command":"step '$n'"}}]}}'
 	sh -c "$line" >&2 </dev/null || exit

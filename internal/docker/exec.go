@@ -24,6 +24,7 @@ type Process struct {
 }
 
 // Streams are a process's standard streams. With a TTY, Stdout gets everything.
+// The process never sees the end of Stdin: under Kata, closing it would cut off the output.
 type Streams struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -62,10 +63,7 @@ func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Close)()
 	if streams.Stdin != nil {
-		go func() {
-			_, _ = io.Copy(conn.Conn, streams.Stdin) // a process need not read all of its input
-			_ = conn.CloseWrite()
-		}()
+		go func() { _, _ = io.Copy(conn.Conn, streams.Stdin) }() // a process need not read all of its input
 	}
 	if p.TTY {
 		_, err = io.Copy(streams.Stdout, conn.Reader)

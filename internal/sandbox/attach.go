@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"sbx/internal/docker"
+	"sbx/internal/sandbox/inside"
 )
 
 // Session is the caller's side of a run whose Spec has Attach.
@@ -39,6 +40,9 @@ func (s Session) Attach(ctx context.Context, streams docker.Streams) (int, error
 	}
 	defer func() { _ = record.Close() }()
 	streams.Stdout, streams.Stderr = io.MultiWriter(record, streams.Stdout), io.MultiWriter(record, streams.Stderr)
+	if streams.Stdin != nil && !s.TTY {
+		streams.Stdin = inside.Framed(streams.Stdin)
+	}
 	return s.Prepared.Attach(ctx, streams)
 }
 

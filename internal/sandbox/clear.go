@@ -36,10 +36,10 @@ func (r Run) Clear(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	result, ended, _ := r.Result() // a damaged one is written anew
+	result, ended, unreadable := r.Result()
 	// The token goes first: from here on the guest reaches nothing.
 	leftovers := proxies.Release(r.ID, r.Dir)
-	if !ended {
+	if !ended && unreadable == nil {
 		result = r.conclude(ctx)
 	}
 	if r.has(startedFile) {
@@ -48,8 +48,11 @@ func (r Run) Clear(ctx context.Context) error {
 	if result.Leftovers = ""; leftovers != nil {
 		result.Leftovers = leftovers.Error()
 	}
-	if err := errors.Join(leftovers, resultFormat.Write(r.Path(resultFile), result)); err != nil {
-		return err
+	if unreadable == nil { // one that a later sbx wrote stays as it is
+		leftovers = errors.Join(leftovers, resultFormat.Write(r.Path(resultFile), result))
+	}
+	if leftovers != nil {
+		return leftovers
 	}
 	for _, file := range []string{startedFile, containersFile, progressFile, endingFile} {
 		err = errors.Join(err, host.Remove(r.Path(file)))

@@ -110,11 +110,12 @@ func (r *redactor) pass(text []byte, last bool) error {
 		})
 		if i < 0 {
 			clean, text = append(clean, text[0]), text[1:]
-		} else if len(r.secrets[i]) <= len(text) {
-			clean, text = append(clean, redacted...), text[len(r.secrets[i]):]
-		} else {
+			continue
+		}
+		if len(r.secrets[i]) > len(text) {
 			break
 		}
+		clean, text = append(clean, redacted...), text[len(r.secrets[i]):]
 	}
 	r.held = bytes.Clone(text)
 	_, err := r.out.Write(clean)

@@ -112,6 +112,9 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 	}
 	if attach := s.spec.Attach; attach != nil {
 		process := docker.Process{Command: s.spec.Command, Env: append(s.env, "TERM=xterm"), Stdin: attach.Stdin, TTY: attach.TTY}
+		if attach.Stdin && !attach.TTY {
+			process.Command = inside.Feed.With(process.Command...)
+		}
 		if agent.Process, err = docker.Prepare(ctx, agent.Container, process); err != nil {
 			return err
 		}

@@ -136,16 +136,22 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 	if err := inputs.Check(source); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	stream, sink := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
 		err := archive.Pack(sink, source)
-		sink.CloseWithError(err)
+		if _ = sink.Close(); err != nil && !errors.Is(err, io.ErrClosedPipe) {
+			cancel() // the guest would wait for the rest
+		} else {
+			err = nil
+		}
 		packed <- err
 	}()
 	err = ask(ctx, container, inside.Unpack.With(destination, filepath.Base(source)), stream, io.Discard)
 	_ = stream.Close()
-	return cmp.Or(err, <-packed)
+	return cmp.Or(<-packed, err)
 }
 
 // Save keeps a live run's files as an image, with the settings of the image that it started from.

@@ -35,6 +35,7 @@ type Verb string
 // The verbs.
 const (
 	Idle     Verb = "idle"      // be the first process, and do nothing
+	Feed     Verb = "feed"      // run a command on a Framed stdin
 	Await    Verb = "await"     // until each address answers
 	Collect  Verb = "collect"   // end the workload, then send Out
 	Pack     Verb = "pack"      // send a path
@@ -65,6 +66,8 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 		for {
 			time.Sleep(time.Hour)
 		}
+	case v == Feed && len(args) > 0:
+		os.Exit(feed(args, stdin))
 	case v == Await:
 		return await(ctx, args)
 	case v == Collect:
