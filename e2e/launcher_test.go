@@ -20,7 +20,7 @@ const scriptedAgent = `#!/bin/sh
 echo '{"type":"system","subtype":"init","claude_code_version":"0","model":"none","permissionMode":"auto"}'
 { cat; echo; } | sed -n 's/^RUN: //p' | while read -r line; do
 	n=$((n+1))
-	echo '{"type":"assistant","message":{"id":"m'$n'","content":[{"type":"tool_use","id":"t'$n'","name":"Bash","input":{"command":"step '$n'"}}]}}'
+	echo '{"type":"assistant","message":{"id":"m'$n'","content":[{"type":"tool_use","id":"t'$n'","name":"Bash","input":{"command":"step '$n'"}}]},"parent_tool_use_id":null}'
 	sh -c "$line" >&2 </dev/null || exit
 done && echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":0.25,"result":"all done"}'
 `
@@ -106,8 +106,8 @@ var lingering = []string{"echo kept >/out/note; echo lingering", "sleep 3000"}
 func batch(t *testing.T) {
 	const secret = "token-for-the-target-only"
 	sh(t, "mkdir -p /root/src/.ssh; echo from-the-input >/root/src/main.c; touch /root/src/.ssh/config; echo "+secret+" >/root/token")
-	settings := "inputs = { \"/src\" = \"./src\" }\nsecrets = { TOKEN = \"/root/token\" }\n"
-	prompts := [][]string{lingering, {"echo $TOKEN; test $TOKEN = token-for-the-\"target\"-only", "cp /src/main.c /out"}, {"exit 7"}}
+	settings := "max_turns = 2\ninputs = { \"/src\" = \"./src\" }\nsecrets = { TOKEN = \"/root/token\" }\n"
+	prompts := [][]string{lingering, {"echo $TOKEN; test $TOKEN = token-for-the-\"target\"-only", "cp /src/main.c /out"}, {"true", "true", "sleep 3000"}}
 	refuses(t, "sbx run "+job(t, "batch", settings, prompts...), ".ssh", "exclude")
 
 	runs := listing(t, sh(t, "sbx run --json --detach "+job(t, "batch", settings+`exclude = [".ssh"]`, prompts...)))
@@ -123,7 +123,7 @@ func batch(t *testing.T) {
 
 	ended(t, runs[0], sandbox.Stopped)
 	equal(t, "the second run succeeded", ended(t, runs[1], sandbox.Exited).Succeeded(), true)
-	ended(t, runs[2], sandbox.AgentFailed)
+	equal(t, "turns of the run that ignored its limit", ended(t, runs[2], sandbox.OutOfTurns).Agent.Turns, 3)
 	equal(t, "what was saved", sh(t, fmt.Sprintf("cat %s/out/note %[1]s/out/copied %s/out/main.c", runs[0].Record, runs[1].Record)), "kept\nfrom-the-input\nfrom-the-input")
 	equal(t, "records with the secret", try(t, "grep -rl "+secret+" /var/lib/sbx/runs").Stdout, "")
 	contains(t, sh(t, "sbx logs "+runs[1].ID), "step 2", "[secret]", "ended: exited with code 0")
