@@ -19,12 +19,14 @@ type Domain struct {
 	Resources []engine.Resource
 	Services  []engine.Service
 	Controls  []Control
+	Risks     []result.Risk // what remains once every control passes
 }
 
 // Control judges one property of the host against policy. It reads only through the view.
 type Control struct {
 	ID       string
 	Expected string
+	Reason   string // why it matters
 	Remedy   string
 	// Check's error makes the control untested.
 	Check func(*host.View) (result.Finding, error)
@@ -39,7 +41,7 @@ func (c Control) Judge(v *host.View) result.Result {
 	if err != nil {
 		finding = result.NotTested("%v", err)
 	}
-	return result.Result{ID: c.ID, Finding: finding, Expected: c.Expected, Remedy: c.Remedy}
+	return result.Result{ID: c.ID, Finding: finding, Expected: c.Expected, Reason: c.Reason, Remedy: c.Remedy}
 }
 
 // Converged is a check for resources that are policy themselves, with nothing for a config to weaken.

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/kata"
 	"sbx/modules"
 	"sbx/network"
@@ -27,6 +28,7 @@ type Catalog struct {
 	Requirements []modules.Control
 	// Controls are the audit, the requirements among them.
 	Controls []modules.Control
+	Risks    []result.Risk
 }
 
 // New assembles a config. launcher is the one domain that this package cannot import.
@@ -41,6 +43,7 @@ func New(applied config.Applied, launcher modules.Domain) Catalog {
 		all.Resources = append(all.Resources, d.Resources...)
 		all.Services = append(all.Services, d.Services...)
 		all.Controls = append(all.Controls, d.Controls...)
+		all.Risks = append(all.Risks, d.Risks...)
 	}
 	requirements := append(hostcheck.Requirements(cfg, all.Tools), network.Requirement(cfg.Network))
 	return Catalog{
@@ -51,6 +54,7 @@ func New(applied config.Applied, launcher modules.Domain) Catalog {
 		},
 		Requirements: requirements,
 		Controls:     slices.Concat(requirements, all.Controls),
+		Risks:        all.Risks,
 	}
 }
 

@@ -43,6 +43,7 @@ type Result struct {
 	ID string `json:"id"`
 	Finding
 	Expected string `json:"expected"`
+	Reason   string `json:"reason"` // why it matters
 	Remedy   string `json:"remedy"`
 }
 
