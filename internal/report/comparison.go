@@ -1,0 +1,46 @@
+package report
+
+// Comparison is what changed from one report to another.
+type Comparison struct {
+	Weaker bool `json:"weaker"`
+	// Authentic is set if both signatures were checked.
+	Authentic   bool         `json:"authentic"`
+	Warnings    []string     `json:"warnings"`
+	Differences []Difference `json:"differences"`
+}
+
+// Difference is one thing that changed. An empty side means that it was not there.
+type Difference struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+	Weaker bool   `json:"weaker"`
+}
+
+// Comparison lists the differences, and ends on whether the boundary is weaker.
+func (p Printer) Comparison(c Comparison) {
+	p.Warnings(c.Warnings)
+	for _, d := range c.Differences {
+		mark, word := p.paint(plain, "changed  "), "now"
+		if d.Weaker {
+			mark = p.paint(red, "WEAKER   ")
+		}
+		if d.Before == "" {
+			word = "added"
+		}
+		p.line("  ", mark, p.paint(bold, "%s %s", d.Kind, OneLine(d.Name)))
+		p.field("was", d.Before)
+		if p.field(word, d.After); d.After == "" {
+			p.field("now", "gone")
+		}
+	}
+	switch {
+	case c.Weaker:
+		p.line("\n", p.paint(red, "The boundary is WEAKER in the second report."))
+	case len(c.Differences) == 0:
+		p.Say("Nothing has changed.")
+	default:
+		p.Say("\nNo change shows a weaker boundary in the second report.")
+	}
+}

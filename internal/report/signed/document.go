@@ -1,0 +1,91 @@
+// Package signed is the file that a reviewer is given: its format, its signature, and the check of both.
+package signed
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"sbx/internal/report"
+	"sbx/internal/result"
+)
+
+const (
+	formatName    = "sbx-report"
+	formatVersion = 1
+)
+
+// header comes first, which puts the signature on the second line.
+type header struct {
+	Signature string `json:"signature"`
+	Format    string `json:"format"`
+	Version   int    `json:"version"`
+}
+
+// Document is what a report says. None of it is authentic until its File has been checked.
+type Document struct {
+	header
+	// SigningKey is a fingerprint for people to compare. No check relies on it.
+	SigningKey string `json:"signing_key"`
+	result.Verification
+}
+
+func encode(document Document) ([]byte, error) {
+	document.header = header{Format: formatName, Version: formatVersion}
+	var encoded bytes.Buffer
+	err := report.JSON(&encoded, document)
+	return report.PrintableJSON(encoded.Bytes()), err
+}
+
+func decode(data []byte) (Document, error) {
+	// The header is read alone first, since a later version may have fields that this one refuses.
+	var head header
+	if err := json.NewDecoder(bytes.NewReader(data)).Decode(&head); err != nil {
+		return Document{}, fmt.Errorf("it is damaged, or is not an sbx report (%w): %s", err, getAgain)
+	}
+	if head.Format != formatName || head.Version < 1 {
+		return Document{}, errors.New("it is not an sbx report: " + getAgain)
+	}
+	if head.Version > formatVersion {
+		return Document{}, fmt.Errorf("it is version %d of the report format, and this sbx reads up to %d: use a newer sbx", head.Version, formatVersion)
+	}
+
+	var document Document
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&document); err != nil {
+		return Document{}, fmt.Errorf("it is damaged, or a newer sbx wrote it (%w): use the host's version of sbx", err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return Document{}, errors.New("something follows the end of the report: " + getAgain)
+	}
+	if err := errors.Join(refuseRepeatedKeys(data), document.coherent()); err != nil {
+		return Document{}, fmt.Errorf("%w: %s", err, getAgain)
+	}
+	return document, nil
+}
+
+// coherent refuses a report whose summary could mislead about its own results.
+func (d Document) coherent() error {
+	if d.Time.IsZero() {
+		return errors.New("it has no time")
+	}
+	judged := []result.Report{d.Report}
+	for _, test := range d.AgentTests {
+		judged = append(judged, test.Report)
+	}
+	for _, j := range judged {
+		for _, r := range j.Results {
+			if !slices.Contains(report.BestFirst, r.Status) {
+				return fmt.Errorf("result %q has the unknown status %q", r.ID, r.Status)
+			}
+		}
+		if j.Verdict != result.Fail && j.Verdict != result.Judge(j.Results).Verdict {
+			return fmt.Errorf("its verdict %q does not follow from its results", j.Verdict)
+		}
+	}
+	return nil
+}
