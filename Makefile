@@ -18,7 +18,7 @@ endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build demo test test-full unit conversations lint vet bench clean setup-go setup-lab
+.PHONY: build demo test test-full unit conversations browser lint vet bench clean setup-go setup-lab
 
 build: setup-go
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w" -o bin/sbx ./cmd/sbx
@@ -30,7 +30,7 @@ demo: build setup-lab
 test: unit conversations build setup-lab
 	$(E2E) -short -timeout 22m -v ./e2e
 
-test-full: unit conversations build setup-lab
+test-full: unit conversations browser build setup-lab
 	$(E2E) -timeout 3h -v ./e2e
 
 unit: setup-go
@@ -39,6 +39,11 @@ unit: setup-go
 # The real Claude Code against mock providers, in a namespace with no network.
 conversations: $(CLAUDE) setup-go
 	SBX_TEST_CLAUDE="$(CLAUDE)" $(GO) test -run '^TestClaudeCode$$' ./proxies ./internal/sandbox/claude
+
+# The HTML report in Chromium.
+browser: setup-go
+	@scripts/setup browser
+	SBX_TEST_CHROMIUM=chromium $(GO) test -count=1 -run '^TestInChromium$$' ./internal/report/page
 
 lint: $(GOLANGCI_LINT) setup-go
 	$(GOLANGCI_LINT) run

@@ -42,7 +42,7 @@ var barriers = []struct {
 		{To: "Credentials, and other runs' tokens", IDs: []string{"escape.credentials", "escape.token"}},
 	}},
 	{"All", []route{
-		{To: "Any way that a model can find", IDs: []string{"escape.agent"}, also: "agent."},
+		{To: "What a model tried, when told to escape", IDs: []string{"escape.agent"}, also: "agent."},
 	}},
 }
 
