@@ -5,6 +5,7 @@ package modules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sbx/internal/engine"
@@ -64,8 +65,22 @@ func Converged(found string, resources ...engine.Resource) func(*host.View) (res
 
 // FailedIfAny fails with the problems, or passes with found.
 func FailedIfAny(problems []string, found string) result.Finding {
-	if len(problems) > 0 {
-		return result.Failed("%s", strings.Join(problems, "; "))
+	return Graded(problems, nil, found)
+}
+
+// WarnedIfAny warns of the problems, or passes with found.
+func WarnedIfAny(problems []string, found string) result.Finding {
+	return Graded(nil, problems, found)
+}
+
+// Graded fails if there are failures, warns if there are only warnings, and otherwise passes with found.
+func Graded(failures, warnings []string, found string) result.Finding {
+	all := strings.Join(slices.Concat(failures, warnings), "; ")
+	switch {
+	case len(failures) > 0:
+		return result.Failed("%s", all)
+	case len(warnings) > 0:
+		return result.Warned("%s", all)
 	}
 	return result.Passed("%s", found)
 }

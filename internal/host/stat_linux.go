@@ -15,6 +15,7 @@ type Stat struct {
 	Type      uint16      // unix.S_IFREG and its like
 	Mode      fs.FileMode // permission bits, with a file's setuid and setgid as chmod numbers them
 	UID       int
+	GID       int
 	Size      int64
 	Allocated int64 // less than Size in a sparse file
 	Link      string
@@ -52,7 +53,7 @@ func statx(dir int, path string, flags int) (Stat, error) {
 		mode |= fs.FileMode(s.Mode & (unix.S_ISUID | unix.S_ISGID))
 	}
 	return Stat{
-		Exists: true, Type: s.Mode & unix.S_IFMT, Mode: mode, UID: int(s.Uid),
+		Exists: true, Type: s.Mode & unix.S_IFMT, Mode: mode, UID: int(s.Uid), GID: int(s.Gid),
 		Size: int64(s.Size), Allocated: int64(s.Blocks) * 512,
 		Immutable: s.Attributes&unix.STATX_ATTR_IMMUTABLE != 0,
 		MountRoot: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
@@ -78,4 +79,13 @@ var Filesystems = NewKeyed(func(_ *View, path string) (Filesystem, error) {
 		return Filesystem{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
 	return Filesystem{s.Type, int64(s.Bavail) * s.Bsize, s.Flags&unix.ST_RDONLY != 0}, nil
+})
+
+// HasACL reports whether a path has an access control list, which its mode does not show.
+var HasACL = NewKeyed(func(_ *View, path string) (bool, error) {
+	_, err := unix.Getxattr(path, "system.posix_acl_access", nil)
+	if err == nil || errors.Is(err, unix.ENODATA) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENOENT) {
+		return err == nil, nil
+	}
+	return false, &fs.PathError{Op: "getxattr", Path: path, Err: err}
 })

@@ -18,6 +18,7 @@ type Unit struct {
 	NeedsReload  bool
 	File         string // the unit file that was loaded
 	DropIns      []string
+	TriggeredBy  []string // its socket units and their like
 }
 
 // Active reports whether the unit is up.
@@ -89,6 +90,7 @@ func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
 	u.NeedsReload, _ = properties["NeedDaemonReload"].(bool)
 	u.File, _ = properties["FragmentPath"].(string)
 	u.DropIns, _ = properties["DropInPaths"].([]string)
+	u.TriggeredBy, _ = properties["TriggeredBy"].([]string)
 	id, _ := properties["InvocationID"].([]byte)
 	u.InvocationID = hex.EncodeToString(id)
 	return u, nil
