@@ -7,6 +7,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/engine"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/modules"
 )
 
@@ -38,16 +39,27 @@ func Domain(cfg config.Config) modules.Domain {
 		Edits:     edits,
 		Resources: append([]engine.Resource{udev, pool, store}, boot...),
 		Services:  []engine.Service{{Unit: poolUnit, Stage: engine.Base}},
+		Risks: []result.Risk{{ID: "risk.lvm_scan",
+			Text: "LVM's own commands, run by hand, scan every block device, guests' disks among them, unless global_filter leaves out the pool's."}},
 		Controls: []modules.Control{
 			{ID: "pool.table", Expected: "the pool is up on its own files, zeroes new blocks and fails writes when full",
+				Reason: "Without zeroing, a guest can read what earlier guests wrote.",
 				Remedy: modules.RemedyApply, Check: modules.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", cfg.Storage.Size), pool)},
-			{ID: "pool.health", Expected: "the pool is writable and has room", Check: checkHealth,
+			{ID: "pool.health", Expected: "the pool is writable and has room",
+				Reason: "A full or damaged pool fails the writes of every guest.",
+				Check:  checkHealth,
 				Remedy: "Free space with docker rmi or docker system prune, or raise storage.size."},
+			{ID: "pool.backing", Expected: "the pool's files are root's alone, on a writable filesystem with room for them to grow",
+				Reason: "They hold every guest's disk, and the pool turns read-only when a write to them fails.",
+				Remedy: "Free space on the filesystem of " + paths.PoolDir + ", and keep the files there at mode 0600.", Check: checkBacking},
 			{ID: "pool.boot", Expected: "the pool comes up at boot, before containerd",
+				Reason: "containerd starts without a missing pool, and then no guest has a disk.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("containerd requires "+poolUnit, boot...)},
 			{ID: "pool.udev", Expected: "udev never probes a guest's disk",
+				Reason: "Probing has a root process on the host parse bytes that a guest chose.",
 				Remedy: modules.RemedyApply, Check: modules.Converged(paths.UdevRule+" is in place", udev)},
 			{ID: "pool.store", Expected: "containerd and Docker keep containers in the pool, on disk and live",
+				Reason: "Firecracker can give a guest only a block device, which no other store provides.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("both use devmapper", append(modules.Merge(edits...), store)...)},
 		},
 	}

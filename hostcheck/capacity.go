@@ -18,9 +18,11 @@ const (
 func capacityRequirements(cfg config.Config) []modules.Control {
 	return []modules.Control{
 		{ID: "host.memory", Expected: "memory for agents.concurrent x (kata.memory + agents.memory), and for the host",
+			Reason: "A host that promises more memory than it has kills guests, or its own daemons, under load.",
 			Remedy: "Lower agents.concurrent, agents.memory or kata.memory.",
 			Check:  func(v *host.View) (result.Finding, error) { return checkMemory(v, cfg) }},
 		{ID: "host.disk", Expected: "room for the whole pool under " + paths.State + ", and for Kata under /opt",
+			Reason: "The pool is a sparse file, so a disk that fills beneath it breaks every guest at once.",
 			Remedy: "Free some space, or lower storage.size before the first apply.",
 			Check:  func(v *host.View) (result.Finding, error) { return checkDisk(v, cfg) }},
 	}

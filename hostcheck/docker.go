@@ -16,11 +16,16 @@ import (
 func dockerRequirements(tools []modules.Tool) []modules.Control {
 	return []modules.Control{
 		{ID: "host.tools", Expected: "Docker and the tools that sbx runs are installed, or apt can install them",
+			Reason: "sbx cannot build or mend the boundary without them.",
 			Remedy: "Install these with the distribution's package manager.",
 			Check:  func(v *host.View) (result.Finding, error) { return checkTools(v, tools) }},
-		{ID: "docker.version", Expected: "Docker " + docker.MinVersion + " or later", Check: checkDockerVersion,
+		{ID: "docker.version", Expected: "Docker " + docker.MinVersion + " or later",
+			Reason: "Older versions forward DNS queries out of an internal network.",
+			Check:  checkDockerVersion,
 			Remedy: "Use Debian 13 or later, or install a current Docker Engine from Docker's own packages."},
-		{ID: "docker.install", Expected: "a rootful Docker, not from snap, on the system's containerd and systemd's cgroups", Check: checkDockerInstall,
+		{ID: "docker.install", Expected: "a rootful Docker, not from snap, on the system's containerd and systemd's cgroups",
+			Reason: "Any other kind of Docker bypasses the pool, or the slice that limits a run.",
+			Check:  checkDockerInstall,
 			Remedy: "Install Docker from deb or rpm packages, start it with --containerd=" + paths.ContainerdSocket + ", and take the named settings out of " + paths.DockerConfig + "."},
 	}
 }

@@ -12,10 +12,18 @@ import (
 // hardening covers the side channels between guests. What needs the boot loader or fstab is only reported.
 func hardening() []modules.Control {
 	return []modules.Control{
-		{ID: "host.ksm", Expected: "same-page merging is off", Remedy: "Run sbx apply, and disable whatever turned it on, such as ksmtuned.", Check: checkKSM},
-		{ID: "host.smt", Expected: "SMT is off", Remedy: "Boot with nosmt, or turn it off in the firmware.", Check: checkSMT},
-		{ID: "host.swap", Expected: "no swap", Remedy: "Run swapoff -a and take swap out of /etc/fstab.", Check: checkSwap},
-		{ID: "host.mitigations", Expected: "the kernel mitigates each CPU flaw that it knows", Check: checkMitigations,
+		{ID: "host.ksm", Expected: "same-page merging is off",
+			Reason: "Merged pages let one guest learn by timing what another holds in memory.",
+			Remedy: "Run sbx apply, and disable whatever turned it on, such as ksmtuned.", Check: checkKSM},
+		{ID: "host.smt", Expected: "SMT is off",
+			Reason: "Threads of one core share caches and buffers, which leak between guests.",
+			Remedy: "Boot with nosmt, or turn it off in the firmware.", Check: checkSMT},
+		{ID: "host.swap", Expected: "no swap",
+			Reason: "A guest's memory that was swapped out stays on the disk after its run.",
+			Remedy: "Run swapoff -a and take swap out of /etc/fstab.", Check: checkSwap},
+		{ID: "host.mitigations", Expected: "the kernel mitigates each CPU flaw that it knows",
+			Reason: "An open CPU flaw lets a guest read memory across the VM boundary.",
+			Check:  checkMitigations,
 			Remedy: "Update the microcode and the kernel, and do not boot with mitigations=off."},
 	}
 }

@@ -18,6 +18,12 @@ var dockerTool = modules.Tool{Program: "dockerd", Package: "docker.io", MinVersi
 // Domain installs Docker and keeps it up, and judges how the machine is hardened.
 func Domain() modules.Domain {
 	daemons := []engine.Resource{modules.Running(paths.ContainerdUnit, engine.Daemons), modules.Running(paths.DockerUnit, engine.Daemons)}
+	running := modules.Control{
+		ID: "docker.running", Expected: "containerd and Docker are up, and start at boot",
+		Reason: "With either down, no guest can be started, inspected or cleared away.",
+		Remedy: modules.RemedyApply,
+		Check:  modules.Converged("both are up and enabled", daemons...),
+	}
 	return modules.Domain{
 		Tools: []modules.Tool{
 			dockerTool,
@@ -28,10 +34,8 @@ func Domain() modules.Domain {
 		},
 		Resources: append(daemons, modules.KernelValue("host.ksm", engine.Base, paths.KSM, "0")),
 		Services:  modules.DaemonServices,
-		Controls: append(hardening(), modules.Control{
-			ID: "docker.running", Expected: "containerd and Docker are up, and start at boot", Remedy: modules.RemedyApply,
-			Check: modules.Converged("both are up and enabled", daemons...),
-		}),
+		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running}, exposure()),
+		Risks:     risks,
 	}
 }
 

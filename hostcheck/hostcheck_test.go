@@ -82,7 +82,10 @@ func controls() []modules.Control {
 	cfg := config.Config{
 		Kata: config.Kata{Memory: 2 * config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: 2 * config.GiB}, Storage: config.Storage{Size: 10 * config.GiB},
 	}
-	return append(Requirements(cfg, []modules.Tool{dockerTool}), Domain().Controls...)
+	testedApart := append(exposure(), platform()...)
+	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain().Controls...), func(c modules.Control) bool {
+		return slices.ContainsFunc(testedApart, func(other modules.Control) bool { return other.ID == c.ID })
+	})
 }
 
 func TestEachControlReportsItsOwnMiss(t *testing.T) {

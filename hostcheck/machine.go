@@ -17,14 +17,24 @@ import (
 
 func machineRequirements() []modules.Control {
 	return []modules.Control{
-		{ID: "host.root", Expected: "sbx runs as root", Remedy: "Run sbx with sudo.", Check: checkRoot},
-		{ID: "host.systemd", Expected: "systemd is the init system", Check: checkSystemd,
+		{ID: "host.root", Expected: "sbx runs as root",
+			Reason: "Most of the host's state is hidden from any other user.",
+			Remedy: "Run sbx with sudo.", Check: checkRoot},
+		{ID: "host.systemd", Expected: "systemd is the init system",
+			Reason: "The proxies' sandbox and each run's limits are systemd's work.",
+			Check:  checkSystemd,
 			Remedy: "Use a host that boots with systemd, and not a container."},
-		{ID: "host.cgroup2", Expected: "the unified cgroup hierarchy (v2)", Check: checkCgroups,
+		{ID: "host.cgroup2", Expected: "the unified cgroup hierarchy (v2)",
+			Reason: "A run is limited and killed through its cgroup.",
+			Check:  checkCgroups,
 			Remedy: "Boot with systemd.unified_cgroup_hierarchy=1."},
-		{ID: "host.kvm", Expected: "KVM creates a virtual machine", Check: checkKVM,
+		{ID: "host.kvm", Expected: "KVM creates a virtual machine",
+			Reason: "Hardware virtualization is what keeps a guest off the host's kernel.",
+			Check:  checkKVM,
 			Remedy: "Turn on virtualization in the firmware, or nested virtualization for a cloud VM, and load kvm_intel or kvm_amd."},
-		{ID: "host.modules", Expected: "the kernel has " + strings.Join(kernelModules, ", "), Check: checkModules,
+		{ID: "host.modules", Expected: "the kernel has " + strings.Join(kernelModules, ", "),
+			Reason: "The pool, the bridge and its filters are built from these.",
+			Check:  checkModules,
 			Remedy: "Install the distribution's full kernel with its modules. If the kernel was upgraded since boot, reboot."},
 	}
 }

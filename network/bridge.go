@@ -118,11 +118,6 @@ func strangerNames(attached []docker.Container) []string {
 	return names
 }
 
-func checkStrangers(v *host.View) (result.Finding, error) {
-	attached, err := attachedContainers(v)
-	return modules.FailedIfAny(strangerNames(attached), "none"), err
-}
-
 // onNewBridge plans what follows the bridge: if that is about to be made, all of it has to be done again.
 func onNewBridge(n config.Network, field, want string, plan func(*host.View) (*engine.Change, error)) func(*host.View) (*engine.Change, error) {
 	return func(v *host.View) (*engine.Change, error) {

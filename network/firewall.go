@@ -81,3 +81,16 @@ func LoadFirewall(ctx context.Context) error {
 	_, err := host.RunWithInput(ctx, script.String(), "nft", "--file", "-")
 	return err
 }
+
+// LiveFirewall gives the lines of each of sbx's tables as the kernel has it.
+func LiveFirewall(v *host.View) (map[string][]string, error) {
+	tables := map[string][]string{}
+	for _, table := range firewallTables {
+		live, err := liveTables.Get(v, table.family)
+		if err != nil {
+			return nil, err
+		}
+		tables[table.name] = strings.Split(strings.TrimSpace(strings.ReplaceAll(live, "\t", "")), "\n")
+	}
+	return tables, nil
+}

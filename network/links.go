@@ -22,6 +22,7 @@ type Link struct {
 	Index     int
 	Master    int
 	Up        bool
+	Carrier   bool // for a veth, its far end is up too
 	MAC       net.HardwareAddr
 	Addresses []netip.Prefix
 }
@@ -60,7 +61,7 @@ func readLinks() (Links, error) {
 	links := make(Links, len(all))
 	for i, link := range all {
 		a := link.Attrs()
-		links[i] = Link{Name: a.Name, Kind: link.Type(), Index: a.Index, Master: a.MasterIndex, Up: a.Flags&net.FlagUp != 0, MAC: a.HardwareAddr}
+		links[i] = Link{Name: a.Name, Kind: link.Type(), Index: a.Index, Master: a.MasterIndex, Up: a.Flags&net.FlagUp != 0, Carrier: hasCarrier(link), MAC: a.HardwareAddr}
 		for _, address := range addresses {
 			if address.LinkIndex == a.Index {
 				links[i].Addresses = append(links[i].Addresses, prefixOf(address.IPNet))

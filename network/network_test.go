@@ -39,7 +39,7 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 	}
 	s := scene{
 		network: wantedNetwork(testNetwork), ipv6Disabled: "1\n", inetTable: firewallTables[1].text, filters: filters,
-		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Kind: "veth", Index: 6, Master: 5, Up: true},
+		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Kind: "veth", Index: 6, Master: 5, Up: true, Carrier: true},
 		gate: gateState{Exists: true, Forwarding: "0", Links: Links{
 			{Name: stationLink, Up: true, MAC: proxies.MAC, Addresses: prefixes("172.30.0.2/24")}, {Name: "lo", Up: true}, {Name: "tunl0"},
 		}},
@@ -57,6 +57,8 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 	docker.Networks.Seed(v, networks, s.dockerErr)
 	docker.Running.Seed(v, s.running, s.dockerErr)
 	HostLinks.Seed(v, Links{s.bridge, s.outer, s.uplink}, nil)
+	containerPorts.Seed(v, []int{containerPort}, nil)
+	stillCarries.Seed(v, s.uplink.Index, s.uplink.Index != gonePort, nil)
 	gate.Seed(v, s.gate, nil)
 	routes.Seed(v, s.routes, nil)
 	liveFilters.Seed(v, testPort.Link, s.filters, nil)
@@ -64,6 +66,14 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 	liveTables.Seed(v, unix.NFPROTO_INET, s.inetTable, nil)
 	host.Files.Seed(v, ipv6Switch(paths.Bridge), host.File{Exists: true, Data: []byte(s.ipv6Disabled)}, nil)
 	return v
+}
+
+const containerPort, gonePort = 20, 21
+
+func veth(index int, carrier bool) func(*scene) {
+	return func(s *scene) {
+		s.uplink = Link{Name: "veth0", Kind: "veth", Index: index, Master: 5, Carrier: carrier}
+	}
 }
 
 func addStranger(s *scene) {
@@ -77,36 +87,39 @@ func TestEachFaultFailsItsControl(t *testing.T) {
 		alter func(*scene)
 		want  string
 	}{
-		"converged":              {func(*scene) {}, ""},
-		"no network":             {func(s *scene) { s.network = docker.Network{} }, remade},
-		"not internal":           {func(s *scene) { s.network.Internal = false }, remade},
-		"IPv6 network":           {func(s *scene) { s.network.IPv6 = true }, remade},
-		"another driver":         {func(s *scene) { s.network.Driver = "macvlan" }, remade},
-		"another subnet":         {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
-		"gate not reserved":      {func(s *scene) { s.network.Reserved = nil }, remade},
-		"host gets an address":   {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
-		"bridge deleted":         {func(s *scene) { s.bridge = Link{} }, remade},
-		"bridge has address":     {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
-		"a real interface on it": {func(s *scene) { s.uplink = Link{Name: "eth1", Kind: "device", Index: 2, Master: 5} }, "bridge=fail"},
-		"ports cut off":          {func(s *scene) { s.network.Options[betweenPortsOption] = "false" }, remade},
-		"not ours to remake":     {func(s *scene) { s.network.Labels, s.network.Options = nil, nil }, "bridge=untested gate=untested"},
-		"bridge down":            {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
-		"IPv6 on":                {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
-		"no gate":                {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
-		"gate unplugged":         {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
-		"host's end addressed":   {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
-		"gate readdressed":       {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
-		"gate has another MAC":   {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
-		"gate forwards":          {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
-		"gate has a way out":     {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
-		"table flushed":          {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
-		"table altered":          {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
-		"one filter gone":        {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
-		"damaged label":          {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
-		"stranger":               {addStranger, "strangers=fail"},
-		"Docker down":            {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail strangers=untested"},
+		"converged":               {func(*scene) {}, ""},
+		"no network":              {func(s *scene) { s.network = docker.Network{} }, remade},
+		"not internal":            {func(s *scene) { s.network.Internal = false }, remade},
+		"IPv6 network":            {func(s *scene) { s.network.IPv6 = true }, remade},
+		"another driver":          {func(s *scene) { s.network.Driver = "macvlan" }, remade},
+		"another subnet":          {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
+		"gate not reserved":       {func(s *scene) { s.network.Reserved = nil }, remade},
+		"host gets an address":    {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
+		"bridge deleted":          {func(s *scene) { s.bridge = Link{} }, remade},
+		"bridge has address":      {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
+		"a real interface on it":  {func(s *scene) { s.uplink = Link{Name: "eth1", Kind: "device", Index: 2, Master: 5} }, "bridge=fail"},
+		"ports cut off":           {func(s *scene) { s.network.Options[betweenPortsOption] = "false" }, remade},
+		"not ours to remake":      {func(s *scene) { s.network.Labels, s.network.Options = nil, nil }, "bridge=untested gate=untested"},
+		"bridge down":             {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
+		"IPv6 on":                 {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
+		"no gate":                 {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
+		"gate unplugged":          {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
+		"host's end addressed":    {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
+		"gate readdressed":        {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
+		"gate has another MAC":    {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
+		"gate forwards":           {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
+		"gate has a way out":      {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
+		"table flushed":           {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
+		"table altered":           {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
+		"one filter gone":         {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
+		"damaged label":           {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
+		"foreign veth":            {veth(8, true), "veths=fail"},
+		"a container's veth":      {veth(containerPort, true), ""},
+		"veth being plugged in":   {veth(8, false), ""},
+		"veth that has just gone": {veth(gonePort, true), ""},
+		"Docker down":             {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail"},
 		"Docker is mute": {func(s *scene) { s.dockerErr = os.ErrPermission },
-			"bridge=untested gate=untested ports=untested strangers=untested subnet=untested"},
+			"bridge=untested gate=untested ports=untested subnet=untested"},
 		"routed elsewhere":  {func(s *scene) { s.routes = []route{{prefixes("172.16.0.0/12")[0], 2}} }, "subnet=fail"},
 		"our own route":     {func(s *scene) { s.routes = []route{{testNetwork.Subnet, 5}} }, ""},
 		"another's network": {func(s *scene) { s.others = []docker.Network{{Name: "x", Subnets: prefixes("172.30.0.128/25")}} }, "subnet=fail"},

@@ -64,6 +64,7 @@ func UsedSubnets(v *host.View) ([]netip.Prefix, error) {
 func Requirement(n config.Network) modules.Control {
 	return modules.Control{
 		ID: "network.subnet", Expected: "the sandbox subnet overlaps no route and no other Docker network",
+		Reason: "An overlap would confuse the sandbox with a network that the host really uses.",
 		Remedy: "Set network.subnet to a free private range.",
 		Check: func(v *host.View) (result.Finding, error) {
 			used, err := UsedSubnets(v)

@@ -38,24 +38,31 @@ func Domain(cfg config.Config) modules.Domain {
 		domain.Services = append(domain.Services,
 			engine.Service{Unit: d.socket(), Stage: engine.Proxies}, engine.Service{Unit: d.service(), Stage: engine.Proxies})
 		expected, found := "The "+d.description+" runs sandboxed and unprivileged, and listens only at the gate", "listening at "+d.address(cfg).String()
+		reason := "It is one of a guest's only two ways out, and must serve nobody else."
 		if !d.isProxy() {
+			reason = "It reads the model credentials as root, so that the proxy need not."
 			expected, found = "The "+d.description+" runs sandboxed, with no network", "listening at "+d.localSocket()
 		}
 		domain.Controls = append(domain.Controls, modules.Control{
-			ID: "proxies." + d.name, Expected: expected, Remedy: modules.RemedyApply, Check: modules.Converged(found, resources...),
+			ID: "proxies." + d.name, Expected: expected, Reason: reason, Remedy: modules.RemedyApply, Check: modules.Converged(found, resources...),
 		})
 	}
-	domain.Controls = append(domain.Controls, modules.Control{
+	domain.Controls = append(domain.Controls, confinementControl, modules.Control{
 		ID: "proxies.policy", Expected: "The proxies enforce the config's scopes and credentials, and no others",
+		Reason: "The allowlist that a proxy has loaded is all that keeps a run within its scope.",
 		Remedy: modules.RemedyApply, Check: modules.Converged(describeScopes(cfg), policy),
 	}, modules.Control{
 		ID: "proxies.files", Expected: "Only root can reach the secrets, the policy and the logs",
+		Reason: "Whoever reads them has the model credential, and whoever writes them sets the scopes.",
 		Remedy: modules.RemedyApply, Check: modules.Converged("for root alone", folders...),
 	}, modules.Control{
 		ID: "proxies.secrets", Expected: "Each credential has its secret",
+		Reason: "Without it, each model call of a run fails.",
 		Remedy: "Run sbx credential set; for a wif credential, check what writes its token file.",
 		Check:  func(v *host.View) (result.Finding, error) { return judgeSecrets(credentialStates(v, cfg)), nil },
 	})
+	domain.Risks = []result.Risk{{ID: "risk.allowed_hosts",
+		Text: "An agent can send whatever it knows to the model API and to the hosts in its scope, and those hosts can act for it."}}
 	return domain
 }
 

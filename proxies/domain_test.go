@@ -75,6 +75,8 @@ func convergedView(cfg config.Config) *host.View {
 			identities.Seed(v, fmt.Sprintf("/proc/%d/root%s", testPID, folder), identity{1, 2}, nil)
 		}
 		host.MainPIDs.Seed(v, d.service(), testPID, nil)
+		host.UnitProperties.Seed(v, d.service(), d.soundProperties(), nil)
+		seedFile(v, statusPath, confinedStatus, 0o444)
 		host.Stats.Seed(v, d.localSocket(), host.Stat{Type: unix.S_IFSOCK, Mode: 0o600}, nil)
 		gateListeners.Seed(v, d.address(cfg), true, nil)
 		loadedStates.Seed(v, d.proxy(), gate.State{Policy: policy}, nil)

@@ -28,10 +28,13 @@ func ownDomain(applied config.Applied, daemons []engine.Service) (first []engine
 	binary := engine.Resource{ID: "sbx.binary", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) { return planBinary(v, daemons) }}
 	return []engine.Resource{state, record}, modules.Domain{
 		Resources: []engine.Resource{binary},
+		Risks:     []result.Risk{{ID: "risk.host_root", Text: "The host's root can forge any result, and the audit sees only the moments at which it runs."}},
 		Controls: []modules.Control{
 			{ID: "sbx.files", Expected: "units run this very sbx, and only root can reach its state",
+				Reason: "Units run that copy as root, and the state holds the credentials and the verdict that admits runs.",
 				Remedy: modules.RemedyApply, Check: modules.Converged(paths.Binary+" is this program", state, binary)},
 			{ID: "sbx.config", Expected: "this config is the one applied",
+				Reason: "A verdict on one config says nothing of a host that runs under another.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("it is", record)},
 		},
 	}

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"slices"
 	"strings"
 
 	"sbx/internal/engine"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/modules"
 )
 
@@ -39,7 +41,14 @@ func Domain() modules.Domain {
 	}
 	domain.Controls = []modules.Control{{
 		ID: "runs.units", Expected: "queued runs are started, lost ones cleared away and old records removed",
+		Reason: "Without them a run that lost its supervisor would keep its guest.",
 		Remedy: modules.RemedyApply, Check: modules.Converged("the dispatcher and the daily prune are in place", domain.Resources...),
 	}}
+	domain.Controls = slices.Concat(domain.Controls, bridgeControls(), vmmControls(), []modules.Control{orphanControl})
+	domain.Risks = []result.Risk{
+		{ID: "risk.disk_at_boot", Text: "Docker keeps a guest's disk mounted on the host while the guest boots, before any workload runs."},
+		{ID: "risk.contention", Text: "A guest's disk and network have no rate limit, so one run can slow the others and the proxies."},
+		{ID: "risk.hung_vmm", Text: "A VMM that hangs is killed only when its run reaches its time limit, or is stopped."},
+	}
 	return domain
 }

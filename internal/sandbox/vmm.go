@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 )
@@ -34,20 +35,55 @@ func releaseDisk(container string) (device string, err error) {
 
 func (r Run) cgroup() string { return filepath.Join(paths.Cgroups, "sbx.slice", r.slice()) }
 
+// vmm says where the host shows one guest's VMM.
+type vmm struct {
+	proc     string // its folder under /proc
+	jail     string
+	slice    string // the run's cgroup
+	memory   config.Size
+	sysfs    string
+	releases string
+}
+
+// vmmOf leaves proc for the caller to find.
+func (r Run) vmmOf(container string, spec Spec) vmm {
+	return vmm{
+		jail: jail(container), slice: r.cgroup(), sysfs: paths.Sysfs, releases: paths.KataReleases,
+		memory: config.Size(spec.Guests()) * (spec.Host.GuestMemory() + hostOverhead),
+	}
+}
+
+const (
+	noVMM = "no process of the container holds a KVM virtual machine"
+	// vmmOOMScore replaces the -999 that a VMM inherits from the shim: the kernel would kill everything else first.
+	vmmOOMScore = 500
+)
+
+// scopeMembers gives the folder under /proc of each process in a container's cgroup.
+func (r Run) scopeMembers(container string) ([]string, error) {
+	members, err := os.ReadFile(filepath.Join(r.cgroup(), "docker-"+container+".scope", "cgroup.procs"))
+	var processes []string
+	for pid := range strings.FieldsSeq(string(members)) {
+		processes = append(processes, filepath.Join(paths.Processes, pid))
+	}
+	return processes, err
+}
+
+// cgroupGone covers a cgroup that was removed before a read, and one removed during it.
+func cgroupGone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) }
+
 // confineVMM finds the guest's VMM in the run's slice, has it killed first if memory runs out, and checks its confinement.
 func (r Run) confineVMM(container, disk string) (pid int, problems []string, err error) {
-	members, err := os.ReadFile(filepath.Join(r.cgroup(), "docker-"+container+".scope", "cgroup.procs"))
+	processes, err := r.scopeMembers(container)
 	if err != nil {
 		return 0, nil, err
 	}
-	processes := strings.Fields(string(members))
-	i := slices.IndexFunc(processes, func(pid string) bool { return holdsVM("/proc/" + pid) })
+	i := slices.IndexFunc(processes, holdsVM)
 	if i < 0 {
-		return 0, []string{"no process of the container holds a KVM virtual machine"}, nil
+		return 0, []string{noVMM}, nil
 	}
-	proc := "/proc/" + processes[i]
-	// It inherits -999 from the shim: the kernel would kill everything else first.
-	if err := os.WriteFile(proc+"/oom_score_adj", []byte("500"), 0); err != nil {
+	proc := processes[i]
+	if err := os.WriteFile(proc+"/oom_score_adj", []byte(strconv.Itoa(vmmOOMScore)), 0); err != nil {
 		return 0, nil, err
 	}
 	if problems, err = confinementProblems(proc, jail(container)); err != nil {
@@ -59,11 +95,11 @@ func (r Run) confineVMM(container, disk string) (pid int, problems []string, err
 	} else {
 		_ = f.Close()
 	}
-	pid, err = strconv.Atoi(processes[i])
+	pid, err = strconv.Atoi(filepath.Base(proc))
 	return pid, problems, err
 }
 
-func jail(container string) string { return filepath.Join(paths.KataJails, container[:32]) }
+func jail(container string) string { return filepath.Join(paths.KataJails, container[:jailIDLength]) }
 
 func holdsVM(proc string) bool {
 	descriptors, _ := filepath.Glob(proc + "/fd/*")
@@ -74,29 +110,73 @@ func holdsVM(proc string) bool {
 }
 
 func confinementProblems(proc, jail string) (problems []string, err error) {
-	if !sameFile(proc+"/root/", filepath.Join(jail, "root")) {
-		problems = append(problems, "the VMM's root is not its jail")
-	}
-	for _, namespace := range []string{"mnt", "net"} {
-		own, err := os.Readlink(proc + "/ns/" + namespace)
+	for _, check := range []func(vmm) ([]string, error){vmm.jailProblems, vmm.namespaceProblems, vmm.seccompProblems} {
+		found, err := check(vmm{proc: proc, jail: jail})
 		if err != nil {
 			return nil, err
 		}
-		if hosts, err := os.Readlink("/proc/self/ns/" + namespace); err != nil || own == hosts {
+		problems = append(problems, found...)
+	}
+	return problems, nil
+}
+
+func (m vmm) jailProblems() ([]string, error) {
+	if _, err := os.Stat(m.proc + "/root/"); err != nil {
+		return nil, err
+	}
+	if !sameFile(m.proc+"/root/", filepath.Join(m.jail, "root")) {
+		return []string{"the VMM's root is not its jail"}, nil
+	}
+	return nil, nil
+}
+
+func (m vmm) namespaceProblems() (problems []string, err error) {
+	for _, namespace := range []string{"mnt", "net"} {
+		own, err := os.Readlink(m.proc + "/ns/" + namespace)
+		if err != nil {
+			return nil, err
+		}
+		hosts, err := os.Readlink("/proc/self/ns/" + namespace)
+		if err != nil {
+			return nil, err
+		}
+		if own == hosts {
 			problems = append(problems, "the VMM shares the host's "+namespace+" namespace")
 		}
 	}
-	threads, err := os.ReadDir(proc + "/task")
+	return problems, nil
+}
+
+func (m vmm) seccompProblems() (problems []string, err error) {
+	commandLine, err := os.ReadFile(m.proc + "/cmdline")
+	if err != nil {
+		return nil, err
+	}
+	for _, arg := range host.Words(string(commandLine)) {
+		if strings.HasPrefix(arg, "--no-seccomp") || strings.HasPrefix(arg, "--seccomp-filter") {
+			problems = append(problems, "the VMM was started with "+arg)
+		}
+	}
+	threads, err := os.ReadDir(m.proc + "/task")
+	seen := 0
 	for _, thread := range threads {
-		status, err := os.ReadFile(filepath.Join(proc, "task", thread.Name(), "status"))
-		if err != nil {
+		status, err := os.ReadFile(filepath.Join(m.proc, "task", thread.Name(), "status"))
+		if host.Ended(err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		// KVM's own workers appear among the threads, and never run the VMM's code.
-		name, _, _ := strings.Cut(strings.TrimPrefix(string(status), "Name:\t"), "\n")
-		if !strings.Contains(string(status), "\nSeccomp:\t2\n") && !strings.HasPrefix(name, "kvm-") {
+		name := host.StatusField(string(status), "Name")
+		if strings.HasPrefix(name, "kvm-") {
+			continue
+		}
+		if seen++; host.StatusField(string(status), "Seccomp") != "2" {
 			problems = append(problems, "the VMM's thread "+name+" has no seccomp filter")
 		}
+	}
+	if err == nil && seen == 0 {
+		err = errors.New("no thread of the VMM could be read")
 	}
 	return problems, err
 }

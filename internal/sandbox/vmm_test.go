@@ -27,6 +27,7 @@ func confinedVMM(t *testing.T) (proc, jail string) {
 	relink(t, proc+"/root", jail+"/root")
 	relink(t, proc+"/ns/mnt", "mnt:[1]")
 	relink(t, proc+"/ns/net", "net:[2]")
+	appendTo(t, proc+"/cmdline", "/firecracker\x00--config-file\x00/fcConfig.json\x00")
 	addThread(t, proc, "firecracker", "2")
 	addThread(t, proc, "kvm-nx-lpage-re", "0")
 	return proc, jail

@@ -1,0 +1,34 @@
+package devmapper
+
+import (
+	"testing"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
+	sparse, roomy := host.Stat{Exists: true, Mode: 0o600, Size: int64(poolSize)}, host.Filesystem{Free: int64(leastRoom)}
+	for name, c := range map[string]struct {
+		data host.Stat
+		disk host.Filesystem
+		want result.Status
+	}{
+		"just enough":     {sparse, roomy, result.Pass},
+		"full":            {sparse, host.Filesystem{Free: roomy.Free - 1}, result.Fail},
+		"fully allocated": {host.Stat{Exists: true, Size: 9, Allocated: 9}, host.Filesystem{}, result.Pass},
+		"read-only":       {sparse, host.Filesystem{Free: roomy.Free, ReadOnly: true}, result.Fail},
+		"readable":        {host.Stat{Exists: true, Mode: 0o640}, roomy, result.Fail},
+		"a user's":        {host.Stat{Exists: true, UID: 5}, roomy, result.Fail},
+		"missing":         {host.Stat{}, roomy, result.Fail},
+	} {
+		v := host.SeededView()
+		host.Filesystems.Seed(v, paths.PoolDir, c.disk, nil)
+		host.Stats.Seed(v, paths.PoolData, c.data, nil)
+		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true}, nil)
+		if got := judge(t, v, "pool.backing"); got.Status != c.want {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// vmmCheck is one control of each live VMM.
+type vmmCheck struct {
+	id, expected, reason string
+	problems             func(vmm) ([]string, error)
+	onlyWarns            bool
+}
+
+var vmmChecks = []vmmCheck{
+	{id: "vmm.jail", expected: "each running guest has a VMM of its own, whose root is its jail", problems: vmm.jailProblems,
+		reason: "The VMM is root, so outside its jail a guest that breaks it has the host's files."},
+	{id: "vmm.namespaces", expected: "each VMM has mount and network namespaces other than the host's", problems: vmm.namespaceProblems,
+		reason: "In the host's, a guest that breaks its VMM is past every filter on the bridge."},
+	{id: "vmm.seccomp", expected: "every thread of each VMM has Firecracker's own seccomp filter", problems: vmm.seccompProblems,
+		reason: "The filter is all that keeps a broken VMM from using root's capabilities."},
+	{id: "vmm.memory", expected: "each VMM is in its run's slice, which has the run's memory limit and no swap", problems: vmm.memoryProblems,
+		reason: "Kata sets no limit on the host, and a run is ended by killing its slice."},
+	{id: "vmm.oom", expected: "each VMM is among the first to be killed when memory runs out", problems: vmm.oomProblems,
+		reason: "With the score that it inherits, the kernel would kill the proxies and everything else before it."},
+	{id: "vmm.shares", expected: "each run has a task limit and a CPU weight, and each VMM a limit on descriptors", problems: vmm.shareProblems, onlyWarns: true,
+		reason: "Without them one run can starve the others, and the host."},
+	{id: "vmm.config", expected: "each VMM booted an installed kernel and a read-only image, with no serial console, no output and only Kata's drives", problems: vmm.bootProblems,
+		reason: "A guest keeps the config that it booted with, whatever is on disk now."},
+	{id: "vmm.disk", expected: "each VMM holds no block device but one from the pool, which the host has not mounted", problems: vmm.diskProblems,
+		reason: "The host's kernel would parse a filesystem that the guest can rewrite beneath it."},
+}
+
+// outcome is what one check found in one guest.
+type outcome struct {
+	problems []string
+	err      error
+}
+
+// examination is one guest's outcomes, by control.
+type examination struct {
+	guest    string
+	outcomes map[string]outcome
+}
+
+func vmmControls() []modules.Control {
+	var controls []modules.Control
+	for _, check := range vmmChecks {
+		controls = append(controls, modules.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge,
+			Remedy: "End the run with sbx stop, then run sbx verify."})
+	}
+	return controls
+}
+
+func (c vmmCheck) judge(v *host.View) (result.Finding, error) {
+	guests, err := examinations.Get(v)
+	var problems []string
+	for _, g := range guests {
+		found := g.outcomes[c.id]
+		if found.err != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", g.guest, found.err))
+		}
+		for _, problem := range found.problems {
+			problems = append(problems, g.guest+": "+problem)
+		}
+	}
+	if c.onlyWarns {
+		return modules.WarnedIfAny(problems, result.Count(len(guests), "live VMM")), err
+	}
+	return modules.FailedIfAny(problems, result.Count(len(guests), "live VMM")), err
+}
+
+// examinations covers the guests of runs that were running both before and after the look: one that is
+// starting is not secured yet, and one that is ending is half taken apart.
+var examinations = host.NewFact(func(v *host.View) ([]examination, error) {
+	containers, err := docker.Inventory.Get(v)
+	var all []examination
+	for _, c := range containers {
+		if !c.Up || !isGuest(c) {
+			continue
+		}
+		owner, err := claims.Get(v, c.ID)
+		if err != nil {
+			return nil, err
+		}
+		if owner.State != Running {
+			continue
+		}
+		processes, err := processesOf(v, owner.Run, c.ID)
+		if err != nil {
+			return nil, err
+		}
+		if outcomes := examine(owner.Run.vmmOf(c.ID, owner.Spec), processes, owner.Spec); outcomes != nil && owner.Run.State() == Running {
+			all = append(all, examination{c.Name, outcomes})
+		}
+	}
+	return all, err
+})
+
+// processesOf gives the folders under /proc of a container's processes, with any of Kata's that was moved out of its cgroup.
+func processesOf(v *host.View, run Run, container string) ([]string, error) {
+	processes, err := run.scopeMembers(container)
+	if err != nil && !cgroupGone(err) {
+		return nil, err
+	}
+	traces, err := kataProcesses.Get(v)
+	for _, t := range traces {
+		if strings.HasPrefix(container, t.container) {
+			processes = append(processes, filepath.Join(paths.Processes, strconv.Itoa(t.pid)))
+		}
+	}
+	return processes, err
+}
+
+// examine gives nothing for a guest that has died, since that weakens nothing.
+func examine(m vmm, processes []string, spec Spec) map[string]outcome {
+	i := slices.IndexFunc(processes, holdsVM)
+	if i < 0 {
+		if spec.Probe || spec.VMWaived || !slices.ContainsFunc(processes, isWorkload) { // escape.vmm reports the first two
+			return nil
+		}
+		outcomes := map[string]outcome{}
+		for _, check := range vmmChecks {
+			outcomes[check.id] = outcome{problems: []string{noVMM}}
+		}
+		return outcomes
+	}
+	m.proc = processes[i]
+	outcomes := map[string]outcome{}
+	for _, check := range vmmChecks {
+		problems, err := check.problems(m)
+		outcomes[check.id] = outcome{problems, err}
+	}
+	// A dying process lets go of its program first, and then of all else that was just read.
+	if _, err := os.Readlink(m.proc + "/exe"); host.Ended(err) {
+		return nil
+	}
+	return outcomes
+}
+
+// isWorkload tells a process that runs on the host's kernel from what is left of Kata when a VM has just died.
+func isWorkload(proc string) bool {
+	program, err := os.Readlink(proc + "/exe")
+	name := filepath.Base(program)
+	return !host.Ended(err) && name != "firecracker" && name != filepath.Base(paths.KataShim)
+}
