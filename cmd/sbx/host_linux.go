@@ -15,7 +15,7 @@ func hostCommands(c *console) []*cli.Command {
 		{Name: "init", Usage: "write a commented config, sized to this machine", ArgsUsage: "[PATH]", Action: c.initialise},
 		planCommand(c),
 		applyCommand(c),
-		{Name: "audit", Usage: "judge each control; starts nothing", Action: c.judging(app.Audit)},
+		auditCommand(c),
 		{Name: "verify", Usage: "audit, then try to escape from a microVM", Action: c.judging(app.Verify)},
 		{Name: "status", Usage: "show the host on one screen", Action: c.status},
 		credentialCommand(c),

@@ -1,0 +1,103 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+
+	"sbx/internal/catalog"
+	"sbx/internal/host"
+	"sbx/internal/result"
+)
+
+//go:embed bundle_prompt.md
+var reviewPrompt []byte
+
+// AuditInto is Audit, and also writes into dir what a person or a model needs to review the host. It writes no secret.
+func AuditInto(ctx context.Context, source Source, dir string, w Watcher) (result.Report, error) {
+	if err := requireRoot(); err != nil {
+		return result.Report{}, err
+	}
+	v := host.NewView(ctx)
+	defer v.Close()
+	s, err := source.load(v, w)
+	if err != nil {
+		return result.Report{}, err
+	}
+	folder, err := openBundle(dir)
+	if err != nil {
+		return result.Report{}, fmt.Errorf("--bundle: %w", err)
+	}
+	defer func() { _ = folder.Close() }()
+	report := result.Judge(s.audit(v, "Audit", w))
+	return report, s.writeBundle(v, folder, report)
+}
+
+// openBundle holds the folder open, so that nobody can put another in its place while root writes.
+func openBundle(dir string) (*os.Root, error) {
+	if err := os.MkdirAll(filepath.Clean(dir), 0o700); err != nil {
+		return nil, err
+	}
+	folder, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := makePrivate(folder); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+func makePrivate(folder *os.Root) error {
+	entries, err := fs.ReadDir(folder.FS(), ".")
+	if err != nil {
+		return err
+	}
+	if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty: name a new folder", folder.Name())
+	}
+	info, err := folder.Stat(".")
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is another user's: name a new folder", folder.Name())
+	}
+	return folder.Chmod(".", 0o700)
+}
+
+func (s setup) writeBundle(v *host.View, folder *os.Root, report result.Report) error {
+	return errors.Join(
+		folder.WriteFile("PROMPT.md", reviewPrompt, 0o600),
+		writeBundled(folder, "config.json", s.Resolved),
+		writeBundled(folder, "audit.json", report),
+		writeBundled(folder, "risks.json", s.Risks),
+		writeBundled(folder, "components.json", catalog.Components(v, s.Resolved)),
+		writeBundled(folder, "settings.json", bundledSettings(v)),
+		writeBundled(folder, "state.json", bundledState(v, s.Resolved)),
+	)
+}
+
+// Kata's source may hold a password or a signed query, and findings quote it.
+var (
+	urlUser  = regexp.MustCompile(`(://)[^/"\s]*@`)
+	urlQuery = regexp.MustCompile(`(://[^?#"\s]*)[?#](?:[^"\\\s]|\\.)*`)
+)
+
+func writeBundled[T any](folder *os.Root, name string, value T) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return folder.WriteFile(name, urlQuery.ReplaceAll(urlUser.ReplaceAll(text.Bytes(), []byte("$1")), []byte("$1")), 0o600)
+}
