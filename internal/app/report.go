@@ -65,7 +65,7 @@ func RenderReport(path string, format ReportFormat) (Rendering, error) {
 	}
 	rendering := Rendering{
 		Review: reviewOf(document, true), Data: report.PrintableJSON(reportJSON),
-		Warnings: []string{"rendering authenticates nothing: run sbx report check --key KEY " + path},
+		Warnings: []string{"rendering authenticates nothing: use sbx report check for that"},
 	}
 	if format == HTMLReport {
 		rendering.Data, err = page.Render(rendering.Review, reportJSON)

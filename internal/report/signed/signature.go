@@ -82,10 +82,15 @@ func (f File) signedBy(key ssh.PublicKey) error {
 	if !ok {
 		return errors.New("its signature is damaged: " + getAgain)
 	}
-	switch err := sshsig.Verify(bytes.NewReader(message), signature, key, signature.HashAlgorithm, Namespace); {
+	verify := func(text []byte) error {
+		return sshsig.Verify(bytes.NewReader(text), signature, key, signature.HashAlgorithm, Namespace)
+	}
+	switch err := verify(message); {
 	case errors.Is(err, sshsig.ErrPublicKeyMismatch):
 		return fmt.Errorf("its signature names the key %s, and yours is %s: do not trust it, unless you gave another host's key",
 			ssh.FingerprintSHA256(signature.PublicKey), ssh.FingerprintSHA256(key))
+	case err != nil && verify(append(bytes.TrimRight(message, " \t\n"), '\n')) == nil:
+		return errors.New("the white space at its end was altered, as editors and shell variables do: end it with exactly one newline")
 	case err != nil:
 		return errors.New("it was altered after it was signed: do not trust it, and " + getAgain)
 	}

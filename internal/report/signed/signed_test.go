@@ -125,13 +125,14 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		text := string(file.Data)
 		unsigned, _, _ := split(file.Data)
 		for want, changed := range map[string]string{
-			"altered":            strings.Replace(text, "SMT is on", "SMT is off", 1),
-			"CRLF":               strings.ReplaceAll(text, "\n", "\r\n"),
-			"byte order mark":    "\ufeff" + text,
-			"UTF-16":             "\xff\xfe" + text,
-			"unsigned":           string(unsigned),
-			"was reformatted":    strings.ReplaceAll(text, "\n", ""),
-			"and yours is SHA25": string(must(Sign(file.Data, testKey(2)))),
+			"altered after":          strings.Replace(text, "SMT is on", "SMT is off", 1),
+			"CRLF":                   strings.ReplaceAll(text, "\n", "\r\n"),
+			"byte order mark":        "\ufeff" + text,
+			"white space at its end": strings.TrimSpace(text),
+			"UTF-16":                 "\xff\xfe" + text,
+			"unsigned":               string(unsigned),
+			"was reformatted":        strings.ReplaceAll(text, "\n", ""),
+			"and yours is SHA256":    string(must(Sign(file.Data, testKey(2)))),
 		} {
 			_, err := File{"r", []byte(changed)}.Authenticate(sampleKey())
 			wantError(t, err, want)
