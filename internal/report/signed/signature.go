@@ -108,7 +108,6 @@ func parseSignature(encoded string) (*sshsig.Signature, bool) {
 		return nil, false
 	}
 	canonical := *signature
-	canonical.Version = 1
 	canonical.Signature = &ssh.Signature{Format: signature.Signature.Format, Blob: signature.Signature.Blob}
 	return signature, base64.StdEncoding.EncodeToString(canonical.Marshal()) == encoded
 }
