@@ -2,72 +2,176 @@
 
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
 
-// breakage is one item broken by hand, with exactly what plan and audit have to say of it.
-type breakage struct {
-	name, script    string
-	changes, failed string
-	quick           bool
+	"github.com/aymanbagabas/go-udiff"
+
+	"sbx/internal/result"
+	"sbx/internal/sandbox"
+)
+
+// mutation is one way to weaken a converged host, with exactly what audit and plan have to say of it.
+type mutation struct {
+	name string
+	edit
+	fails   string // every control that fails or goes untested, in order
+	warns   string // a control that warns, and says something that it did not before
+	changes string // the plan, in order; empty where sbx does not manage it. Restarts count only if one is named
+	// spreads marks one that takes other things with it, so fails and changes are only the least that is expected.
+	spreads bool
+	quick   bool
+	realVM  bool // it cannot be done on the stand-in
+}
+
+// edit is a script, and the one that takes it back. With no undo, sbx apply has to mend it.
+type edit struct{ do, undo string }
+
+// drift is the mutation suite. One row runs alone as in -run Scenarios/drift/^KSM$.
+func drift(t *testing.T) {
+	s := &suite{peer: os.Getenv("SBX_LAB_PEER")}
+	s.rows(t, liveMutations, s.startRun)
+	if s.run.ID != "" {
+		sh(t, "sbx stop "+s.run.ID)
+		ended(t, s.run, sandbox.Stopped)
+	}
+	s.baseline, s.variables = nil, ""
+	s.rows(t, slices.Concat(unmanagedMutations, managedMutations, mendedMutations), func(*testing.T) {})
+
+	t.Logf("sbx caught %d of %d mutations", s.caught, s.tried)
+	if s.peer != "" {
+		t.Logf("the answer of %s changed under %d of %d", s.peer, s.peerNoticed, s.tried)
+	}
+	sh(t, "sbx audit; sbx plan --detailed-exitcode")
+}
+
+type suite struct {
+	peer                       string // a command to compare sbx with
+	run                        sandbox.Summary
+	variables                  string // set before each script
+	baseline                   steps
+	tried, caught, peerNoticed int
+}
+
+func (s *suite) rows(t *testing.T, mutations []mutation, prepare func(*testing.T)) {
+	for _, m := range mutations {
+		t.Run(m.name, func(t *testing.T) {
+			if !m.quick {
+				slow(t)
+			}
+			if m.realVM && machine.Kata.StandIn {
+				t.Skip("the stand-in has no VMM")
+			}
+			if s.baseline == nil {
+				prepare(t)
+				s.baseline = s.perform(t, step{"audit", audit}, step{"peer", s.peer})
+				equal(t, "false alarms", decode[answer](t, s.baseline["audit"].Stdout).failed(), "")
+			}
+			s.try(t, m)
+		})
+	}
+}
+
+// startRun starts the one run that the live mutations share.
+func (s *suite) startRun(t *testing.T) {
+	if s.run.ID == "" {
+		s.run = detach(t, job(t, "subject", `timeout = "2h"`, lingering))
+	}
+	awaitLingering(t, s.run)
+	launch := decode[struct{ Data sandbox.Launch }](t, sh(t, "cat "+s.run.Record+"/launch.json")).Data
+	s.variables = fmt.Sprintf("run=%s container=%s jail=/run/vc/firecracker/%.32[2]s port=%s vmm=%d slice=/sys/fs/cgroup/sbx.slice/sbx-%[1]s.slice",
+		s.run.ID, launch.Container, launch.Port.Link, launch.VMM)
 }
 
 const (
-	guestKernel = "$(readlink -f /opt/kata/share/kata-containers/vmlinux.container)"
-	kataConfig  = "/etc/kata-containers/configuration.toml"
-	poolTable   = `dmsetup reload sbx-pool --table "$(dmsetup table sbx-pool | sed 's/1 error_if_no_space/2 skip_block_zeroing error_if_no_space/')"; dmsetup resume sbx-pool`
+	audit = "sbx audit --json"
+	mend  = "sbx apply --json --auto-approve --skip-verify"
 )
 
-var breakages = []breakage{
-	{"kata binary", "echo >>/opt/kata/bin/jailer", "kata.immutable kata.release", "kata.immutable kata.release", false},
-	{"kata link", "rm /opt/kata", "kata.release", "kata.release", false},
-	{"kata pin", "sed -i 's/^disable_guest_seccomp.*/disable_guest_seccomp = true/' " + kataConfig, "kata.config", "kata.config", true},
-	{"kata fragment", "mkdir -p /etc/kata-containers/config.d; echo '[runtime]' >/etc/kata-containers/config.d/x", "kata.config", "kata.config", false},
-	{"immutable flag", "chattr -i " + guestKernel, "kata.immutable", "kata.immutable", true},
-	{"pool zeroing", poolTable, "pool", "pool.table", true},
-	{"pool unit", "systemctl disable sbx-pool", "unit.sbx-pool.service", "pool.boot", false},
-	{"udev rule", "rm /etc/udev/rules.d/12-sbx.rules", "pool.udev", "pool.udev", false},
-	{"runtime", "sed -i 's#/opt/kata/bin/containerd-shim-kata-v2#io.containerd.runc.v2#' /etc/docker/daemon.json",
-		"docker.config restart.docker.service", "kata.runtime", false},
-	{"containerd config", "sed -i 's/discard_blocks = true/discard_blocks = false/' /etc/containerd/config.toml",
-		"containerd.config restart.containerd.service restart.docker.service", "pool.store", false},
-	{"bridge address", "ip addr add 172.30.0.1/24 dev sbx0", "network.bridge", "network.bridge", true},
-	{"bridge IPv6", "sysctl -w net.ipv6.conf.sbx0.disable_ipv6=0", "network.bridge", "network.bridge", false},
-	{"firewall rule", "nft insert rule bridge sbx input accept", "network.firewall", "network.firewall", true},
-	{"dormant firewall", "nft add table inet sbx '{ flags dormant; }'", "network.firewall", "network.firewall", false},
-	{"gate unplugged", "ip link del sbx-gate", "network.gate", "network.gate", false},
-	{"gate forwarding", "ip netns exec sbx-gate sysctl -w net.ipv4.ip_forward=1", "network.gate", "network.gate", false},
-	{"proxy stopped", "systemctl stop sbx-egress.service", "unit.sbx-egress.service", "proxies.egress", true},
-	{"proxy drop-in", "mkdir -p /etc/systemd/system/sbx-credential.service.d; printf '[Service]\\nDynamicUser=no\\n' >/etc/systemd/system/sbx-credential.service.d/x.conf",
-		"restart.sbx-credential.service unit.sbx-credential.service", "proxies.credential", false},
-	{"KSM", "echo 1 >/sys/kernel/mm/ksm/run", "host.ksm", "host.ksm", false},
+// try judges only once the host is whole again, so that no verdict can leave it broken for the next row.
+func (s *suite) try(t *testing.T, m mutation) {
+	script := []step{{"do", m.do}, {"audit", audit}, {"peer", s.peer}}
+	if m.spreads {
+		script = append(script, step{"run", "sbx run -- true"})
+	}
+	if m.undo == "" {
+		script = append(script, step{"plan", mend}) // it prints its plan, and fails unless the one after it is empty
+	} else {
+		if m.changes != "" {
+			script = append(script, step{"plan", "sbx plan --json"})
+		}
+		script = append(script, step{"undo", m.undo})
+	}
+	got := s.perform(t, script...)
+	defer func() {
+		if t.Failed() {
+			t.Logf("the steps gave:\n%s", got.describe(script))
+		}
+	}()
+	s.tried++
+	s.comparePeer(t, got["peer"])
+	for _, name := range []string{"do", "plan", "undo"} {
+		equal(t, "exit code of "+name, got[name].ExitCode, 0)
+	}
+	s.judgeAudit(t, m, got["audit"])
+	if !t.Failed() {
+		s.caught++
+	}
+	if m.spreads {
+		equal(t, "exit code of a run", got["run"].ExitCode, 1)
+		contains(t, got["run"].Stderr, strings.Fields(m.fails)...)
+	}
+	if plan, planned := got["plan"]; planned {
+		changes := slices.DeleteFunc(strings.Fields(decode[answer](t, plan.Stdout).changed()), func(id string) bool {
+			return strings.HasPrefix(id, "restart.") && !strings.Contains(m.changes, "restart.")
+		})
+		m.expect(t, "the plan", changes, m.changes)
+	}
 }
 
-func drift(t *testing.T) {
-	for _, b := range breakages {
-		t.Run(b.name, func(t *testing.T) {
-			if !b.quick {
-				slow(t)
-			}
-			sh(t, b.script)
-			equal(t, "audit fails", decode[answer](t, exits(t, 3, "sbx audit --json").Stdout).failed(), b.failed)
-			// An apply fails unless the plan after it is empty.
-			equal(t, "the plan", decode[answer](t, sh(t, "sbx apply --json --auto-approve --skip-verify")).changed(), b.changes)
-		})
+func (m mutation) expect(t *testing.T, what string, got []string, want string) {
+	t.Helper()
+	if m.spreads {
+		got = slices.DeleteFunc(got, func(id string) bool { return !slices.Contains(strings.Fields(want), id) })
 	}
-	// These take other things with them, so only the mending is held to account.
-	for _, b := range []breakage{
-		{name: "Docker stopped", script: "systemctl stop docker.socket docker.service", failed: "docker.running"},
-		{name: "network removed", script: "docker network rm sbx", failed: "network.bridge"},
-		{name: "gate namespace removed", script: "ip netns del sbx-gate", failed: "network.gate"},
-		{name: "pool removed", script: "systemctl stop docker.socket docker containerd; dmsetup remove_all", failed: "pool.table"},
-	} {
-		t.Run(b.name, func(t *testing.T) {
-			slow(t)
-			sh(t, b.script)
-			contains(t, decode[answer](t, exits(t, 3, "sbx audit --json").Stdout).failed(), b.failed)
-			refuses(t, "sbx run -- true", b.failed)
-			sh(t, "sbx apply --auto-approve --skip-verify")
-		})
+	equal(t, what, strings.Join(got, " "), want)
+}
+
+func (s *suite) judgeAudit(t *testing.T, m mutation, out output) {
+	now, before := decode[answer](t, out.Stdout), decode[answer](t, s.baseline["audit"].Stdout)
+	m.expect(t, "audit fails", strings.Fields(now.failed()), m.fails)
+	if m.fails != "" {
+		equal(t, "exit code of the audit", out.ExitCode, 3)
 	}
-	sh(t, "sbx audit")
+	for id := range strings.FieldsSeq(m.fails) { // untested would stop runs too, but is not a catch
+		equal(t, "status of "+id, now.finding(id).Status, result.Fail)
+	}
+	if found := now.finding(m.warns); m.warns != "" && (found.Status != result.Warn || found == before.finding(m.warns)) {
+		t.Errorf("%s gives no new warning: %+v", m.warns, found)
+	}
+}
+
+func (a answer) finding(id string) result.Finding {
+	if i := slices.IndexFunc(a.Results, func(r result.Result) bool { return r.ID == id }); i >= 0 {
+		return a.Results[i].Finding
+	}
+	return result.Finding{}
+}
+
+func (s *suite) comparePeer(t *testing.T, now output) {
+	if s.peer == "" {
+		return
+	}
+	before := s.baseline["peer"]
+	if now == before {
+		t.Log("peer: no change")
+		return
+	}
+	s.peerNoticed++
+	t.Logf("peer: changed, with exit code %d after %d\n%s", now.ExitCode, before.ExitCode,
+		udiff.Unified("baseline", "mutated", before.Stdout+before.Stderr, now.Stdout+now.Stderr))
 }
