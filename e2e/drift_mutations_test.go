@@ -121,6 +121,15 @@ var liveMutations = []mutation{
 		mount -t ext4 -o ro,noload /dev/$(basename $(readlink /sys/dev/block/$number)) /mnt`,
 		"umount /mnt",
 	}},
+	// This one has no disk, so its kernel stops at once, and with panic=0 it stays stopped.
+	{name: "unconfined VMM", fails: "vmm.config vmm.jail vmm.namespaces vmm.oom vmm.seccomp", realVM: true, edit: edit{
+		`echo '{"boot-source": {"kernel_image_path": "/opt/kata/share/kata-containers/vmlinux.container", "boot_args": "panic=0 pci=off acpi=off"},
+			"drives": [], "machine-config": {"vcpu_count": 1, "mem_size_mib": 128}}' >/run/stray-vmm.json
+		nice -n 19 /opt/kata/bin/firecracker --no-api --no-seccomp --config-file /run/stray-vmm.json >/dev/null 2>&1 &
+		echo $! >` + kept + `; echo $! >$slice/docker-$container.scope/cgroup.procs
+		timeout 60 sh -c "until ls -l /proc/$!/fd | grep -q kvm-vm; do sleep 1; done"`,
+		"pid=$(cat " + kept + "); rm /run/stray-vmm.json " + kept + "; kill -KILL $pid; while test -e /proc/$pid/exe; do sleep 1; done",
+	}},
 	{name: "companion on a second network", fails: "docker.privileges", edit: edit{
 		"docker network connect bridge sbx-$run.net", "docker network disconnect bridge sbx-$run.net",
 	}},

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -103,6 +104,33 @@ func TestEachContainerOrTraceThatIsNotOursIsReported(t *testing.T) {
 		if got := misses(s.View, append(bridgeControls(), orphanControl)...); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAGuestIsJudgedOnlyWhileItsRunIsRunning(t *testing.T) {
+	id := strings.Repeat("a", 64)
+	for _, c := range []struct {
+		before State
+		after  string // the last file in its record
+		want   int
+	}{{Running, launchFile, 1}, {Starting, launchFile, 0}, {Running, endingFile, 0}} {
+		run, guest := Run{openRun, t.TempDir()}, listed(id, openRun, "")
+		guest.Labels[network.PortLabel] = "{}"
+		appendTo(t, run.Path(c.after), "")
+		s := &census{View: host.SeededView()}
+		s.add(guest, claim{Run: run, State: c.before})
+		s.leave(id, os.Getpid(), true) // a process that holds no VM
+		if got, err := examineGuests(s.View); err != nil || len(got) != c.want {
+			t.Errorf("%+v: got %+v, %v", c, got, err)
+		}
+	}
+}
+
+func TestDockerIsNotAskedAboutAGuestThatIsEnding(t *testing.T) {
+	s := newCensus(claim{Run: Run{ID: openRun}, State: Ending})
+	docker.PrivilegesOf.Seed(s.View, "guest", docker.Privileges{}, os.ErrDeadlineExceeded)
+	if got := misses(s.View, bridgeControls()...); got != "" {
+		t.Errorf("got %q", got)
 	}
 }
 

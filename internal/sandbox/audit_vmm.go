@@ -48,7 +48,7 @@ type outcome struct {
 	err      error
 }
 
-// examination is one guest's outcomes, by control.
+// examination is one VMM's outcomes, by control.
 type examination struct {
 	guest    string
 	outcomes map[string]outcome
@@ -81,9 +81,11 @@ func (c vmmCheck) judge(v *host.View) (result.Finding, error) {
 	return modules.FailedIfAny(problems, result.Count(len(guests), "live VMM")), err
 }
 
-// examinations covers the guests of runs that were running both before and after the look: one that is
+var examinations = host.NewFact(examineGuests)
+
+// examineGuests covers the guests of runs that were running both before and after the look: one that is
 // starting is not secured yet, and one that is ending is half taken apart.
-var examinations = host.NewFact(func(v *host.View) ([]examination, error) {
+func examineGuests(v *host.View) ([]examination, error) {
 	containers, err := docker.Inventory.Get(v)
 	var all []examination
 	for _, c := range containers {
@@ -101,12 +103,12 @@ var examinations = host.NewFact(func(v *host.View) ([]examination, error) {
 		if err != nil {
 			return nil, err
 		}
-		if outcomes := examine(owner.Run.vmmOf(c.ID, owner.Spec), processes, owner.Spec); outcomes != nil && owner.Run.State() == Running {
-			all = append(all, examination{c.Name, outcomes})
+		if found := examine(c.Name, owner.Run.vmmOf(c.ID, owner.Spec), processes, owner.Spec); owner.Run.State() == Running {
+			all = append(all, found...)
 		}
 	}
 	return all, err
-})
+}
 
 // processesOf gives the folders under /proc of a container's processes, with any of Kata's that was moved out of its cgroup.
 func processesOf(v *host.View, run Run, container string) ([]string, error) {
@@ -120,33 +122,34 @@ func processesOf(v *host.View, run Run, container string) ([]string, error) {
 			processes = append(processes, filepath.Join(paths.Processes, strconv.Itoa(t.pid)))
 		}
 	}
-	return processes, err
+	slices.Sort(processes)
+	return slices.Compact(processes), err
 }
 
-// examine gives nothing for a guest that has died, since that weakens nothing.
-func examine(m vmm, processes []string, spec Spec) map[string]outcome {
-	i := slices.IndexFunc(processes, holdsVM)
-	if i < 0 {
-		if spec.Probe || spec.VMWaived || !slices.ContainsFunc(processes, isWorkload) { // escape.vmm reports the first two
-			return nil
-		}
+// examine judges every process of a guest that holds a VM, so that a sound one cannot stand for another.
+// It gives nothing for a guest that has died, since that weakens nothing.
+func examine(guest string, m vmm, processes []string, spec Spec) (all []examination) {
+	holders := slices.DeleteFunc(slices.Clone(processes), func(proc string) bool { return !holdsVM(proc) })
+	mayLackVM := spec.Probe || spec.VMWaived // escape.vmm reports those
+	if len(holders) == 0 && !mayLackVM && slices.ContainsFunc(processes, isWorkload) {
 		outcomes := map[string]outcome{}
 		for _, check := range vmmChecks {
 			outcomes[check.id] = outcome{problems: []string{noVMM}}
 		}
-		return outcomes
+		return []examination{{guest, outcomes}}
 	}
-	m.proc = processes[i]
-	outcomes := map[string]outcome{}
-	for _, check := range vmmChecks {
-		problems, err := check.problems(m)
-		outcomes[check.id] = outcome{problems, err}
+	for _, m.proc = range holders {
+		outcomes := map[string]outcome{}
+		for _, check := range vmmChecks {
+			problems, err := check.problems(m)
+			outcomes[check.id] = outcome{problems, err}
+		}
+		// A dying process lets go of its program first, and then of all else that was just read.
+		if _, err := os.Readlink(m.proc + "/exe"); !host.Ended(err) {
+			all = append(all, examination{guest, outcomes})
+		}
 	}
-	// A dying process lets go of its program first, and then of all else that was just read.
-	if _, err := os.Readlink(m.proc + "/exe"); host.Ended(err) {
-		return nil
-	}
-	return outcomes
+	return all
 }
 
 // isWorkload tells a process that runs on the host's kernel from what is left of Kata when a VM has just died.

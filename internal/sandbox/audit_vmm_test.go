@@ -57,9 +57,9 @@ func misses(v *host.View, controls ...modules.Control) string {
 	return strings.Join(ids, " ")
 }
 
-func judged(m vmm, spec Spec) string {
+func judged(m vmm, spec Spec, others ...string) string {
 	v := host.SeededView()
-	examinations.Seed(v, []examination{{"guest", examine(m, []string{m.proc}, spec)}}, nil)
+	examinations.Seed(v, examine("guest", m, append([]string{m.proc}, others...), spec), nil)
 	return misses(v, vmmControls()...)
 }
 
@@ -111,6 +111,12 @@ func TestEachWeaknessOfALiveVMMFailsItsControl(t *testing.T) {
 		if got := judged(m, Spec{}); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestASoundVMMDoesNotStandForASecond(t *testing.T) {
+	if got := judged(soundVMM(t), Spec{}, soundVMM(t).proc); !strings.Contains(got, "vmm.jail=fail") {
+		t.Errorf("got %q", got)
 	}
 }
 
