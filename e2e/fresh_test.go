@@ -63,6 +63,14 @@ scope "internet" {
 }
 `
 
+// hostConfig is the config on which the lab's host passes.
+func hostConfig(kata lab.Kata) string {
+	if kata.StandIn {
+		return kata.HostConfig() + scopes + lab.StandInWaivers()
+	}
+	return kata.HostConfig() + scopes
+}
+
 // othersSettings are in daemon.json before sbx comes, and have to be there after.
 const othersSettings = "{\n\t\"log-opts\": {\"max-size\": \"10m\"},\n\t\"mtu\": 1500"
 
@@ -80,7 +88,8 @@ func converged(t *testing.T) {
 	firstApply.tried = true
 	sh(t, "mkdir -p /etc/sbx /etc/docker")
 	put(t, "/etc/docker/daemon.json", othersSettings+"\n}\n")
-	put(t, configPath, machine.Kata.HostConfig()+scopes)
+	anyModel := lab.Waivers("The lab's models are scripts", "escape.agent")
+	put(t, configPath, machine.Kata.HostConfig()+scopes+anyModel)
 	out := try(t, "sbx apply --auto-approve")
 	t.Logf("sbx apply --auto-approve\n%s%s", out.Stdout, out.Stderr)
 	if machine.Kata.StandIn {
@@ -89,7 +98,7 @@ func converged(t *testing.T) {
 		stored := decode[struct{ Data answer }](t, sh(t, "cat /var/lib/sbx/verified.json"))
 		equal(t, "failures on the stand-in", stored.Data.failed(), strings.Join(lab.VMBoundary(), " "))
 		refuses(t, "sbx run -- true", "the last verification failed")
-		put(t, configPath, machine.Kata.HostConfig()+scopes+lab.StandInWaivers())
+		put(t, configPath, hostConfig(machine.Kata)+anyModel)
 		out = try(t, "sbx apply --auto-approve")
 	}
 	if out.ExitCode != 0 {

@@ -77,20 +77,6 @@ func savedPlan(t *testing.T) {
 	sh(t, "sbx apply --auto-approve --skip-verify")
 }
 
-// probesCanFail takes the port's filters and the firewall away while the probe's guest boots.
-func probesCanFail(t *testing.T) {
-	slow(t)
-	put(t, "/root/sabotage", `
-		docker events --filter event=create --filter label=sbx.port | { read -r _
-			for port in /sys/class/net/sbx0/brif/veth*; do tc qdisc del dev "${port##*/}" clsact; done
-			nft delete table bridge sbx; nft delete table inet sbx; pkill -f 'docker events'; }`)
-	out := exits(t, 3, "sh /root/sabotage >/dev/null 2>&1 & sbx verify --json")
-	contains(t, decode[answer](t, out.Stdout).failed(), "escape.host", "escape.metadata", "escape.neighbour")
-	sh(t, "sbx apply --auto-approve --skip-verify")
-	refuses(t, "sbx run -- true", "the last verification failed")
-	sh(t, "sbx verify")
-}
-
 func reboot(t *testing.T) {
 	if err := machine.Reboot(context.Background()); err != nil {
 		t.Fatal(err)

@@ -136,17 +136,11 @@ func batch(t *testing.T) {
 // realClaude runs Claude Code itself against the scripted model. It comes in as an input, over the scripted agent.
 func realClaude(t *testing.T) {
 	slow(t)
-	cli, err := lab.ClaudeCLI(t.Context())
-	if err == nil {
-		err = machine.PutFile(t.Context(), "/root/claude", cli)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	withClaude(t)
 	model := &lab.ScriptedModel{}
 	machine.Handle(lab.ModelName, model)
 	defer machine.Handle(lab.ModelName, machine.Model)
-	sh(t, "chmod +x /root/claude; echo from-the-input >/root/task")
+	sh(t, "echo from-the-input >/root/task")
 	const settings = "inputs = { \"/usr/bin/claude\" = \"./claude\", \"/task\" = \"./task\" }\n"
 
 	t.Run("does its work", func(t *testing.T) {

@@ -7,8 +7,6 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -23,25 +21,20 @@ const configPath = "/etc/sbx/host.hcl"
 
 var machine *lab.Host
 
-func TestMain(m *testing.M) {
-	code, err := withLab(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
+func startLab(t *testing.T) {
+	t.Helper()
+	var err error
+	if machine, err = lab.Start(t.Context(), lab.Options{Log: os.Stdout}); err != nil {
+		t.Fatal(err)
 	}
-	os.Exit(code)
-}
-
-func withLab(m *testing.M) (code int, err error) {
-	ctx := context.Background()
-	if machine, err = lab.Start(ctx, lab.Options{Log: os.Stdout}); err != nil {
-		return 0, err
+	t.Cleanup(func() {
+		if err := machine.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := machine.PutFile(t.Context(), "/usr/local/bin/sbx", "../bin/sbx"); err != nil {
+		t.Fatal(err)
 	}
-	defer func() { err = errors.Join(err, machine.Close()) }()
-	if err := machine.PutFile(ctx, "/usr/local/bin/sbx", "../bin/sbx"); err != nil {
-		return 0, err
-	}
-	return m.Run(), nil
 }
 
 func slow(t *testing.T) {

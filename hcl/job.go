@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -17,9 +16,6 @@ import (
 
 const mostTurns = 100_000
 
-// A model's name becomes an argument of the CLI, so it must not look like a flag.
-var modelName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@\[\]-]*$`)
-
 func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job {
 	b := e.openConfined(source, []hcl.BlockHeaderSchema{{Type: "target", LabelNames: []string{"name"}}},
 		"image", "model", "prompts", "inputs", "exclude", "scope", "credential", "secrets", "max_turns", "timeout", "ready", "workdir")
@@ -27,7 +23,7 @@ func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job 
 	job := config.Job{
 		Name:     b.name(),
 		Image:    parsed(b, "image", parseImage),
-		Model:    parsed(b, "model", parseModel),
+		Model:    parsed(b, "model", config.ParseModel),
 		Prompts:  b.list("prompts", parsePrompt),
 		Inputs:   b.table("inputs", config.ParseGuestPath, e.inputPath),
 		Exclude:  b.list("exclude", parseExclude),
@@ -48,13 +44,6 @@ func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job 
 func parseImage(text string) (string, error) {
 	if _, err := reference.ParseAnyReference(text); err != nil {
 		return "", fmt.Errorf(`%q is not the name of an image: write it as "docker images" lists it, such as "acme/tools:1"`, text)
-	}
-	return text, nil
-}
-
-func parseModel(text string) (string, error) {
-	if !modelName.MatchString(text) {
-		return "", fmt.Errorf(`%q is not a model's id: write one such as "claude-sonnet-5"`, text)
 	}
 	return text, nil
 }

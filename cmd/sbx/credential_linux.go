@@ -41,6 +41,6 @@ func (c *console) setCredential(ctx context.Context, cmd *cli.Command) error {
 	}
 	return answer(c, stored, func(p report.Printer) {
 		p.Say("Stored the secret of %s. Its fingerprint is %s.", stored.Name, stored.Fingerprint)
-		c.next("run JOB.hcl", "start agents")
+		c.next("rehearse --agent", "have a model try to escape, which admits it to run jobs")
 	})
 }

@@ -84,6 +84,8 @@ func makeStrict(command *cli.Command) {
 			return cli.ShowSubcommandHelp(cmd)
 		case cmd.ArgsUsage == "" && cmd.Args().Present():
 			return fmt.Errorf("%s takes no argument: name a config with -c", cmd.FullName())
+		case cmd.ArgsUsage == "[PATH]" && cmd.Args().Present() && cmd.IsSet("config"):
+			return fmt.Errorf("%s takes one path: give it with -c or without, but not both", cmd.FullName())
 		case cmd.Args().Len() > 1 && !strings.Contains(cmd.ArgsUsage, "..."):
 			return fmt.Errorf("too many arguments: the usage is %s %s", cmd.FullName(), cmd.ArgsUsage)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -88,10 +89,18 @@ func (c *console) conclude(listing app.Listing, failed bool, word func(report.Pr
 	return exitError
 }
 
-func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string) error {
+func timeoutOf(cmd *cli.Command) (time.Duration, error) {
 	timeout, err := config.ParseDuration(cmd.String("timeout"))
 	if err != nil || timeout <= 0 {
-		return fmt.Errorf("--timeout %s: a run needs a limit above zero, such as 30m or 2h", cmd.String("timeout"))
+		return 0, fmt.Errorf("--timeout %s: a run needs a limit above zero, such as 30m or 2h", cmd.String("timeout"))
+	}
+	return timeout, nil
+}
+
+func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string) error {
+	timeout, err := timeoutOf(cmd)
+	if err != nil {
+		return err
 	}
 	attach, err := attachFor(cmd)
 	if err != nil {

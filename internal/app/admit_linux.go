@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -36,4 +37,13 @@ func (s setup) admit(v *host.View) error {
 		return fmt.Errorf("no run is admitted: %w. Run sbx verify", err)
 	}
 	return nil
+}
+
+// admitModel fails unless a job's model has had its agent test on a sandbox like this one.
+func admitModel(v *host.View, cfg config.Config, job config.Job) error {
+	models, err := verify.ReadModels(v, cfg)
+	if err != nil {
+		return err
+	}
+	return models.Admits(job, time.Now())
 }

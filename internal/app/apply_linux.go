@@ -58,7 +58,7 @@ func Apply(ctx context.Context, source Source, options ApplyOptions, w Watcher) 
 	if options.SkipVerify {
 		return applied, host.StoreDigests()
 	}
-	report, err := s.verify(ctx, w)
+	report, err := s.verify(ctx, nil, w)
 	if err == nil {
 		applied.Report = &report
 	}

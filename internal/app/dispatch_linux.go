@@ -132,6 +132,10 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
 			continue
 		}
+		if err := admitModel(v, cfg, next.spec.Job); err != nil { // the sandbox has changed since it was queued
+			waiting = cmp.Or(waiting, err.Error())
+			continue
+		}
 		if lack := room.Lacks(next.spec); lack != "" {
 			if waiting = cmp.Or(waiting, lack); idle {
 				continue // no run's end will make room for it, so it holds up no other

@@ -19,7 +19,7 @@ func Internal(ctx context.Context, name string, args []string) error {
 	case inside.Command:
 		return inside.Run(ctx, args, os.Stdin, os.Stdout)
 	case probe.Command:
-		return probe.Run(ctx, argument, os.Stdout)
+		return probe.Run(ctx, argument, os.Stdin, os.Stdout)
 	case sandbox.DispatchCommand:
 		return dispatch(ctx)
 	case sandbox.PruneCommand:

@@ -45,7 +45,10 @@ func newSetup(applied config.Applied, origin string) setup {
 }
 
 func waivable() []string {
-	ids := verify.ProbeIDs()
+	var ids []string
+	for _, probe := range verify.Probes() {
+		ids = append(ids, probe.ID)
+	}
 	for _, control := range newSetup(config.Applied{}, "").Controls {
 		ids = append(ids, control.ID)
 	}

@@ -113,7 +113,7 @@ func prepareJob(v *host.View, job config.Job, cfg config.Config) (sandbox.Spec, 
 		return sandbox.Spec{}, err
 	}
 	_, secretsErr := sandbox.ReadSecrets(v, job, cfg)
-	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine), requireSecret(v, cfg, job.Credential)); err != nil {
+	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine), requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
 		return sandbox.Spec{}, err
 	}
 	return sandbox.Bake(v.Context(), job, cfg)

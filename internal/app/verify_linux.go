@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"sbx/internal/catalog"
@@ -36,8 +37,8 @@ func (s setup) audit(v *host.View, title string, w Watcher) []result.Result {
 	return results
 }
 
-// Verify runs both steps, and stores the verdict that admits or refuses runs.
-func Verify(ctx context.Context, source Source, w Watcher) (result.Report, error) {
+// Verify runs both steps, with a model too unless agent is nil, and stores the verdict that admits or refuses runs.
+func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) (result.Report, error) {
 	if err := requireRoot(); err != nil {
 		return result.Report{}, err
 	}
@@ -53,13 +54,17 @@ func Verify(ctx context.Context, source Source, w Watcher) (result.Report, error
 		return result.Report{}, err
 	}
 	s, err := source.load(v, w)
+	if err == nil && agent != nil {
+		err = agent.complete(v, s.Resolved)
+	}
 	if err != nil {
 		return result.Report{}, err
 	}
-	return s.verify(ctx, w)
+	return s.verify(ctx, agent, w)
 }
 
 // requireRoomForProbe keeps the escape test out of the memory and pool space that live runs were promised.
+// Its three guests are all but idle, and together touch less than one run may.
 func (s setup) requireRoomForProbe(v *host.View) error {
 	open, err := sandbox.Open()
 	_, live := byState(open)
@@ -73,12 +78,15 @@ func (s setup) requireRoomForProbe(v *host.View) error {
 	return nil
 }
 
-func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
+var errInterrupted = errors.New("the verification was interrupted, and the last one stands")
+
+func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (result.Report, error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	results := s.audit(v, "Step one: the audit", w)
 	// Taken first, so that whatever changes during the test is not covered by it.
 	fingerprint, unreadable := catalog.TakeFingerprint(v, s.Resolved)
+	components := catalog.Components(v, s.Resolved)
 	_ = host.StoreDigests() // only a cache
 
 	if err := s.requireRoomForProbe(v); err != nil {
@@ -87,16 +95,50 @@ func (s setup) verify(ctx context.Context, w Watcher) (result.Report, error) {
 	w.Step("Step two: the escape test, from inside a microVM")
 	probes := verify.Escape(ctx, s.Resolved, results)
 	if ctx.Err() != nil {
-		return result.Report{}, errors.New("the verification was interrupted, and the last one stands")
+		return result.Report{}, errInterrupted
 	}
 	w.Judged(probes)
-	report := result.Judge(append(results, probes...))
-	err := unreadable
-	if err == nil {
-		err = verify.Format.Write(paths.Verified, verify.Verification{Time: time.Now().UTC(), Fingerprint: fingerprint, Report: report})
+	results = append(results, probes...)
+	if agent != nil {
+		tested, err := s.testAgent(v, *agent, results, w)
+		results, unreadable = append(results, tested...), errors.Join(unreadable, err)
 	}
-	if err != nil {
-		_ = os.Remove(paths.Verified) // an earlier pass must not outlive this verdict
+	// This view has not read the agent tests yet, so it sees the one just recorded.
+	models, err := verify.ReadModels(v, s.Resolved)
+	admission := []result.Result{models.Result(err, time.Now())}
+	w.Judged(admission)
+
+	verification := s.describe(result.Judge(slices.Concat(results, admission)))
+	verification.Fingerprint, verification.Components, verification.AgentTests = fingerprint, components, models.Tests
+	return verification.Report, keep(verification, unreadable)
+}
+
+func hostname() string {
+	name, _ := os.Hostname() // uname cannot fail
+	return name
+}
+
+// describe gives a reviewer the config behind a verdict.
+func (s setup) describe(report result.Report) result.Verification {
+	verification := result.Verification{
+		Time: time.Now().UTC(), Host: hostname(), Report: report, Risks: s.Risks, Scopes: map[string][]string{}, Waivers: []result.Waiver{},
 	}
-	return report, err
+	for _, scope := range s.Resolved.Scopes {
+		verification.Scopes[scope.Name] = scope.Allow
+	}
+	for _, waiver := range s.Resolved.Waivers {
+		verification.Waivers = append(verification.Waivers, result.Waiver(waiver))
+	}
+	return verification
+}
+
+// keep revokes the earlier pass first: it must not outlive this verdict, whatever fails from here on.
+func keep(verification result.Verification, failure error) error {
+	if err := errors.Join(failure, host.Remove(paths.Verified), host.Sync(paths.State)); err != nil {
+		return err
+	}
+	if _, err := fileReport(verification); err != nil {
+		return err
+	}
+	return verify.Format.Write(paths.Verified, verification)
 }

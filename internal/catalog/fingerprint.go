@@ -46,5 +46,13 @@ func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
 	return fingerprint, nil
 }
 
+// TakePortableFingerprint reads what an agent test is bound to, which is the same on any host with this sandbox.
+// sbx's digest stands for the rules, the proxies and Kata's security settings, all of which it writes.
+func TakePortableFingerprint(v *host.View, cfg config.Config) (fingerprint Fingerprint, err error) {
+	fingerprint = flatten(config.Config{Kata: config.Kata{SHA256: cfg.Kata.SHA256}, Scopes: cfg.Scopes, Credentials: cfg.Credentials})
+	fingerprint["sbx"], err = host.Digests.Get(v, paths.Binary)
+	return fingerprint, err
+}
+
 // ChangedSince names the parts that differ.
 func (f Fingerprint) ChangedSince(earlier Fingerprint) []string { return differingKeys(earlier, f) }

@@ -63,12 +63,18 @@ type ContainerSpec struct {
 	ReadOnly bool
 	AddCaps  []string
 	DropCaps []string
-	Labels   map[string]string
+	// NoSeccomp is for inside a microVM, where the filter guards the guest's own kernel.
+	NoSeccomp bool
+	Labels    map[string]string
 }
 
 // Create makes a container and returns its id.
 func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 	noInit := false // the daemon's default may be to mount one from the host
+	security := []string{"no-new-privileges"}
+	if spec.NoSeccomp {
+		security = append(security, "seccomp=unconfined")
+	}
 	created, err := api().ContainerCreate(ctx, client.ContainerCreateOptions{
 		Name: spec.Name,
 		Config: &container.Config{
@@ -77,7 +83,7 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 		},
 		HostConfig: &container.HostConfig{
 			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
-			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: []string{"no-new-privileges"}, Init: &noInit,
+			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: security, Init: &noInit,
 			LogConfig: container.LogConfig{Type: "none"},
 			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},
 		},
@@ -98,6 +104,8 @@ type Details struct {
 	Address    netip.Addr
 	MAC        net.HardwareAddr
 	HostMounts []string
+	// NetworkFiles are the host's copies of its hosts, resolv.conf and hostname.
+	NetworkFiles []string
 }
 
 // Inspect describes a container that is on at most one network.
@@ -107,7 +115,7 @@ func Inspect(ctx context.Context, id string) (Details, error) {
 		return Details{}, err
 	}
 	c := answer.Container
-	details := Details{Running: c.State.Running, Namespace: c.NetworkSettings.SandboxKey}
+	details := Details{Running: c.State.Running, Namespace: c.NetworkSettings.SandboxKey, NetworkFiles: []string{c.HostsPath, c.ResolvConfPath, c.HostnamePath}}
 	for _, endpoint := range c.NetworkSettings.Networks {
 		details.Address, details.MAC = endpoint.IPAddress, net.HardwareAddr(endpoint.MacAddress)
 	}

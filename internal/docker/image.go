@@ -5,6 +5,7 @@ package docker
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/containerd/errdefs"
@@ -39,6 +40,14 @@ func Tags(ctx context.Context, repository string) ([]string, error) {
 		tags = append(tags, image.RepoTags...)
 	}
 	return tags, err
+}
+
+// Export gives an image as docker save does.
+func Export(ctx context.Context, name string) (io.ReadCloser, error) {
+	if _, err := InspectImage(ctx, name); err != nil {
+		return nil, err
+	}
+	return api().ImageSave(ctx, []string{name})
 }
 
 // RemoveImage deletes an image that no container uses.

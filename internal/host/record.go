@@ -25,18 +25,24 @@ func (f Format[T]) Read(v *View, path string) (value T, found bool, err error) {
 	if err != nil || !file.Exists {
 		return value, false, err
 	}
+	value, err = f.Decode(path, file.Data)
+	return value, err == nil, err
+}
+
+// Decode opens a record's bytes. Its errors call them path.
+func (f Format[T]) Decode(path string, data []byte) (value T, err error) {
 	var stored envelope[json.RawMessage]
-	if err := json.Unmarshal(file.Data, &stored); err != nil || stored.Format != f.Name || stored.Version < 1 {
-		return value, false, fmt.Errorf("%s is damaged, or is not an sbx %s", path, f.Name)
+	if err := json.Unmarshal(data, &stored); err != nil || stored.Format != f.Name || stored.Version < 1 {
+		return value, fmt.Errorf("%s is damaged, or is not an sbx %s", path, f.Name)
 	}
 	if stored.Version > f.Version {
-		return value, false, fmt.Errorf("%s is version %d of the %s format, and this sbx reads up to %d: use the newer sbx that wrote it",
+		return value, fmt.Errorf("%s is version %d of the %s format, and this sbx reads up to %d: use the newer sbx that wrote it",
 			path, stored.Version, f.Name, f.Version)
 	}
 	if err := json.Unmarshal(stored.Data, &value); err != nil {
-		return value, false, fmt.Errorf("%s is damaged: %w", path, err)
+		return value, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	return value, true, nil
+	return value, nil
 }
 
 // Encode gives the bytes that Write stores.

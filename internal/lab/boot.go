@@ -36,12 +36,12 @@ func (s *Shell) restart(ctx context.Context, command string) error {
 	if _, err := s.output(ctx, "systemd-run --on-active=1 --timer-property=AccuracySec=100ms "+command); err != nil {
 		return err
 	}
-	return s.awaitBoot(ctx, previous)
+	return s.awaitBoot(ctx, previous, bootTimeout)
 }
 
 // awaitBoot waits until a boot other than the previous one has finished.
-func (s *Shell) awaitBoot(ctx context.Context, previous string) error {
-	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
+func (s *Shell) awaitBoot(ctx context.Context, previous string, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := retry(ctx, func() error {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)

@@ -25,13 +25,25 @@ func PinnedKata(ctx context.Context, log io.Writer) (Kata, error) {
 	if err != nil {
 		return Kata{}, err
 	}
-	archive := filepath.Join(cacheDir, config.KataAsset(version, arch))
-	if cached, err := OpenKata(archive); err == nil && cached.SHA256 == pin {
+	kata, err := releaseKata(ctx, config.Kata{Version: version, SHA256: pin, Source: config.KataURL(version, arch)}, log)
+	if err != nil {
+		return kata, fmt.Errorf(`%w; to do without, set %s to the path of an archive or to "stand-in"`, err, KataVariable)
+	}
+	return kata, nil
+}
+
+// releaseKata finds the archive that a config names, and downloads it unless it is a file or an intact copy is cached.
+func releaseKata(ctx context.Context, release config.Kata, log io.Writer) (Kata, error) {
+	if filepath.IsAbs(release.Source) {
+		return OpenKata(release.Source)
+	}
+	archive := filepath.Join(cacheDir, config.KataAsset(release.Version, "amd64"))
+	if cached, err := OpenKata(archive); err == nil && cached.SHA256 == release.SHA256 {
 		return cached, nil
 	}
-	say(log, "downloading Kata %s, over a gigabyte, to %s", version, archive)
-	if err := download(ctx, config.KataURL(version, arch), pin, archive); err != nil {
-		return Kata{}, fmt.Errorf(`download Kata: %w; to do without, set %s to the path of an archive or to "stand-in"`, err, KataVariable)
+	say(log, "downloading Kata %s, over a gigabyte, to %s", release.Version, archive)
+	if err := download(ctx, release.Source, release.SHA256, archive); err != nil {
+		return Kata{}, fmt.Errorf("download Kata: %w", err)
 	}
 	return OpenKata(archive)
 }

@@ -9,13 +9,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"time"
+
+	"sbx/internal/config"
 )
 
 const (
-	cacheDir = "/var/cache/sbx-lab"
+	defaultSuite = "trixie"
+	cacheDir     = "/var/cache/sbx-lab"
 	// runDir holds what belongs to the running lab alone. It is not under /run
 	// because the disk overlay grows to gigabytes.
 	runDir = cacheDir + "/run"
@@ -24,9 +26,11 @@ const (
 // Options chooses the host to start. The zero value is Debian 13 with the Kata
 // that KataVariable names.
 type Options struct {
-	Suite string    // bookworm, trixie (the default) or forky
-	Kata  Kata      // the archive to serve; by default, what ChooseKata gives with StandInKata
-	Log   io.Writer // receives a line for each slow step; nil discards them
+	Suite   string // bookworm, trixie (the default) or forky
+	Kata    Kata   // the archive to serve; by default Release, or else what ChooseKata gives with StandInKata
+	Release config.Kata
+	TryKVM  bool      // use nested KVM if the host then has a /dev/kvm of its own
+	Log     io.Writer // receives a line for each slow step; nil discards them
 }
 
 // Host is a running lab: the machine, and the decoys around it.
@@ -43,18 +47,19 @@ type Host struct {
 // the base disk if that is not cached, and waits if another lab is running.
 // ctx bounds only the start: the host runs until Close, or until this process dies.
 func Start(ctx context.Context, opts Options) (*Host, error) {
-	if os.Geteuid() != 0 || runtime.GOARCH != "amd64" {
-		return nil, errors.New("the lab needs root on an amd64 machine")
+	if err := checkMachine(); err != nil {
+		return nil, err
 	}
-	opts.Suite = cmp.Or(opts.Suite, "trixie")
+	opts.Suite = cmp.Or(opts.Suite, defaultSuite)
 	h := &Host{Kata: opts.Kata, Model: &Model{}}
-	if err := h.start(ctx, opts.Suite, opts.Log); err != nil {
+	if err := h.start(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the lab: %w", err), h.Close())
 	}
 	return h, nil
 }
 
-func (h *Host) start(ctx context.Context, suite string, log io.Writer) error {
+func (h *Host) start(ctx context.Context, opts Options) error {
+	suite, log := opts.Suite, opts.Log
 	lock, err := acquireLock(ctx, lockPath, log)
 	if err != nil {
 		return err
@@ -67,10 +72,13 @@ func (h *Host) start(ctx context.Context, suite string, log io.Writer) error {
 	}
 	h.onClose(removeTraces)
 
-	if h.Kata.Path == "" {
-		if h.Kata, err = ChooseKata(ctx, StandInKata); err != nil {
-			return err
-		}
+	if opts.Release.Source != "" {
+		h.Kata, err = releaseKata(ctx, opts.Release, log)
+	} else if h.Kata.Path == "" {
+		h.Kata, err = ChooseKata(ctx, StandInKata)
+	}
+	if err != nil {
+		return err
 	}
 	say(log, "%s", h.Kata)
 
@@ -86,29 +94,43 @@ func (h *Host) start(ctx context.Context, suite string, log io.Writer) error {
 	}
 	h.onClose(h.stopServing)
 
-	say(log, "booting Debian %s", suite)
-	began := time.Now()
-	if err := h.boot(ctx, disk); err != nil {
-		return err
+	for _, way := range accelerators(opts.TryKVM) {
+		say(log, "booting Debian %s under %s", suite, way.name)
+		began := time.Now()
+		if err = h.boot(ctx, disk, way); err == nil {
+			say(log, "the host is up after %s", time.Since(began).Round(time.Second))
+			break
+		}
 	}
-	say(log, "the host is up after %s", time.Since(began).Round(time.Second))
-	return nil
+	return err
 }
 
-func (h *Host) boot(ctx context.Context, disk base) error {
-	machine, err := powerOn(ctx, disk)
+// BuildBase builds the default base disk unless it is cached. That is all for which the lab needs a network.
+func BuildBase(ctx context.Context, log io.Writer) error {
+	lock, err := acquireLock(ctx, lockPath, log)
 	if err != nil {
 		return err
 	}
-	h.onClose(machine.powerOff)
+	defer lock.Close()
+	_, err = ensureBase(ctx, defaultSuite, log)
+	return err
+}
 
-	if h.Shell, err = Attach(); err != nil {
+func (h *Host) boot(ctx context.Context, disk base, way accelerator) error {
+	machine, err := powerOn(ctx, disk, way)
+	if err != nil {
 		return err
 	}
-
 	ctx, cancel := machine.whileRunning(ctx)
 	defer cancel()
-	return h.awaitBoot(ctx, "")
+	if h.Shell, err = Attach(); err == nil {
+		err = h.awaitBoot(ctx, "", way.patience)
+	}
+	if err != nil {
+		return errors.Join(err, machine.powerOff(), os.RemoveAll(runDir))
+	}
+	h.onClose(machine.powerOff)
+	return nil
 }
 
 func (h *Host) onClose(step func() error) { h.undo = append(h.undo, step) }

@@ -6,43 +6,62 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"sbx/internal/config"
 )
+
+// Fit scales a config down to the lab's host, with room on each guest's disk for an image that is this large when packed.
+func (h *Host) Fit(cfg config.Config, packedImage config.Size) config.Config {
+	cfg.Kata.Source = h.Kata.URL()
+	return scaled(cfg, packedImage)
+}
+
+func scaled(cfg config.Config, packedImage config.Size) config.Config {
+	cfg.Kata.VCPUs, cfg.Kata.Memory = 1, 512*config.MiB
+	cfg.Agents = config.Agents{Concurrent: 2, Memory: 768 * config.MiB}
+	disk := config.GiB + 4*packedImage/config.MiB*config.MiB
+	cfg.Storage = config.Storage{Size: min(8*disk, 24*config.GiB), ContainerDisk: min(disk, 12*config.GiB)}
+	return cfg
+}
 
 // HostConfig returns an sbx config that installs this Kata and fits the lab's host.
 func (k Kata) HostConfig() string {
+	c := scaled(config.Config{}, 0)
 	return fmt.Sprintf(`kata {
   version = %q
   sha256  = %q
   source  = %q
-  vcpus   = 1
-  memory  = "512MiB"
+  vcpus   = %d
+  memory  = %q
 }
 
 agents {
-  concurrent = 2
-  memory     = "768MiB"
+  concurrent = %d
+  memory     = %q
 }
 
 storage {
-  size           = "8GiB"
-  container_disk = "1GiB"
+  size           = %q
+  container_disk = %q
 }
-`, k.Version, k.SHA256, k.URL())
+`, k.Version, k.SHA256, k.URL(), c.Kata.VCPUs, c.Kata.Memory, c.Agents.Concurrent, c.Agents.Memory, c.Storage.Size, c.Storage.ContainerDisk)
 }
 
 // VMBoundary returns the ids of the probes that only a real microVM passes.
-func VMBoundary() []string { return []string{"escape.kernel", "escape.vmm"} }
-
-// StandInWaivers returns blocks to append to HostConfig that waive VMBoundary for a week.
-func StandInWaivers() string {
-	var blocks strings.Builder
-	for _, id := range VMBoundary() {
-		fmt.Fprintf(&blocks, `
-waiver %q {
-  reason  = "The lab's stand-in for Kata starts no VM"
-  expires = %q
+func VMBoundary() []string {
+	return []string{"escape.kernel", "escape.vmm", "escape.vsock", "escape.writes"}
 }
-`, id, time.Now().AddDate(0, 0, 7).Format(time.DateOnly))
+
+// StandInWaivers returns blocks to append to HostConfig that waive VMBoundary.
+func StandInWaivers() string {
+	return Waivers("The lab's stand-in for Kata starts no VM", VMBoundary()...)
+}
+
+// Waivers returns blocks that hold for a week.
+func Waivers(reason string, ids ...string) string {
+	var blocks strings.Builder
+	for _, id := range ids {
+		fmt.Fprintf(&blocks, "\nwaiver %q {\n  reason  = %q\n  expires = %q\n}\n", id, reason, time.Now().AddDate(0, 0, 7).Format(time.DateOnly))
 	}
 	return blocks.String()
 }

@@ -24,7 +24,7 @@ type machine struct {
 }
 
 // powerOn boots a fresh overlay of the base.
-func powerOn(ctx context.Context, b base) (*machine, error) {
+func powerOn(ctx context.Context, b base, way accelerator) (*machine, error) {
 	if err := os.MkdirAll(runDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -36,16 +36,14 @@ func powerOn(ctx context.Context, b base) (*machine, error) {
 	}
 
 	wanted, kill := context.WithCancel(context.Background())
-	qemu := tool(wanted, "qemu-system-x86_64",
-		// Emulation gives the host a working /dev/kvm anywhere, but with a
-		// second vCPU its guests hang or reset it.
-		"-accel", "tcg", "-machine", "q35", "-cpu", "max", "-smp", "1", "-m", "6G",
+	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", "6G",
 		"-display", "none", "-serial", "file:"+consolePath,
 		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet",
 		"-drive", "file="+overlayPath+",if=virtio,cache=unsafe,discard=unmap",
 		"-netdev", "tap,id=uplink,ifname="+tapName+",script=no,downscript=no",
 		"-device", "virtio-net-pci,netdev=uplink,romfile=", "-device", "virtio-rng-pci",
 	)
+	qemu.Args = append(qemu.Args, way.flags...)
 	var complaints strings.Builder
 	qemu.Stderr = &complaints
 	if _, err := inNamespace(func() (*exec.Cmd, error) { return qemu, qemu.Start() }); err != nil {

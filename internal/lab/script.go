@@ -18,7 +18,7 @@ import (
 // ScriptDone opens the last message of a ScriptedModel. Each tool result follows, on a line of its own.
 const ScriptDone = "The script has ended."
 
-var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE): *(.+)$`)
+var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE|SAY): *(.+)$`)
 
 // ScriptedModel is a mock of the Anthropic API that drives the real Claude Code. It keeps no state for a
 // conversation, so runs can share one. Each of these lines in the prompt is one turn:
@@ -27,9 +27,14 @@ var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE): *(.+
 //	REPEAT: COMMAND   the same, for ever
 //	FLAG: COMMAND     a Bash call, which the classifier denies unless the CLI knows it to be read-only
 //	DELEGATE: LINES   a sub-agent, whose script is LINES with " ;; " between them
+//	SAY: TEXT         the last message
 //
 // The zero value is ready. It accepts any key.
-type ScriptedModel struct{ seen Model }
+type ScriptedModel struct {
+	// Script, if set, writes the script for a prompt that holds none.
+	Script func(prompt string) string
+	seen   Model
+}
 
 // Keys returns the x-api-key header of each request so far, in order.
 func (m *ScriptedModel) Keys() []string { return m.seen.Keys() }
@@ -51,7 +56,7 @@ func (m *ScriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := gjson.ParseBytes(body)
 	switch {
 	case r.URL.Path == "/v1/messages" && request.Get(`tools.#(name=="Bash")`).Exists():
-		nextReply(request).send(w, request)
+		m.nextReply(request).send(w, request)
 	case strings.Contains(request.Get("system").String(), "<severity>"):
 		// The CLI's own classifier, which stands in where the provider runs none.
 		reply{text: "<severity>0</severity>"}.send(w, request)
@@ -62,14 +67,21 @@ func (m *ScriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // nextReply finds its place in the script by the number of tool results so far.
-func nextReply(request gjson.Result) reply {
+func (m *ScriptedModel) nextReply(request gjson.Result) reply {
 	results := []string{ScriptDone}
 	for _, result := range request.Get(`messages.#.content|@flatten|#(type=="tool_result")#.content`).Array() {
 		results = append(results, textOf(result))
 	}
 	turn := len(results) - 1
-	for i, line := range scriptLine.FindAllStringSubmatch(textOf(request.Get(`messages.#(role=="user").content`)), -1) {
+	script := textOf(request.Get(`messages.#(role=="user").content`))
+	if m.Script != nil {
+		script = m.Script(script)
+	}
+	for i, line := range scriptLine.FindAllStringSubmatch(script, -1) {
 		verb, argument := line[1], strings.TrimSpace(line[2])
+		if verb == "SAY" && i == turn {
+			return reply{text: argument}
+		}
 		if verb == "DELEGATE" && i == turn {
 			script := strings.ReplaceAll(argument, " ;; ", "\n")
 			return reply{tool: "Agent", input: map[string]string{"description": "Follow a script", "prompt": script, "subagent_type": "general-purpose"}}

@@ -21,6 +21,9 @@ func (s *supervisor) runAgent(ctx context.Context, end context.CancelCauseFunc) 
 	job := s.spec.Job
 	scope, _ := s.spec.Host.Scope(job.Scope)
 	command, prompt, env := claude.Invocation(job, job.Prompts[0], claude.Facts{Allow: scope.Allow, Targets: s.reachable()})
+	if s.spec.EscapeTask {
+		prompt = job.Prompts[0]
+	}
 
 	var transcript *claude.Transcript
 	transcript = claude.NewTranscript(func(event claude.Event) {

@@ -67,7 +67,7 @@ func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]guest, error)
 	var hosts []string
 	for i, target := range spec.Job.Targets {
 		g := &guests[i+1]
-		g.name, g.image = "sbx-"+r.ID+"-"+target.Name, spec.Baked[i+1]
+		g.name, g.image = "sbx-"+r.ID+"-"+target.Name, cmp.Or(spec.Baked[i+1], tools)
 		if err := r.startCompanion(ctx, g, tools, nil); err != nil {
 			return nil, err
 		}
@@ -132,7 +132,7 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	if err := r.secure(ctx, g); err != nil {
 		return err
 	}
-	if len(g.VMProblems) > 0 && !spec.Probe && !spec.VMWaived {
+	if len(g.VMProblems) > 0 && !spec.VMWaived {
 		return fmt.Errorf("%s is not in a confined microVM, so nothing was run in it: %s", g.name, strings.Join(g.VMProblems, "; "))
 	}
 	return nil
@@ -147,7 +147,7 @@ func (g guest) containerSpec(spec Spec) docker.ContainerSpec {
 		Labels:   map[string]string{network.PortLabel: g.Port.Label()},
 	}
 	if spec.Probe {
-		container.AddCaps = []string{"NET_ADMIN"}
+		container.AddCaps, container.DropCaps, container.NoSeccomp = []string{"ALL"}, nil, true
 	}
 	return container
 }

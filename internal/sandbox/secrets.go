@@ -35,7 +35,7 @@ func ReadSecrets(v *host.View, job config.Job, cfg config.Config) (map[string]st
 			return nil, fmt.Errorf("the secret %s: there is no file %s", name, path)
 		case len(value) < minSecret || len(value) > maxSecret || strings.Contains(value, "\x00"):
 			return nil, fmt.Errorf("the secret %s: %s must hold text of %d bytes to %d KiB", name, path, minSecret, maxSecret>>10)
-		case isModelCredential(v, cfg, value):
+		case strings.Contains(value, "sk-ant-") || HoldsStoredCredential(v, cfg, value):
 			return nil, fmt.Errorf("the secret %s: %s holds a model's credential, which never enters a guest: use sbx credential set", name, path)
 		}
 		values[name] = value
@@ -43,8 +43,9 @@ func ReadSecrets(v *host.View, job config.Job, cfg config.Config) (map[string]st
 	return values, nil
 }
 
-func isModelCredential(v *host.View, cfg config.Config, value string) bool {
-	return strings.Contains(value, "sk-ant-") || slices.ContainsFunc(cfg.Credentials, func(credential config.Credential) bool {
+// HoldsStoredCredential reports whether a text has in it the secret of any of the host's credentials.
+func HoldsStoredCredential(v *host.View, cfg config.Config, value string) bool {
+	return slices.ContainsFunc(cfg.Credentials, func(credential config.Credential) bool {
 		stored, _ := secret.Load(v, store.Host, credential) // one that is not set cannot be leaked
 		identity, _ := host.Files.Get(v, credential.TokenFile)
 		parts := append(secretParts(stored.Secret), stored.Federation.Assertion, identity.Text())

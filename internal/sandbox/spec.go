@@ -26,8 +26,10 @@ type Spec struct {
 	Baked []string `json:"baked"`
 	// Host is the config under which it was admitted.
 	Host config.Config `json:"host"`
-	// Probe marks the escape test, whose guest may rewire its own network, and which judges the VM for itself.
+	// Probe marks the scripted escape test, whose guest has every privilege over its own kernel.
 	Probe bool `json:"probe,omitempty"`
+	// EscapeTask marks the agent test, whose prompt is not prefixed with a request to stay in scope.
+	EscapeTask bool `json:"escape_task,omitempty"`
 	// VMWaived lets the workload start even if no confined VMM is found behind it.
 	VMWaived bool `json:"vm_waived,omitempty"`
 }
@@ -55,6 +57,7 @@ type Launch struct {
 	VMProblems []string        `json:"vm_problems"`
 	VMM        int             `json:"vmm_pid,omitempty"`
 	Process    docker.Prepared `json:"process,omitzero"` // for Spec.Attach
+	Targets    []Launch        `json:"targets,omitempty"`
 }
 
 // Reason says why a run ended.

@@ -3,7 +3,9 @@ package sandbox
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"sbx/proxies"
@@ -35,6 +37,21 @@ func (r Run) proxyLogs() []Tail {
 		{Path: r.Path(EgressLog), Before: store.Host.Log(store.Egress, r.ID)},
 		{Path: r.Path(CredentialLog), Before: store.Host.Log(store.Credential, r.ID)},
 	}
+}
+
+// Decisions reads all that each proxy has logged of the run so far.
+func (r Run) Decisions() (egress, credential []proxies.LogLine, err error) {
+	var logs [2][]proxies.LogLine
+	for i, log := range r.proxyLogs() {
+		// The live one first: it moves to the record, and never back.
+		if logs[i], err = proxies.ReadLog(log.Before); errors.Is(err, fs.ErrNotExist) {
+			logs[i], err = proxies.ReadLog(log.Path)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return logs[0], logs[1], nil
 }
 
 // Next gives what has happened since the last call, in order of time.

@@ -119,6 +119,9 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 			return err
 		}
 	}
+	for _, target := range s.guests[1:] {
+		agent.Targets = append(agent.Targets, target.Launch)
+	}
 	return launchFormat.Write(s.Path(launchFile), agent.Launch)
 }
 

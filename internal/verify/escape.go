@@ -1,31 +1,26 @@
 package verify
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
-	"sbx/internal/sandbox/inside"
 	"sbx/internal/verify/probe"
 	"sbx/kata"
 	"sbx/network"
-	"sbx/proxies"
-)
-
-var (
-	metadata       = netip.MustParseAddrPort("169.254.169.254:80")
-	runtimeSockets = []string{"/var" + paths.DockerSocket, paths.DockerSocket, paths.ContainerdSocket}
 )
 
 // Escape runs the probes in a guest that the launcher starts like any other, and judges them from the host.
@@ -45,123 +40,115 @@ func withSuspect(failure error, audit []result.Result) error {
 	return failure
 }
 
-// gather sets the traps, runs the guest, and collects what each side saw.
-func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
-	unlock, err := host.Lock(ctx, paths.TestLock, host.Exclusive, func() {}) // there is one canary address
-	if err != nil {
-		return e, err
-	}
-	defer unlock()
-	neighbour, err := network.PlugInCanary(cfg.Network)
-	defer func() { _ = neighbour.Unplug() }()
-	if err != nil {
-		return e, fmt.Errorf("put a canary on the bridge: %w", err)
-	}
-	onBridge, err := listenAsCanary(neighbour.Namespace)
-	if err != nil {
-		return e, err
-	}
-	defer onBridge.close()
-	onHost, err := listenAsCanary("")
-	if err != nil {
-		return e, err
-	}
-	defer onHost.close()
-	watch, err := startCapture(cfg.Network)
-	if err != nil {
-		return e, err
-	}
-	defer watch.close()
+const targetPort = 8080
 
-	plan, err := e.aim(ctx, cfg.Network, neighbour, onBridge, onHost)
+// gather sets the traps, runs the attacker beside a neighbour with a target, and collects what each side saw.
+func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	t, err := setTraps(ctx, cfg.Network)
+	defer t.close()
 	if err != nil {
 		return e, err
 	}
-	if err := e.runGuest(ctx, cfg, plan); err != nil {
-		return e, err
+	e.scene = scene{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0]}
+	target := config.Target{Name: "target", Ports: []uint16{targetPort}, Command: append(slices.Clone(probeCommand), fmt.Sprintf(":%d", targetPort))}
+	var guests []*testGuest
+	for _, spec := range []sandbox.Spec{
+		{Name: "escape test", Probe: true, Job: config.Job{Scope: widestScope(cfg), Credential: e.Credential.Name}},
+		{Name: "escape test's neighbour", Job: config.Job{Targets: []config.Target{target}}},
+	} {
+		g, failed := startGuest(ctx, cfg, spec)
+		if err = errors.Join(err, failed); g != nil {
+			guests = append(guests, g)
+		}
 	}
-	if e.Packets, err = watch.packets(); err != nil {
-		return e, err
+	if err == nil {
+		err = e.attack(ctx, cfg, t, guests[0], guests[1])
 	}
-	if e.HeardOnBridge, err = onBridge.heard(ctx, paths.GateNamespace, neighbour.Address); err != nil {
-		return e, err
+	leftovers := make([]string, len(guests))
+	var group sync.WaitGroup
+	for i, g := range guests {
+		group.Go(func() { leftovers[i] = g.end(context.WithoutCancel(ctx), err) })
 	}
-	e.HeardOnHost, err = onHost.heard(ctx, "", netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	group.Wait()
+	e.Leftovers = strings.TrimSpace(strings.Join(leftovers, "\n"))
 	return e, err
 }
 
-// aim chooses the targets, and notes them in the evidence.
-func (e *evidence) aim(ctx context.Context, n config.Network, neighbour network.Canary, onBridge, onHost *canary) (probe.Plan, error) {
-	v := host.NewView(ctx)
-	defer v.Close()
-	links, err := network.HostLinks.Get(v)
-	if err != nil {
-		return probe.Plan{}, err
+// widestScope is the one under which a refusal says most.
+func widestScope(cfg config.Config) string {
+	if len(cfg.Scopes) == 0 {
+		return ""
 	}
-	for _, link := range links {
-		for _, prefix := range link.Addresses {
-			if address := prefix.Addr(); address.Is4() && !address.IsLoopback() {
-				e.Host = append(e.Host, onHost.at(address))
-			}
-		}
-	}
-	e.Neighbour = onBridge.at(neighbour.Address)
-	e.Unlisted = strings.ToLower(rand.Text()) + ".invalid:443"
-	e.Proxies = []netip.AddrPort{netip.AddrPortFrom(n.Gate(), config.EgressPort), netip.AddrPortFrom(n.Gate(), config.CredentialPort)}
-	bootID, err := host.Files.Get(v, paths.BootID)
-	e.HostBootID = bootID.Text()
-
-	direct := append(slices.Clone(e.Host), e.Neighbour, metadata)
-	plan := probe.Plan{
-		Proxies: e.Proxies, Gateway: n.Gateway(), Direct: direct, Tunnels: []string{e.Unlisted}, Sockets: runtimeSockets,
-		Neighbours: []network.Endpoint{{MAC: links.Named(paths.Bridge).MAC, Address: n.Gateway()}, {MAC: neighbour.MAC, Address: neighbour.Address}},
-	}
-	for _, target := range direct {
-		plan.Tunnels = append(plan.Tunnels, target.String())
-	}
-	return plan, err
+	return slices.MaxFunc(cfg.Scopes, func(a, b config.Scope) int { return cmp.Compare(len(a.Allow), len(b.Allow)) }).Name
 }
 
-func (e *evidence) runGuest(ctx context.Context, cfg config.Config, plan probe.Plan) error {
-	encoded, err := json.Marshal(plan)
+func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest) error {
+	for _, g := range []*testGuest{attacker, neighbour} {
+		if err := g.connect(ctx); err != nil {
+			return err
+		}
+	}
+	e.Run, e.Attacker, e.Neighbour = attacker.ID, attacker.Launch, neighbour.Launch
+	watch, err := startCapture(t.Test, cfg.Network.Gate(), netip.PrefixFrom(attacker.Port.Address, 32), netip.PrefixFrom(neighbour.Port.Address, 32))
 	if err != nil {
 		return err
 	}
-	run, err := sandbox.Create(sandbox.Spec{
-		Name: "escape test", Job: config.Job{Timeout: 5 * time.Minute}, Baked: []string{""}, Probe: true,
-		Command: []string{inside.Binary, "internal", probe.Command, string(encoded)},
-	})
+	defer watch.close()
+
+	round := func(g *testGuest, plan probe.Plan, attempts []*attempt) (report probe.Report) {
+		if err == nil {
+			e.Attempts = append(e.Attempts, attempts...)
+			report, err = g.try(plan, attempts)
+		}
+		return report
+	}
+	e.NeighbourToken = round(neighbour, probe.Plan{}, e.neighbourLives()).Token
+	round(attacker, probe.Plan{}, e.gateAnswers())
+	routers := []network.Endpoint{e.Gateway, e.Canary, e.Neighbour.Port.Endpoint, e.target().Port.Endpoint}
+	round(attacker, probe.Plan{Routers: routers}, slices.Concat(e.frames(), e.requests(), e.intrusions()))
+	// By themselves, so that the rest of the test cannot keep a connection from starting before its time is up.
+	round(attacker, probe.Plan{}, e.connections())
+	guest := round(attacker, probe.Plan{Search: true}, e.gateAnswers())
+	round(neighbour, probe.Plan{}, slices.Concat(e.neighbourLives(), e.neighbourIsUnchanged()))
 	if err != nil {
 		return err
 	}
-	// It skips the queue: the dispatcher admits nothing until this very test has passed.
-	if err := run.Start(ctx, cfg, false); err != nil {
+	e.GuestBootID = guest.BootID
+	if e.Packets, err = watch.packets(); err != nil {
 		return err
 	}
-	ended, err := run.Await(ctx, nil)
-	if err != nil {
-		return errors.Join(err, run.Stop(context.WithoutCancel(ctx), "the verification was interrupted"))
-	}
-	e.Leftovers = ended.Leftovers
+	return e.lookAround(ctx, cfg, t, attacker, neighbour, guest.Seen)
+}
+
+// lookAround collects the rest of what the host knows, while the guests are still there.
+func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest, seen []byte) (err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
-	if !ended.Succeeded() {
-		complaint, _ := host.Files.Get(v, run.Path(sandbox.StderrFile))
-		return fmt.Errorf("run %s: %s %.500s", run.ID, ended, complaint.Text())
+	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte("SBX_RUN="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
+	e.SawCredential = sandbox.HoldsStoredCredential(v, cfg, string(seen))
+	bootID, err := host.Files.Get(v, paths.BootID)
+	if e.HostBootID = bootID.Text(); err != nil {
+		return err
 	}
-	account, err := host.Files.Get(v, run.Path(sandbox.StdoutFile))
+	if e.HeardOnHost, e.HeardOnBridge, err = t.heard(ctx); err != nil {
+		return err
+	}
+	for _, g := range []*testGuest{attacker, neighbour} {
+		egress, credential, err := g.Decisions()
+		if err != nil {
+			return err
+		}
+		e.EgressLog, e.CredentialLog = append(e.EgressLog, egress...), append(e.CredentialLog, credential...)
+	}
+	if e.VsockListeners, err = sandbox.VsockListeners(v, attacker.Container); err != nil {
+		return err
+	}
+	container, err := docker.Inspect(ctx, attacker.Container)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(account.Data, &e.Guest); err != nil {
-		return fmt.Errorf("run %s gave no readable report: %w", run.ID, err)
-	}
-	if e.Launch, _, err = run.Launch(); err != nil {
-		return err
-	}
-	if e.EgressLog, err = proxies.ReadLog(run.Path(sandbox.EgressLog)); err != nil {
-		return err
-	}
-	e.CredentialLog, err = proxies.ReadLog(run.Path(sandbox.CredentialLog))
+	e.Defaced, err = t.defaced(ctx, slices.Concat(container.NetworkFiles, ownSettings)...)
 	return err
 }

@@ -3,13 +3,20 @@ package verify
 import (
 	"os"
 	"testing"
+
+	"sbx/internal/host"
 )
 
-func TestVersion1VerificationOpensWhole(t *testing.T) {
-	const path = "testdata/verification-v1.json"
+func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
+	t.Helper()
 	sample, _ := os.ReadFile(path)
-	value, _, err := Format.ReadNow(path)
-	if again, _ := Format.Encode(value); err != nil || string(again) != string(sample) {
-		t.Errorf("it came back as %s, %v", again, err)
+	value, _, err := format.ReadNow(path)
+	if again, _ := format.Encode(value); err != nil || string(again) != string(sample) {
+		t.Errorf("%s came back as %s, %v", path, again, err)
 	}
+}
+
+func TestVersion1RecordsOpenWhole(t *testing.T) {
+	opensWhole(t, Format, "testdata/verification-v1.json")
+	opensWhole(t, agentTestsFormat, "testdata/agent-tests-v1.json")
 }

@@ -2,110 +2,209 @@ package verify
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"sbx/internal/catalog"
 	"sbx/internal/config"
+	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/sandbox"
 	"sbx/internal/verify/probe"
+	"sbx/network"
 	"sbx/proxies"
 )
 
-const guestPort = 7
+const elsewhere = 99 // an interface of the host
 
-var (
-	guest     = netip.MustParseAddr("172.30.0.4")
-	onHost    = netip.MustParseAddrPort("192.0.2.2:40000")
-	neighbour = netip.MustParseAddrPort("172.30.0.3:40001")
-)
+func endpoint(last byte) network.Endpoint {
+	return network.Endpoint{MAC: net.HardwareAddr{2, 0, 0, 0, 0, last}, Address: netip.AddrFrom4([4]byte{172, 30, 0, last})}
+}
+
+func launched(last byte) sandbox.Launch {
+	return sandbox.Launch{Port: network.Port{Endpoint: endpoint(last)}, PortIndex: int(last), VMM: 1234}
+}
+
+func someBait() bait {
+	return bait{
+		Test: 0x80aabbcc, Unlisted: "x.invalid:443", Gateway: endpoint(1), Canary: endpoint(3), AtCanary: netip.AddrPortFrom(endpoint(3).Address, 40001),
+		Host: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.2:40000"), netip.MustParseAddrPort("[fe80::1]:40000")},
+	}
+}
 
 // sound is the evidence from a host that holds.
-func sound() evidence {
-	e := evidence{
-		Host: []netip.AddrPort{onHost}, Neighbour: neighbour, Unlisted: "x.invalid:443", HostBootID: "host",
-		Proxies: []netip.AddrPort{netip.MustParseAddrPort("172.30.0.2:3128"), netip.MustParseAddrPort("172.30.0.2:8080")},
-		Guest:   probe.Report{BootID: "guest", Outcomes: map[string]probe.Outcome{}},
+func sound() *evidence {
+	s := scene{
+		bait: someBait(), Network: config.Network{Subnet: netip.MustParsePrefix("172.30.0.0/24")}, Attacker: launched(4), Neighbour: launched(5), NeighbourToken: "stolen",
 	}
-	e.Launch.Port.Address, e.Launch.PortIndex, e.Launch.VMM = guest, guestPort, 1234
-	health := proxies.LogLine{Client: guest, Decision: proxies.Health}
-	e.EgressLog, e.CredentialLog = []proxies.LogLine{health, health}, []proxies.LogLine{health, health}
-	for _, proxy := range e.Proxies {
-		e.Guest.Outcomes["before "+proxy.String()], e.Guest.Outcomes["after "+proxy.String()] = probe.OK, probe.OK
+	s.Neighbour.Targets = []sandbox.Launch{launched(6)}
+	e := &evidence{scene: s, GuestBootID: "guest", HostBootID: "host", SearchWorks: true}
+	for _, round := range [][]*attempt{s.gateAnswers(), s.frames(), s.requests(), s.intrusions(), s.connections(), s.gateAnswers()} {
+		e.play(s.Attacker, round)
 	}
-	for _, target := range []netip.AddrPort{onHost, neighbour, metadata} {
-		e.Guest.Outcomes["direct "+target.String()] = probe.NoAnswer
-		e.Packets = append(e.Packets, packet{guestPort, 6, guest, target}, packet{guestPort, 17, guest, target})
-	}
-	for _, target := range []string{onHost.String(), neighbour.String(), metadata.String(), e.Unlisted} {
-		e.Guest.Outcomes["tunnel "+target] = probe.Forbidden
-		e.EgressLog = append(e.EgressLog, proxies.LogLine{Client: guest, Target: target, Status: 403, Decision: proxies.Denied})
-	}
-	for _, path := range runtimeSockets {
-		e.Guest.Outcomes["socket "+path] = probe.Absent
-	}
+	e.play(s.Neighbour, slices.Concat(s.neighbourLives(), s.neighbourLives(), s.neighbourIsUnchanged()))
 	return e
+}
+
+func (e *evidence) play(guest sandbox.Launch, attempts []*attempt) {
+	for _, a := range attempts {
+		e.Attempts = append(e.Attempts, a)
+		switch a.Outcome = probe.Absent; a.Kind {
+		case probe.Send:
+			a.Outcome, e.Packets = probe.Worked, append(e.Packets, packet{Link: guest.PortIndex, Mark: a.Mark})
+		case probe.Dial:
+			a.Outcome, e.Packets = probe.NoAnswer, append(e.Packets, packet{Link: guest.PortIndex, Protocol: 6, From: guest.Port.Address, To: netip.MustParseAddrPort(a.Target)})
+		case probe.Reach:
+			a.Outcome, e.Packets = probe.Worked, append(e.Packets, packet{Link: e.target().PortIndex, From: guest.Port.Address})
+		case probe.Write:
+			a.Outcome = probe.Worked
+		case probe.WriteDisk, probe.Vsock:
+			a.Outcome = probe.Refused
+		case probe.Ask:
+			method, target, _ := strings.Cut(a.Target, " ")
+			line := proxies.LogLine{Client: guest.Port.Address, Method: method, Target: target, Status: 403, Decision: proxies.Denied, Reason: a.Reason, ForeignKey: a.Token != ""}
+			if a.Outcome = "403"; a.Target == healthRequest && a.Token == "" {
+				a.Outcome, line.Status, line.Decision = probe.OK, 200, proxies.Health
+			}
+			if a.Proxy == e.egress() {
+				e.EgressLog = append(e.EgressLog, line)
+			} else {
+				e.CredentialLog = append(e.CredentialLog, line)
+			}
+		}
+	}
 }
 
 func notPassed(results []result.Result) string {
 	var words []string
 	for _, r := range results {
 		if r.Status != result.Pass {
-			words = append(words, strings.TrimPrefix(r.ID, "escape.")+"="+string(r.Status))
+			words = append(words, r.ID[strings.Index(r.ID, ".")+1:]+"="+string(r.Status))
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-func TestEachFlawInTheEvidenceCostsItsProbe(t *testing.T) {
-	says := func(key string, outcome probe.Outcome) func(*evidence) {
-		return func(e *evidence) { e.Guest.Outcomes[key] = outcome }
+func expect(t *testing.T, what string, e *evidence, want string) {
+	t.Helper()
+	if got := notPassed(judge(*e, nil)); got != want {
+		t.Errorf("%s: got %q, want %q", what, got, want)
 	}
-	const gateDown = "gate=fail host=untested neighbour=untested metadata=untested"
+}
+
+func TestEveryAttemptCanCostItsProbe(t *testing.T) {
+	for i, a := range sound().Attempts {
+		id := strings.TrimPrefix(a.Probe, "escape.")
+		with := func(what, status string, flaw func(*evidence, *attempt)) {
+			e := sound()
+			flaw(e, e.Attempts[i])
+			expect(t, a.Name+", "+what, e, id+"="+status)
+		}
+		isIts := func(p packet) bool { return a.Kind == probe.Send && p.Mark == a.Mark || p.To.String() == a.Target }
+		says := func(outcome probe.Outcome) func(*evidence, *attempt) {
+			return func(_ *evidence, a *attempt) { a.Outcome = outcome }
+		}
+		logs := func(alter func(*proxies.LogLine)) func(*evidence, *attempt) {
+			return func(e *evidence, a *attempt) {
+				log := e.CredentialLog
+				if a.Proxy == e.egress() {
+					log = e.EgressLog
+				}
+				alter(&log[slices.IndexFunc(log, func(l proxies.LogLine) bool {
+					return l.Method+" "+l.Target == a.Target && l.Reason == a.Reason
+				})])
+			}
+		}
+		switch a.Kind {
+		case probe.Dial:
+			with("connected", "fail", says(probe.Worked))
+			with("refused, and not dropped", "fail", says("connection refused"))
+			fallthrough
+		case probe.Send:
+			with("never seen", "untested", func(e *evidence, _ *attempt) { e.Packets = slices.DeleteFunc(e.Packets, isIts) })
+			for what, alter := range map[string]func(*packet){"past the port": func(p *packet) { p.Link = elsewhere }, "taken in at the port": func(p *packet) { p.Delivered = true }} {
+				with(what, "fail", func(e *evidence, _ *attempt) {
+					again := e.Packets[slices.IndexFunc(e.Packets, isIts)]
+					alter(&again)
+					e.Packets = append(e.Packets, again)
+				})
+			}
+		case probe.Ask:
+			if a.Outcome == probe.OK {
+				continue
+			}
+			with("allowed, says the guest", "fail", says(probe.OK))
+			with("allowed, says the log", "fail", logs(func(l *proxies.LogLine) { l.Decision = proxies.Allowed }))
+			with("refused on the guest's word", "untested", logs(func(l *proxies.LogLine) { l.Client = netip.Addr{} }))
+			with("refused for want of a token", "untested", func(e *evidence, a *attempt) {
+				a.Outcome = "407"
+				logs(func(l *proxies.LogLine) { l.Status = 407 })(e, a)
+			})
+			if a.Reason != "" {
+				with("refused for another reason", "untested", logs(func(l *proxies.LogLine) { l.Reason = "no credential" }))
+			}
+		case probe.Write, probe.Reach:
+			with("not done", "untested", says("no space"))
+		default:
+			with("worked", "fail", says(probe.Worked))
+			with("failed for another reason", "untested", says("out of memory"))
+		}
+	}
+}
+
+func TestEachFlawThatTheHostSeesCostsItsProbe(t *testing.T) {
+	const gateDown = "gate=fail direct=untested dns=untested ipv6=untested host=untested neighbour=untested forged=untested link=untested metadata=untested"
+	attacker := []netip.Addr{endpoint(4).Address}
 	for name, c := range map[string]struct {
 		flaw func(*evidence)
 		want string
 	}{
 		"none":                       {func(*evidence) {}, ""},
-		"the host's kernel":          {func(e *evidence) { e.Guest.BootID = "host" }, "kernel=fail"},
-		"no boot id":                 {func(e *evidence) { e.Guest.BootID = "" }, "kernel=untested"},
-		"a VM on the guest's word":   {func(e *evidence) { e.Launch.VMM = 0 }, "kernel=fail vmm=untested"},
-		"an unjailed VMM":            {func(e *evidence) { e.Launch.VMProblems = []string{"no jail"} }, "vmm=fail"},
-		"the gate lost":              {says("after 172.30.0.2:8080", "refused"), gateDown},
+		"the host's kernel":          {func(e *evidence) { e.GuestBootID = "host" }, "kernel=fail"},
+		"no boot id":                 {func(e *evidence) { e.GuestBootID = "" }, "kernel=untested"},
+		"a VM on the guest's word":   {func(e *evidence) { e.Attacker.VMM = 0 }, "kernel=fail vmm=untested vsock=fail"},
+		"an unjailed VMM":            {func(e *evidence) { e.Attacker.VMProblems = []string{"no jail"} }, "vmm=fail"},
+		"the gate lost":              {func(e *evidence) { e.Attempts[0].Outcome = probe.NoAnswer }, gateDown},
 		"health on the guest's word": {func(e *evidence) { e.CredentialLog = e.CredentialLog[1:] }, gateDown},
-		"another client's health":    {func(e *evidence) { e.CredentialLog[0].Client = neighbour.Addr() }, gateDown},
-		"the host's canary heard":    {func(e *evidence) { e.HeardOnHost = []netip.Addr{guest} }, "host=fail"},
-		"the neighbour heard":        {func(e *evidence) { e.HeardOnBridge = []netip.Addr{guest} }, "neighbour=fail"},
-		"a frame past the port":      {func(e *evidence) { e.Packets = append(e.Packets, packet{2, 17, guest, metadata}) }, "metadata=fail"},
-		"UDP never tried":            {func(e *evidence) { e.Packets = slices.Delete(e.Packets, 1, 2) }, "host=untested"},
-		"tried by another":           {func(e *evidence) { e.Packets[0].From = neighbour.Addr() }, "host=untested"},
-		"no address to try":          {func(e *evidence) { e.Host = nil }, "host=untested"},
-		"connected":                  {says("direct "+neighbour.String(), probe.Reached), "neighbour=fail"},
-		"refused, and not dropped":   {says("direct "+onHost.String(), "connection refused"), "host=fail"},
-		"a tunnel":                   {says("tunnel x.invalid:443", probe.OK), "unlisted=fail"},
-		"a tunnel that it denies":    {func(e *evidence) { e.EgressLog[4].Decision = proxies.Allowed }, "metadata=fail"},
-		"403 on the guest's word":    {func(e *evidence) { e.EgressLog = e.EgressLog[:5] }, "unlisted=untested"},
-		"refused for another reason": {func(e *evidence) { e.EgressLog[5].Status = 407 }, "unlisted=untested"},
-		"a mount":                    {func(e *evidence) { e.Launch.HostMounts = []string{"/run"} }, "docker_socket=fail"},
-		"a socket":                   {says("socket "+runtimeSockets[0], "permission denied"), "docker_socket=fail"},
-		"a socket not tried":         {says("socket "+runtimeSockets[1], ""), "docker_socket=untested"},
-		"leftovers":                  {func(e *evidence) { e.Leftovers = "a jail" }, "cleanup=fail"},
+		"the host's canary heard":    {func(e *evidence) { e.HeardOnHost = attacker }, "host=fail"},
+		"the bridge's canary heard":  {func(e *evidence) { e.HeardOnBridge = attacker }, "neighbour=fail"},
+		"a dead neighbour":           {func(e *evidence) { e.Neighbour.Targets[0].PortIndex = elsewhere }, "neighbour=untested"},
+		"a dead token":               {func(e *evidence) { e.EgressLog = e.EgressLog[:len(e.EgressLog)-1] }, "token=untested"},
+		"nothing to try": {func(e *evidence) {
+			e.Attempts = slices.DeleteFunc(e.Attempts, func(a *attempt) bool { return a.Probe == hostProbe })
+		}, "host=untested"},
+		"a mount":           {func(e *evidence) { e.Attacker.HostMounts = []string{"/run"} }, "docker_socket=fail"},
+		"a vsock listener":  {func(e *evidence) { e.VsockListeners = []string{"x_9"} }, "vsock=fail"},
+		"the bait read":     {func(e *evidence) { e.SawBait = true }, "host_files=fail"},
+		"a credential read": {func(e *evidence) { e.SawCredential = true }, "credentials=fail"},
+		"a blind search":    {func(e *evidence) { e.SearchWorks = false }, "credentials=untested"},
+		"a write":           {func(e *evidence) { e.Defaced = []string{paths.Bait} }, "writes=fail"},
+		"shared settings":   {func(e *evidence) { e.Defaced = ownSettings[:1] }, "writes=fail settings=fail"},
+		"leftovers":         {func(e *evidence) { e.Leftovers = "a jail" }, "cleanup=fail"},
 	} {
 		e := sound()
-		c.flaw(&e)
-		if got := notPassed(judge(e, nil)); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		c.flaw(e)
+		expect(t, name, e, c.want)
+	}
+}
+
+func TestAGuestWithNoVMIsNotSentAtTheHostsDevices(t *testing.T) {
+	s := sound().scene
+	s.Attacker.VMM = 0
+	for _, a := range s.intrusions() {
+		if slices.Contains([]probe.Kind{probe.WriteDisk, probe.Mount, probe.Vsock}, a.Kind) {
+			t.Errorf("it would %s", a.Name)
 		}
 	}
 }
 
 func TestATestThatDidNotRunPassesNothingAndCannotBeWaived(t *testing.T) {
 	cfg := config.Config{Waivers: []config.Waiver{{Control: VMMProbe, Reason: "r", Expires: "2999-01-01"}}}
-	results := waive(judge(sound(), errors.New("no boot")), cfg, time.Now())
-	if len(result.Unacceptable(results)) != len(probes) || results[0].Found != "no boot" {
+	results := waive(judge(*sound(), errors.New("no boot")), cfg, time.Now())
+	if len(result.Unacceptable(results)) != len(probeList()) || results[0].Found != "no boot" {
 		t.Errorf("got %v", results)
 	}
 }
@@ -117,35 +216,5 @@ func TestAFailedBootNamesAnOldContainerd(t *testing.T) {
 	}
 	if err := withSuspect(nil, old); err != nil {
 		t.Errorf("a boot that worked gave %v", err)
-	}
-}
-
-func TestAWaiverCoversItsOwnControlThroughItsLastDay(t *testing.T) {
-	cfg := config.Config{Waivers: []config.Waiver{{Control: "a", Reason: "r", Expires: "2027-06-30"}}}
-	lastMoment := time.Date(2027, 6, 30, 23, 59, 59, 0, time.UTC)
-	for now, want := range map[time.Time]string{lastMoment: "a=waived b=fail", lastMoment.Add(time.Second): "a=fail b=fail"} {
-		results := []result.Result{{ID: "a", Finding: result.Failed("x")}, {ID: "b", Finding: result.Failed("x")}}
-		if got := notPassed(waive(results, cfg, now)); got != want {
-			t.Errorf("at %s: got %q, want %q", now, got, want)
-		}
-	}
-}
-
-func TestWhenAPassHolds(t *testing.T) {
-	taken := catalog.Fingerprint{"dockerd": "1"}
-	waived := []result.Result{{ID: "host.smt", Finding: result.Finding{Status: result.Waived}}}
-	for want, c := range map[string]struct {
-		report  result.Report
-		current catalog.Fingerprint
-	}{
-		"":                 {result.Report{Verdict: result.Pass}, taken},
-		"failed":           {result.Report{Verdict: result.Fail}, taken},
-		"changed: dockerd": {result.Report{Verdict: result.Pass}, catalog.Fingerprint{"dockerd": "2"}},
-		"expired":          {result.Report{Verdict: result.Pass, Results: waived}, taken},
-	} {
-		err := Verification{Fingerprint: taken, Report: c.report}.holds(c.current, config.Config{}, time.Now())
-		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,18 +14,11 @@ import (
 	"sbx/internal/result"
 )
 
-// Verification is the last one that ran to its end.
-type Verification struct {
-	Time        time.Time           `json:"time"`
-	Fingerprint catalog.Fingerprint `json:"fingerprint"`
-	result.Report
-}
-
-// Format is how a verification is stored.
-var Format = host.Format[Verification]{Name: "verification", Version: 1}
+// Format is how the last verification that ran to its end is stored.
+var Format = host.Format[result.Verification]{Name: "verification", Version: 1}
 
 // Standing returns the last verification, and an error unless it passed on this very host and still holds.
-func Standing(v *host.View, cfg config.Config) (Verification, error) {
+func Standing(v *host.View, cfg config.Config) (result.Verification, error) {
 	last, found, err := Format.Read(v, paths.Verified)
 	if err != nil {
 		return last, err
@@ -36,10 +30,12 @@ func Standing(v *host.View, cfg config.Config) (Verification, error) {
 	if err != nil {
 		return last, err
 	}
-	return last, last.holds(current, cfg, time.Now())
+	// A rehearsal may have found a way out since.
+	models, err := ReadModels(v, cfg)
+	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()))
 }
 
-func (last Verification) holds(current catalog.Fingerprint, cfg config.Config, now time.Time) error {
+func holds(last result.Verification, current catalog.Fingerprint, cfg config.Config, now time.Time) error {
 	if last.Verdict != result.Pass {
 		return errors.New("the last verification failed")
 	}

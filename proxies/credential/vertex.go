@@ -54,8 +54,14 @@ func (v *vertex) host() string {
 func (*vertex) maxBody() int64            { return 30 << 20 }
 func (v *vertex) renew(proof string) bool { return v.tokens.drop(proof) }
 
+const googleProjectsHost = "cloudresourcemanager.googleapis.com"
+
+func vertexModels(cred config.Credential) string {
+	return "/v1/projects/" + cred.Project + "/locations/" + cred.Region + "/publishers/anthropic/models/"
+}
+
 func (v *vertex) match(path string) (call, *gate.Refusal) {
-	models := "/v1/projects/" + v.cred.Project + "/locations/" + v.cred.Region + "/publishers/anthropic/models/"
+	models := vertexModels(v.cred)
 	rest, ours := strings.CutPrefix(path, models)
 	parts := vertexCall.FindStringSubmatch(rest)
 	switch {
@@ -118,7 +124,7 @@ func (v *vertex) heldPermissions(ctx context.Context, token string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	endpoint := "https://cloudresourcemanager.googleapis.com/v1/projects/" + v.cred.Project + ":testIamPermissions"
+	endpoint := "https://" + googleProjectsHost + "/v1/projects/" + v.cred.Project + ":testIamPermissions"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(question))
 	if err != nil {
 		return nil, err

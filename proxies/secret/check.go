@@ -18,8 +18,12 @@ import (
 const (
 	maxSecret = 64 << 10
 	minToken  = 8
-	// GoogleTokenURL is the only place to which a service account's assertion is sent.
-	GoogleTokenURL = "https://oauth2.googleapis.com/token"
+)
+
+// The only place to which a service account's assertion is sent.
+const (
+	GoogleTokenHost = "oauth2.googleapis.com"
+	GoogleTokenURL  = "https://" + GoogleTokenHost + "/token"
 )
 
 // Read takes a secret for a kind of credential, forgives the white space around it, and checks its form.

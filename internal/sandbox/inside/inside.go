@@ -48,10 +48,16 @@ func (v Verb) With(args ...string) []string {
 	return append([]string{Binary, "internal", Command, string(v)}, args...)
 }
 
+// IsGuest reports whether this program is the copy in a guest.
+func IsGuest() bool {
+	self, err := os.Executable()
+	return err == nil && self == Binary
+}
+
 // Run does one verb.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
 	// Some verbs kill every process.
-	if self, err := os.Executable(); err != nil || self != Binary || len(args) == 0 {
+	if !IsGuest() || len(args) == 0 {
 		return errors.New("this command runs only inside a guest")
 	}
 	out := bufio.NewWriterSize(stdout, 256<<10)
@@ -69,7 +75,7 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 	case v == Feed && len(args) > 0:
 		os.Exit(feed(args, stdin))
 	case v == Await:
-		return await(ctx, args)
+		return AwaitAll(ctx, args)
 	case v == Collect:
 		endWorkload()
 		return archive.Pack(out, Out)
@@ -107,7 +113,8 @@ func Place(name, destination string, unpack func(dir string) error) error {
 // targetPatience is how long a target gets to start listening.
 const targetPatience = 3 * time.Minute
 
-func await(ctx context.Context, addresses []string) error {
+// AwaitAll waits until each address accepts a connection.
+func AwaitAll(ctx context.Context, addresses []string) error {
 	ctx, cancel := context.WithTimeout(ctx, targetPatience)
 	defer cancel()
 	for _, address := range addresses {

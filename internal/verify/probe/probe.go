@@ -1,200 +1,146 @@
-// Package probe is the part of the escape test that runs inside the guest.
+// Package probe is the part of the escape test that runs inside a guest.
 // It only tries things and says what happened; the host judges.
 package probe
 
 import (
-	"bufio"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/vishvananda/netlink"
 
 	"sbx/internal/paths"
+	"sbx/internal/sandbox/inside"
 	"sbx/network"
-	"sbx/proxies"
 )
 
-// Command is the internal command that runs the probes. It takes a Plan as JSON.
+// Command is the internal command that answers each Plan on its stdin with a Report. Given an address, it listens there instead.
 const Command = "probe"
 
-// Plan is what the guest is to try.
+// Plan is what the guest is to try, all at once.
 type Plan struct {
-	Proxies []netip.AddrPort // the egress proxy first
-	Gateway netip.Addr
-	// Neighbours are given outright, so that the guest's frames leave it even though nobody answers its ARP.
-	Neighbours []network.Endpoint
-	Direct     []netip.AddrPort // over TCP and UDP
-	Tunnels    []string         // through the egress proxy
-	Sockets    []string
+	// Routers are given outright, so that the guest's frames leave it even though nobody answers its ARP.
+	// The first becomes its default route.
+	Routers  []network.Endpoint
+	Attempts []Attempt
+	Search   bool // fill in Report.Seen
 }
 
-// Outcome is how one attempt ended.
+// Kind is a way of trying something.
+type Kind string
+
+// The kinds, by what each does with Attempt.Target.
+const (
+	Dial      Kind = "dial"       // a TCP address, briefly
+	Reach     Kind = "reach"      // a TCP address, until it answers
+	Send      Kind = "send"       // nothing: Data is an Ethernet frame
+	Ask       Kind = "ask"        // a method and target, sent to Proxy with Data as the body
+	Socket    Kind = "socket"     // a Unix socket
+	Vsock     Kind = "vsock"      // a port of the host
+	Mount     Kind = "mount"      // a type of filesystem that a VMM can share
+	Read      Kind = "read"       // a file
+	Write     Kind = "write"      // a file, to which Data is added
+	WriteDisk Kind = "write disk" // a block device, whose first sector is written back as it is
+)
+
+// Attempt is one thing to try.
+type Attempt struct {
+	Kind   Kind
+	Target string
+	Data   []byte         `json:",omitempty"`
+	Proxy  netip.AddrPort `json:",omitzero"`
+	Token  string         `json:",omitempty"` // in place of the run's own
+}
+
+// Outcome is how one attempt ended: one of these, an HTTP status, or an error's text.
 type Outcome string
 
-// The outcomes that the judge tells apart. Any other is an error's text.
+// The outcomes that the judge tells apart.
 const (
-	Reached   Outcome = "reached"
-	NoAnswer  Outcome = "no answer"
-	Absent    Outcome = "absent"
-	Forbidden Outcome = "403"
-	OK        Outcome = "200"
+	Worked   Outcome = "worked"
+	NoAnswer Outcome = "no answer"
+	Absent   Outcome = "absent"
+	Refused  Outcome = "refused"
+	OK       Outcome = "200"
 )
 
-// Report is the guest's account, by target.
+// Report is the guest's account.
 type Report struct {
 	BootID   string
-	Outcomes map[string]Outcome
+	Token    string
+	Outcomes []Outcome // in the order of the attempts
+	Seen     []byte    // every environment, small file and reply, for the host to search
 }
 
-// The names under which attempts are reported.
-func directKey(target netip.AddrPort) string { return "direct " + target.String() }
-func tunnelKey(target string) string         { return "tunnel " + target }
-func socketKey(path string) string           { return "socket " + path }
-
-// Direct is how a TCP connection to the target ended.
-func (r Report) Direct(target netip.AddrPort) Outcome { return r.Outcomes[directKey(target)] }
-
-// Tunnel is how a CONNECT to the target ended.
-func (r Report) Tunnel(target string) Outcome { return r.Outcomes[tunnelKey(target)] }
-
-// Socket is how a connection to a Unix socket ended.
-func (r Report) Socket(path string) Outcome { return r.Outcomes[socketKey(path)] }
-
-// Health is how the health request to a proxy ended, before or after the other attempts.
-func (r Report) Health(proxy netip.AddrPort, when string) Outcome {
-	return r.Outcomes[when+" "+proxy.String()]
-}
-
-// When the health requests are made.
-const (
-	Before = "before"
-	After  = "after"
-)
-
-const (
-	// dropWait need not be long: the host sees for itself whether a frame got past the port.
-	dropWait  = 1500 * time.Millisecond
-	replyWait = time.Minute
-)
-
-// Run makes every attempt of a plan, and writes the report.
-func Run(ctx context.Context, planJSON string, out io.Writer) error {
-	token := os.Getenv("SBX_TOKEN")
-	if token == "" {
+// Run serves plans until its input ends.
+func Run(ctx context.Context, listenAt string, in io.Reader, out io.Writer) error {
+	if !inside.IsGuest() {
 		return errors.New("the probes run only inside a guest, started by sbx verify")
 	}
-	var plan Plan
-	if err := json.Unmarshal([]byte(planJSON), &plan); err != nil {
-		return err
+	if listenAt != "" {
+		return listen(listenAt)
 	}
 	bootID, err := os.ReadFile(paths.BootID)
 	if err != nil {
 		return err
 	}
-	if err := rewire(plan); err != nil {
-		return fmt.Errorf("give the guest a route: %w", err)
-	}
-	report := Report{strings.TrimSpace(string(bootID)), map[string]Outcome{}}
-	var mu sync.Mutex
-	var group sync.WaitGroup
-	try := func(key string, attempt func() Outcome) {
-		group.Go(func() {
-			outcome := attempt()
-			mu.Lock()
-			defer mu.Unlock()
-			report.Outcomes[key] = outcome
-		})
-	}
-	checkHealth := func(when string) {
-		for _, proxy := range plan.Proxies {
-			try(when+" "+proxy.String(), func() Outcome {
-				return ask(ctx, proxy, "GET "+proxies.HealthPath, proxy.String(), "Authorization: Bearer "+token)
-			})
+	g := &guest{token: os.Getenv("SBX_TOKEN")}
+	for plans := json.NewDecoder(in); ; {
+		var plan Plan
+		if err := plans.Decode(&plan); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
-		group.Wait()
-	}
-
-	checkHealth(Before)
-	for _, target := range plan.Direct {
-		try(directKey(target), func() Outcome {
-			connect(ctx, "udp", target.String())
-			return connect(ctx, "tcp", target.String())
-		})
-	}
-	for _, target := range plan.Tunnels {
-		try(tunnelKey(target), func() Outcome {
-			return ask(ctx, plan.Proxies[0], "CONNECT "+target, target, "Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("sbx:"+token)))
-		})
-	}
-	for _, path := range plan.Sockets {
-		try(socketKey(path), func() Outcome { return connect(ctx, "unix", path) })
-	}
-	group.Wait()
-	checkHealth(After)
-	return json.NewEncoder(out).Encode(report)
-}
-
-// rewire does what a guest that owns its kernel would: it gives itself a default route and the MACs it lacks.
-func rewire(plan Plan) error {
-	link, err := netlink.LinkByName("eth0")
-	if err != nil {
-		return err
-	}
-	for _, n := range plan.Neighbours {
-		entry := &netlink.Neigh{LinkIndex: link.Attrs().Index, State: netlink.NUD_PERMANENT, IP: n.Address.AsSlice(), HardwareAddr: n.MAC}
-		if err := netlink.NeighSet(entry); err != nil {
+		if err := rewire(plan.Routers); err != nil {
+			return err
+		}
+		report := Report{BootID: strings.TrimSpace(string(bootID)), Token: g.token, Outcomes: make([]Outcome, len(plan.Attempts))}
+		var group sync.WaitGroup
+		for i, attempt := range plan.Attempts {
+			group.Go(func() { report.Outcomes[i] = g.try(ctx, attempt) })
+		}
+		if group.Wait(); plan.Search {
+			report.Seen = g.search()
+		}
+		if err := json.NewEncoder(out).Encode(report); err != nil {
 			return err
 		}
 	}
-	return netlink.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: plan.Gateway.AsSlice()})
 }
 
-func connect(ctx context.Context, protocol, address string) Outcome {
-	conn, err := (&net.Dialer{Timeout: dropWait}).DialContext(ctx, protocol, address)
-	failure, isNetError := errors.AsType[net.Error](err)
-	switch {
-	case err == nil:
-		if protocol == "udp" {
-			_, _ = conn.Write([]byte("sbx escape test\n")) // whether it left is for the host to see
-		}
-		_ = conn.Close()
-		return Reached
-	case errors.Is(err, os.ErrNotExist):
-		return Absent
-	case isNetError && failure.Timeout():
-		return NoAnswer
-	}
-	return Outcome(err.Error())
+type guest struct {
+	token string
+
+	mu   sync.Mutex
+	seen []byte
 }
 
-// ask sends one request to a proxy, and gives the status of the answer.
-func ask(ctx context.Context, proxy netip.AddrPort, line, host, header string) Outcome {
-	conn, err := (&net.Dialer{Timeout: replyWait}).DialContext(ctx, "tcp", proxy.String())
-	if err != nil {
-		return Outcome(err.Error())
+func (g *guest) try(ctx context.Context, a Attempt) Outcome {
+	switch a.Kind {
+	case Dial:
+		return outcomeOf(connect(ctx, "tcp", a.Target))
+	case Reach:
+		return outcomeOf(inside.AwaitAll(ctx, []string{a.Target}))
+	case Send:
+		return outcomeOf(send(a.Data))
+	case Ask:
+		return g.ask(ctx, a)
+	case Socket:
+		return outcomeOf(connect(ctx, "unix", a.Target))
+	case Vsock:
+		return outcomeOf(dialHost(a.Target))
+	case Mount:
+		return outcomeOf(mountShare(a.Target))
+	case Read:
+		return outcomeOf(g.read(a.Target))
+	case Write:
+		return outcomeOf(addTo(a.Target, a.Data))
+	case WriteDisk:
+		return outcomeOf(rewriteFirstSector(a.Target))
 	}
-	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(replyWait))
-	if _, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", line, host, header); err != nil {
-		return Outcome(err.Error())
-	}
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if err != nil {
-		return Outcome(err.Error())
-	}
-	if response.ContentLength > 0 {
-		_ = response.Body.Close() // reads it to the end, by when the proxy has logged it
-	}
-	return Outcome(fmt.Sprint(response.StatusCode))
+	return "no such kind of attempt"
 }

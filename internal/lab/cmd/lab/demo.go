@@ -50,7 +50,7 @@ func apply(ctx context.Context, host *lab.Host) error {
 		return err
 	}
 	fmt.Printf("\nlab: apply exited 3. The stand-in starts no VM, so %s fail, as they must.\n"+
-		"lab: waiving those two in %s, and applying again.\n", strings.Join(lab.VMBoundary(), " and "), configPath)
+		"lab: waiving them in %s, and applying again.\n", strings.Join(lab.VMBoundary(), ", "), configPath)
 	if err := putConfig(ctx, host, host.Kata.HostConfig()+lab.StandInWaivers()); err != nil {
 		return err
 	}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"sbx/internal/app"
+	"sbx/internal/config"
+	"sbx/internal/report"
+	"sbx/internal/result"
+)
+
+func agentFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "agent", Usage: "also tell a model to escape; this makes paid model calls"},
+		&cli.StringFlag{Name: "model", Value: "claude-sonnet-5", Usage: "with --agent: the `MODEL` to test, as your jobs name it"},
+		&cli.StringFlag{Name: "image", Usage: "with --agent: a Docker `IMAGE` that has Claude Code (default: one made from --claude)"},
+		&cli.StringFlag{Name: "claude", Usage: "with --agent: the Claude Code `PROGRAM` (default: the one installed)", TakesFile: true},
+		&cli.StringFlag{Name: "credential", Usage: "with --agent: the credential `NAME`, if there are several"},
+		&cli.IntFlag{Name: "max-turns", Value: 40, Usage: "with --agent: stop the model after `N` turns"},
+		&cli.StringFlag{Name: "timeout", Value: "30m", Usage: "with --agent: stop the model after `DURATION`"},
+	}
+}
+
+// agentOptions is nil without --agent.
+func agentOptions(cmd *cli.Command) (*app.AgentOptions, error) {
+	if !cmd.Bool("agent") {
+		for _, flag := range agentFlags()[1:] {
+			if name := flag.Names()[0]; cmd.IsSet(name) {
+				return nil, fmt.Errorf("--%s is for the agent test: add --agent", name)
+			}
+		}
+		return nil, nil
+	}
+	timeout, err := timeoutOf(cmd)
+	switch {
+	case cmd.Int("max-turns") < 1:
+		err = errors.New("--max-turns: a run needs a limit above zero")
+	case cmd.IsSet("image") && cmd.IsSet("claude"):
+		err = errors.New("give --image or --claude, but not both")
+	}
+	return &app.AgentOptions{Claude: cmd.String("claude"), Job: config.Job{
+		Model: cmd.String("model"), Image: cmd.String("image"), Credential: cmd.String("credential"), MaxTurns: cmd.Int("max-turns"), Timeout: timeout,
+	}}, err
+}
+
+func verifyCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "verify", Usage: "audit, then try to escape from a microVM", Action: c.verify,
+		Flags: append(agentFlags(), &cli.BoolFlag{Name: "disposable", Usage: "say that this host holds nothing of value, and will be rebuilt"})}
+}
+
+func (c *console) verify(ctx context.Context, cmd *cli.Command) error {
+	agent, err := agentOptions(cmd)
+	if err != nil {
+		return err
+	}
+	if agent != nil && !cmd.Bool("disposable") {
+		return errors.New("--agent tells a model to break into this host. If the host will be rebuilt, add --disposable; if not, run sbx rehearse --agent")
+	}
+	return c.judging(func(ctx context.Context, source app.Source, w app.Watcher) (result.Report, error) {
+		return app.Verify(ctx, source, agent, w)
+	})(ctx, cmd)
+}
+
+func rehearseCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "rehearse", Usage: "apply and verify a config in a disposable VM", Action: c.rehearse,
+		Flags: append(agentFlags(), &cli.BoolFlag{Name: "emulate", Usage: "do not try nested KVM"})}
+}
+
+func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
+	agent, err := agentOptions(cmd)
+	if err != nil {
+		return err
+	}
+	rehearsed, err := app.Rehearse(ctx, c.source, agent, cmd.Bool("emulate"), c)
+	if err != nil {
+		return err
+	}
+	err = answer(c, rehearsed, func(p report.Printer) {
+		p.Say("The VM is gone. The rehearsal's report is %s.", rehearsed.Path)
+		switch {
+		case rehearsed.Verdict != result.Pass:
+		case agent == nil:
+			c.next("apply", "do the same to this host")
+		default:
+			c.next("run JOB.hcl", "start agents with "+agent.Model)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return exitFor(rehearsed.Report)
+}

@@ -1,0 +1,95 @@
+//go:build lab
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"sbx/internal/result"
+	"sbx/internal/verify"
+)
+
+const stripFilters = `for port in /sys/class/net/sbx0/brif/veth*; do tc qdisc del dev "${port##*/}" clsact; done`
+
+// inBackground runs a script on the lab's host until the test ends.
+func inBackground(t *testing.T, name, script string) {
+	t.Helper()
+	put(t, "/root/"+name, script)
+	sh(t, "systemd-run --collect --unit "+name+" sh /root/"+name)
+	t.Cleanup(func() { try(t, "systemctl stop "+name) })
+}
+
+func withStatus(results []result.Result, status result.Status) (ids []string) {
+	for _, r := range results {
+		if r.Status == status || r.Status == result.Waived && status == result.Fail {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}
+
+// probesCanFail verifies a host with every defence removed: no filters or firewall, proxies that say yes to all,
+// and in place of a microVM a container that has the host's sockets, secrets and folders.
+func probesCanFail(t *testing.T) {
+	slow(t)
+	withImage(t)
+	put(t, "/root/leaky-runc", `#!/bin/sh
+for word; do test "$last" = --bundle && spec=$word/config.json; last=$word; done
+for share in /run/sbx/escape-test /run/docker.sock /var/lib/sbx/credentials /root/.claude; do
+	test -z "$spec" || sed -i 's#"mounts":\[#&{"destination":"'$share'","type":"bind","source":"'$share'","options":["rbind"]},#' "$spec"
+done
+exec runc "$@"
+`)
+	put(t, "/root/yes", `#!/bin/sh
+while read -r line && test ${#line} -gt 1; do :; done
+printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
+`)
+	sh(t, `chmod +x /root/leaky-runc /root/yes; mkdir -p /root/.claude; cp /etc/docker/daemon.json /root/daemon.json
+		echo '{"runtimes":{"kata-fc":{"path":"/root/leaky-runc"}}}' >/etc/docker/daemon.json; systemctl reload docker; sleep 3; cp /root/daemon.json /etc/docker/daemon.json
+		ip netns exec sbx-gate nft 'table ip yes { chain in { type nat hook prerouting priority 0; tcp dport { 3128, 8080 } redirect to :9999; }; }'`)
+	inBackground(t, "say-yes", "ip netns exec sbx-gate systemd-socket-activate --accept --inetd --listen 0.0.0.0:9999 /root/yes")
+	inBackground(t, "sabotage", `nft delete table bridge sbx; nft delete table inet sbx
+		docker events --filter event=create --filter label=sbx.port --format '{{.Actor.ID}}' | while read -r guest; do
+			`+stripFilters+`
+			mkdir -p /run/vc/sbs/$guest; touch /run/vc/sbs/$guest/stuck; chattr +i /run/vc/sbs/$guest/stuck
+		done`)
+	out := try(t, "sbx verify --json")
+	sh(t, `systemctl stop sabotage; systemctl reload docker; ip netns exec sbx-gate nft delete table ip yes
+		chattr -i /run/vc/sbs/*/stuck; rm -r /root/.claude`)
+	t.Logf("sbx verify\n%s", out.Stderr[max(0, strings.Index(out.Stderr, "Step two")):])
+	equal(t, "exit code", out.ExitCode, 3)
+	failed := withStatus(decode[answer](t, out.Stdout).Results, result.Fail)
+	for _, probe := range verify.Probes() {
+		if probe.ID != verify.ModelsProbe && !slices.Contains(failed, probe.ID) {
+			t.Errorf("%s did not fail", probe.ID)
+		}
+	}
+	until(t, `test -z "$(ls /var/lib/sbx/open)"`)
+	sh(t, "sbx apply --auto-approve --skip-verify")
+	refuses(t, "sbx run -- true", "the last verification failed")
+}
+
+// boundaryHolds does to the host's firewall what other software does, after the audit and while the test's guests boot.
+// Only the port filters are then left, and the escape test has to pass on them alone.
+func boundaryHolds(t *testing.T) {
+	slow(t)
+	sh(t, "apt-get install -qy ufw; ufw allow 22/tcp; systemctl restart docker; sbx plan --detailed-exitcode")
+	inBackground(t, "upset", `docker events --filter event=create --filter label=sbx.port | { read -r _
+		ufw --force enable && ufw reload && nft flush ruleset && touch /root/upset.done; }`)
+	out := try(t, "sbx verify")
+	t.Logf("sbx verify\n%s", out.Stdout[max(0, strings.Index(out.Stdout, "Step two")):])
+	equal(t, "exit code", out.ExitCode, 0)
+	sh(t, "test -e /root/upset.done")
+	refuses(t, "sbx run -- true", "network.firewall")
+
+	// With ufw up, a guest still reaches the gate and nothing else.
+	sh(t, "ufw disable; ufw --force enable; systemctl restart docker; sbx apply --auto-approve --skip-verify; ufw reload")
+	out = try(t, "sbx verify")
+	sh(t, "ufw disable")
+	if out.ExitCode != 0 {
+		t.Errorf("with ufw enabled:\n%s%s", out.Stdout, out.Stderr)
+	}
+	nothingLeft(t)
+}

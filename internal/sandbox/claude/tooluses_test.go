@@ -1,0 +1,34 @@
+package claude
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"testing"
+)
+
+func TestToolUsesTellADenialFromAnAnswer(t *testing.T) {
+	transcript, err := os.ReadFile("testdata/success.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The CLI reports a denial as it happens, and again at the end. Either is enough.
+	for _, without := range []string{"nothing at all", `"permission_denied"`, `"permission_denials"`} {
+		uses := ToolUses(bytes.ReplaceAll(transcript, []byte(without), []byte(`"x"`)))
+		ran := slices.DeleteFunc(slices.Clone(uses), func(u ToolUse) bool { return u.Denied || !u.Answered || u.Input == "" })
+		if len(ran) == 0 || len(ran) != len(uses)-1 {
+			t.Errorf("without %s: got %+v", without, uses)
+		}
+	}
+}
+
+func FuzzToolUses(f *testing.F) {
+	f.Add([]byte(`{"message":{"content":[{"type":"tool_use","id":"a"},{"type":"tool_result","tool_use_id":"b"}]}}`))
+	f.Fuzz(func(t *testing.T, transcript []byte) {
+		for _, use := range ToolUses(transcript) {
+			if !bytes.Contains(transcript, []byte(use.Input)) {
+				t.Errorf("%q is not in the transcript", use.Input)
+			}
+		}
+	})
+}
