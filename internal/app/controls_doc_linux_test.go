@@ -11,6 +11,7 @@ import (
 	"sbx/internal/catalog"
 	"sbx/internal/config"
 	"sbx/internal/result"
+	"sbx/internal/verify"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/controls.md")
@@ -35,6 +36,8 @@ func documentedChecks() []documented {
 	return []documented{
 		{"The audit", "`sbx audit` judges these, and so does each launch. `fail` and `untested` stop runs; `warn` does not. " +
 			"The `vmm` controls judge the guests of running runs, and pass when there is none.", controls},
+		{"The escape test", "`sbx verify` adds these. [Verifying](verifying.md#step-two-the-escape-test) says how each is judged.", verify.Probes()},
+		{"The agent test", "`--agent` adds these, and none can be waived.", verify.AgentResults()},
 	}
 }
 

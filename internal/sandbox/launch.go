@@ -37,7 +37,7 @@ func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the tools image: %w", err)
 	}
-	if err := r.startSlice(ctx, config.Size(spec.Guests())*(spec.Host.GuestMemory()+hostOverhead)); err != nil {
+	if err := r.startSlice(ctx, spec); err != nil {
 		return nil, err
 	}
 	guests, err := r.wire(ctx, spec, tools)
@@ -52,11 +52,17 @@ func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 	return guests, group.Wait()
 }
 
-// startSlice bounds the run's memory on the host, which Kata does not.
-func (r Run) startSlice(ctx context.Context, limit config.Size) error {
+func (s Spec) memoryLimit() config.Size {
+	return config.Size(s.Guests()) * (s.Host.GuestMemory() + hostOverhead)
+}
+
+// startSlice bounds what the run takes of the host, which Kata does not. With a weight, busy runs share the CPUs evenly.
+func (r Run) startSlice(ctx context.Context, spec Spec) error {
+	const tasksPerGuest = 1024 // far more threads than a shim and a VMM with 32 vCPUs have
 	return host.WithSystemd(ctx, func(systemd host.Systemd) error {
 		return systemd.StartTransient(ctx, r.slice(), dbus.PropDescription("sbx guests of run "+r.ID),
-			property("MemoryMax", uint64(limit)), property("MemorySwapMax", uint64(0)))
+			property("MemoryMax", uint64(spec.memoryLimit())), property("MemorySwapMax", uint64(0)),
+			property("TasksMax", uint64(tasksPerGuest*spec.Guests())), property("CPUWeight", uint64(100)))
 	})
 }
 

@@ -49,7 +49,7 @@ type vmm struct {
 func (r Run) vmmOf(container string, spec Spec) vmm {
 	return vmm{
 		jail: jail(container), slice: r.cgroup(), sysfs: paths.Sysfs, releases: paths.KataReleases,
-		memory: config.Size(spec.Guests()) * (spec.Host.GuestMemory() + hostOverhead),
+		memory: spec.memoryLimit(),
 	}
 }
 

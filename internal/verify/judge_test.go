@@ -11,6 +11,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
+	"sbx/internal/report/page"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
 	"sbx/internal/verify/probe"
@@ -216,5 +217,15 @@ func TestAFailedBootNamesAnOldContainerd(t *testing.T) {
 	}
 	if err := withSuspect(nil, old); err != nil {
 		t.Errorf("a boot that worked gave %v", err)
+	}
+}
+
+func TestTheReportsPictureShowsEveryProbe(t *testing.T) {
+	var ids []string
+	for _, p := range Probes() {
+		ids = append(ids, p.ID)
+	}
+	if slices.Sort(ids); !slices.Equal(ids, slices.Sorted(slices.Values(page.PictureIDs()))) {
+		t.Errorf("the probes are %q, and the picture has %q", ids, page.PictureIDs())
 	}
 }
