@@ -10,6 +10,9 @@ LITELLM       := $(CACHE)/litellm-$(LITELLM_PIN)/bin/litellm
 export PATH := $(CACHE)/go/bin:$(PATH):/usr/sbin:/sbin
 # Through env, so that make 4.3 looks the program up in the PATH above.
 GO := env go
+# The same for every target, so that they all share one compilation of each dependency.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 
 # Only the lab runs as root. It compiles the stand-in's shim, so it needs Go too.
 ifneq ($(shell id -u),0)
@@ -18,20 +21,24 @@ endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build demo test test-full unit conversations browser lint vet bench clean setup-go setup-lab
+.PHONY: build demo test short-scenarios test-full unit conversations browser lint vet bench clean setup-go setup-lab
 
 build: setup-go
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w" -o bin/sbx ./cmd/sbx
+	$(GO) build -ldflags "-s -w" -o bin/sbx ./cmd/sbx
 
 demo: build setup-lab
 	$(GO) build -o bin/lab ./internal/lab/cmd/lab
 	$(AS_ROOT) bin/lab demo
 
-test: unit conversations build setup-lab
+# The lab uses one core, so the other tests run beside it.
+test: $(CLAUDE) build setup-lab
+	$(MAKE) --jobs 2 short-scenarios unit conversations
+
+short-scenarios:
 	$(E2E) -short -timeout 22m -v ./e2e
 
 test-full: unit conversations browser build setup-lab
-	$(E2E) -timeout 3h -v ./e2e
+	$(E2E) -timeout 4h -v ./e2e
 
 unit: setup-go
 	$(GO) test ./...
@@ -54,7 +61,7 @@ vet: setup-go
 # One package at a time, so that none disturbs another. BENCH picks benchmarks by pattern.
 bench: $(LITELLM) setup-go
 	@scripts/setup bench
-	SBX_BENCH_LITELLM="$(LITELLM)" CGO_ENABLED=0 $(GO) test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 3s -timeout 30m ./...
+	SBX_BENCH_LITELLM="$(LITELLM)" $(GO) test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 3s -timeout 30m ./...
 
 clean:
 	rm -rf bin

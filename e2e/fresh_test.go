@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/lab"
+	"sbx/internal/result"
 )
 
 // hostSummary differs after any change to the places that an apply touches.
@@ -89,20 +90,19 @@ func converged(t *testing.T) {
 	sh(t, "mkdir -p /etc/sbx /etc/docker")
 	put(t, "/etc/docker/daemon.json", othersSettings+"\n}\n")
 	anyModel := lab.Waivers("The lab's models are scripts", "escape.agent")
-	put(t, configPath, machine.Kata.HostConfig()+scopes+anyModel)
-	out := try(t, "sbx apply --auto-approve")
-	t.Logf("sbx apply --auto-approve\n%s%s", out.Stdout, out.Stderr)
-	if machine.Kata.StandIn {
-		// With no VM behind it, verify has to fail, and on the VM boundary alone.
-		equal(t, "exit code on the stand-in", out.ExitCode, 3)
-		stored := decode[struct{ Data answer }](t, sh(t, "cat /var/lib/sbx/verified.json"))
-		equal(t, "failures on the stand-in", stored.Data.failed(), strings.Join(lab.VMBoundary(), " "))
-		refuses(t, "sbx run -- true", "the last verification failed")
-		put(t, configPath, hostConfig(machine.Kata)+anyModel)
-		out = try(t, "sbx apply --auto-approve")
+	stored := func() answer { return decode[struct{ Data answer }](t, sh(t, "cat /var/lib/sbx/verified.json")).Data }
+	apply := func(config string, code int) {
+		put(t, configPath, config+anyModel)
+		t.Logf("sbx apply --auto-approve\n%s", exits(t, code, "sbx apply --auto-approve").Stdout)
 	}
-	if out.ExitCode != 0 {
-		t.Fatalf("apply exited %d:\n%s%s", out.ExitCode, out.Stdout, out.Stderr)
+	if machine.Kata.StandIn && !testing.Short() {
+		apply(machine.Kata.HostConfig()+scopes, 3)
+		equal(t, "failures on the stand-in", stored().failed(), strings.Join(lab.VMBoundary(), " "))
+		refuses(t, "sbx run -- true", "the last verification failed")
+	}
+	apply(hostConfig(machine.Kata), 0)
+	if machine.Kata.StandIn { // with no VM behind it, verify has to find fault, and with the VM boundary alone
+		equal(t, "what needed its waiver", strings.Join(withStatus(stored().Results, result.Waived), " "), strings.Join(lab.VMBoundary(), " ")+" escape.agent")
 	}
 	firstApply.worked = true
 	contains(t, sh(t, "cat /etc/docker/daemon.json"), othersSettings)

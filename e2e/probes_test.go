@@ -23,7 +23,7 @@ func inBackground(t *testing.T, name, script string) {
 
 func withStatus(results []result.Result, status result.Status) (ids []string) {
 	for _, r := range results {
-		if r.Status == status || r.Status == result.Waived && status == result.Fail {
+		if r.Status == status {
 			ids = append(ids, r.ID)
 		}
 	}
@@ -60,7 +60,8 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 		chattr -i /run/vc/sbs/*/stuck; rm -r /root/.claude`)
 	t.Logf("sbx verify\n%s", out.Stderr[max(0, strings.Index(out.Stderr, "Step two")):])
 	equal(t, "exit code", out.ExitCode, 3)
-	failed := withStatus(decode[answer](t, out.Stdout).Results, result.Fail)
+	results := decode[answer](t, out.Stdout).Results
+	failed := append(withStatus(results, result.Fail), withStatus(results, result.Waived)...)
 	for _, probe := range verify.Probes() {
 		if probe.ID != verify.ModelsProbe && !slices.Contains(failed, probe.ID) {
 			t.Errorf("%s did not fail", probe.ID)
