@@ -25,11 +25,11 @@ func TestAGuestsContainerIsConfinedAndIdle(t *testing.T) {
 	}
 }
 
-func TestOnlyAProbeMayRewireItsNetwork(t *testing.T) {
-	if caps := (guest{}).containerSpec(Spec{VMWaived: true, Attach: &Attach{}}).AddCaps; len(caps) > 0 {
-		t.Errorf("a job has %v", caps)
+func TestOnlyAProbeIsUnconfinedInItsGuest(t *testing.T) {
+	if job := (guest{}).containerSpec(Spec{VMWaived: true, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
+		t.Errorf("a job has %+v", job)
 	}
-	if caps := (guest{}).containerSpec(Spec{Probe: true}).AddCaps; !slices.Equal(caps, []string{"NET_ADMIN"}) {
-		t.Errorf("a probe has %v", caps)
+	if probe := (guest{}).containerSpec(Spec{Probe: true}); !slices.Equal(probe.AddCaps, []string{"ALL"}) || len(probe.DropCaps) > 0 || !probe.NoSeccomp {
+		t.Errorf("a probe has %+v", probe)
 	}
 }
