@@ -72,3 +72,25 @@ func TestFingerprintNamesTheSettingThatChanged(t *testing.T) {
 		}
 	}
 }
+
+func TestThePortableFingerprintHasThePolicyAndNotTheMachine(t *testing.T) {
+	take := func(cfg config.Config, binary string) Fingerprint {
+		v := host.SeededView()
+		host.Digests.Seed(v, paths.Binary, binary, nil)
+		fingerprint, err := TakePortableFingerprint(v, cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return fingerprint
+	}
+	cfg := sample(t).Resolved
+	before := take(cfg, "old")
+	cfg.Kata, cfg.Storage, cfg.Network, cfg.Agents, cfg.Waivers = config.Kata{SHA256: cfg.Kata.SHA256}, config.Storage{}, config.Network{}, config.Agents{}, nil
+	if changed := take(cfg, "old").ChangedSince(before); len(changed) > 0 {
+		t.Errorf("a smaller host differs in %q", changed)
+	}
+	cfg.Kata.SHA256, cfg.Scopes[0].Allow[0], cfg.Credentials[0].Models = "other", "other.example:443", nil
+	if got := strings.Join(take(cfg, "new").ChangedSince(before), " "); got != "credential.aws kata.sha256 sbx scope.acme" {
+		t.Errorf("got %q", got)
+	}
+}
