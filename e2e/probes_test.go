@@ -72,25 +72,21 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 	refuses(t, "sbx run -- true", "the last verification failed")
 }
 
-// boundaryHolds does to the host's firewall what other software does, after the audit and while the test's guests boot.
-// Only the port filters are then left, and the escape test has to pass on them alone.
+// boundaryHolds does to the host what other software does. The flush comes after the audit, while the test's guests boot:
+// only the port filters are then left, and the escape test has to pass on them alone.
 func boundaryHolds(t *testing.T) {
 	slow(t)
-	sh(t, "apt-get install -qy ufw; ufw allow 22/tcp; systemctl restart docker; sbx plan --detailed-exitcode")
-	inBackground(t, "upset", `docker events --filter event=create --filter label=sbx.port | { read -r _
-		ufw --force enable && ufw reload && nft flush ruleset && touch /root/upset.done; }`)
-	out := try(t, "sbx verify")
-	t.Logf("sbx verify\n%s", out.Stdout[max(0, strings.Index(out.Stdout, "Step two")):])
-	equal(t, "exit code", out.ExitCode, 0)
-	sh(t, "test -e /root/upset.done")
-	refuses(t, "sbx run -- true", "network.firewall")
-
-	// With ufw up, a guest still reaches the gate and nothing else.
-	sh(t, "ufw disable; ufw --force enable; systemctl restart docker; sbx apply --auto-approve --skip-verify; ufw reload")
-	out = try(t, "sbx verify")
-	sh(t, "ufw disable")
-	if out.ExitCode != 0 {
-		t.Errorf("with ufw enabled:\n%s%s", out.Stdout, out.Stderr)
+	sh(t, "apt-get install -qy ufw; ufw allow 22/tcp; systemctl restart docker; ufw --force enable; ufw reload; sbx plan --detailed-exitcode")
+	defer sh(t, "ufw disable; systemctl restart docker; sbx apply --auto-approve --skip-verify")
+	verifies := func(t *testing.T) {
+		t.Logf("sbx verify\n%s", exits(t, 0, "sbx verify | sed -n '/^Step two/,$p'; exit ${PIPESTATUS[0]}").Stdout)
 	}
+	t.Run("under ufw", verifies)
+	t.Run("through a flush", func(t *testing.T) {
+		inBackground(t, "flush", "docker events --filter event=create --filter label=sbx.port | { read -r _; nft flush ruleset; }")
+		verifies(t)
+		equal(t, "the ruleset", sh(t, "nft list ruleset"), "")
+		refuses(t, "sbx run -- true", "network.firewall")
+	})
 	nothingLeft(t)
 }

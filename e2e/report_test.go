@@ -9,5 +9,6 @@ func signedReport(t *testing.T) {
 	const reviewer = "cd /tmp/review; setpriv --reuid 65534 sbx report "
 	sh(t, `mkdir -p /tmp/review; cd /tmp/review; sbx report key >host.pub; sbx report --format json >r.json; sbx report --format html >r.html`)
 	contains(t, sh(t, reviewer+"check --key host.pub --max-age 1d r.html; "+reviewer+"diff --key host.pub r.json r.html; "+reviewer+"r.json"), "escape.forged", "jailer")
-	refuses(t, "cd /tmp/review; sed 's/escape.forged/escape.forget/' r.json >forged.json; "+reviewer+"check --key host.pub forged.json", "signature")
+	sh(t, "sbx audit --bundle /root/bundle; grep -rq sbx0 /root/bundle; rm -r /root/bundle")
+	refuses(t, "cd /tmp/review; sed 's/escape.forged/escape.forget/' r.json >forged.json; "+reviewer+"check --key host.pub forged.json", "altered after it was signed")
 }
