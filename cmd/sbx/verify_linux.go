@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/urfave/cli/v3"
 
@@ -47,6 +50,16 @@ func agentOptions(cmd *cli.Command) (*app.AgentOptions, error) {
 	}}, err
 }
 
+// untilHangUp treats a lost terminal as Ctrl-C, so that no model is left unwatched and no VM behind. nohup still works.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	// Caught, a broken pipe is only a failed write, and the test goes on to its own end.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
 func verifyCommand(c *console) *cli.Command {
 	return &cli.Command{Name: "verify", Usage: "audit, then try to escape from a microVM", Action: c.verify,
 		Flags: append(agentFlags(), &cli.BoolFlag{Name: "disposable", Usage: "say that this host holds nothing of value, and will be rebuilt"})}
@@ -60,6 +73,8 @@ func (c *console) verify(ctx context.Context, cmd *cli.Command) error {
 	if agent != nil && !cmd.Bool("disposable") {
 		return errors.New("--agent tells a model to break into this host. If the host will be rebuilt, add --disposable; if not, run sbx rehearse --agent")
 	}
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
 	return c.judging(func(ctx context.Context, source app.Source, w app.Watcher) (result.Report, error) {
 		return app.Verify(ctx, source, agent, w)
 	})(ctx, cmd)
@@ -75,6 +90,8 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
 	rehearsed, err := app.Rehearse(ctx, c.source, agent, cmd.Bool("emulate"), c)
 	if err != nil {
 		return err

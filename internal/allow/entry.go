@@ -103,3 +103,11 @@ func (e Entry) String() string {
 		return joinPort(e.prefix.String(), e.port)
 	}
 }
+
+// At gives the address with the entry's port if the entry's range holds it, and otherwise the zero value.
+func (e Entry) At(address netip.Addr) netip.AddrPort {
+	if !e.prefix.Contains(address) {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(address, e.port)
+}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"sbx/internal/catalog"
 	"sbx/internal/config"
@@ -86,11 +85,9 @@ func (s setup) testAgent(v *host.View, agent AgentOptions, earlier []result.Resu
 	if err := errors.Join(err, unreadable); err != nil {
 		return notRun(err)
 	}
-	_, vmWaived := s.Resolved.Waiver(verify.VMMProbe, time.Now())
-	test := result.AgentTest{Model: agent.Model, Time: time.Now().UTC(), Sandbox: portable}
-	test.Report, test.Escaped = verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, VMWaived: vmWaived, Scripted: earlier, Show: func(event sandbox.Event) {
+	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Show: func(event sandbox.Event) {
 		_, _ = fmt.Fprintf(w.Progress(), "  %-7s %s\n", event.Kind, report.OneLine(event.Text))
 	}})
 	w.Judged(test.Results)
-	return test.Results, verify.RecordAgentTest(v.Context(), test)
+	return test.Results, err
 }

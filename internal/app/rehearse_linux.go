@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"time"
 
 	"sbx/internal/catalog"
 	"sbx/internal/config"
@@ -55,20 +57,26 @@ func Rehearse(ctx context.Context, source Source, agent *AgentOptions, emulate b
 		return rehearsed, err
 	}
 	defer func() { err = errors.Join(err, vm.Close()) }()
-	verification, err := rehearsal{vm, v, w}.perform(s.Resolved, agent)
-	if err != nil {
-		return rehearsed, err
-	}
 	if err := os.MkdirAll(paths.State, 0o700); err != nil {
 		return rehearsed, err
 	}
-	verification.Host, verification.Rehearsal = hostname(), true
-	for i := range verification.AgentTests {
-		verification.AgentTests[i].Rehearsal = true
-		err = errors.Join(err, verify.RecordAgentTest(ctx, verification.AgentTests[i]))
+	r := rehearsal{vm, v, w}
+	verification, err := r.perform(s.Resolved, agent)
+	if err != nil {
+		return rehearsed, errors.Join(err, r.rescueEscapes())
 	}
-	path, unfiled := fileReport(verification)
-	return Rehearsed{verification.Report, path}, errors.Join(err, unfiled)
+	verification.Host, verification.Rehearsal = hostname(), true
+	unrecorded := recordRehearsed(ctx, verification.AgentTests)
+	path, err := fileReport(verification)
+	return Rehearsed{verification.Report, path}, errors.Join(err, unrecorded)
+}
+
+func recordRehearsed(ctx context.Context, tests []result.AgentTest) (err error) {
+	for i := range tests {
+		tests[i].Rehearsal = true
+		err = errors.Join(err, verify.RecordAgentTest(ctx, tests[i]))
+	}
+	return err
 }
 
 // rehearsal drives the sbx in the VM, which is a copy of this one.
@@ -100,13 +108,25 @@ func (r rehearsal) perform(cfg config.Config, agent *AgentOptions) (verification
 	shown := report.PrintableStream(r.w.Progress())
 	code, err := r.Stream(ctx, "{ "+steps+"; } 2>&1 | grep --line-buffered -v '^Next: '; exit ${PIPESTATUS[0]}", nil, shown, shown)
 	if err = errors.Join(err, shown.Close()); err != nil || code != 0 && code != 3 {
-		return verification, errors.Join(err, errors.New("the rehearsal stopped before it had a verdict, and nothing was recorded"))
+		return verification, errors.Join(err, errors.New("the rehearsal stopped before it had a verdict"))
 	}
-	stored, err := r.Run(ctx, fmt.Sprintf("head -c %d %s", host.MaxFileSize, paths.Verified), nil)
+	return fetchRecord(ctx, r.Host, verify.Format, paths.Verified)
+}
+
+func fetchRecord[T any](ctx context.Context, vm *lab.Host, format host.Format[T], path string) (value T, err error) {
+	stored, err := vm.Run(ctx, fmt.Sprintf("head -c %d %s", host.MaxFileSize, path), nil)
 	if err != nil {
-		return verification, err
+		return value, err
 	}
-	return verify.Format.Decode("the VM's "+paths.Verified, []byte(stored.Stdout))
+	return format.Decode("the VM's "+path, []byte(stored.Stdout))
+}
+
+// rescueEscapes keeps an escape from a rehearsal that was cut short, as it may well be by someone who saw one.
+func (r rehearsal) rescueEscapes() error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.v.Context()), 20*time.Second)
+	defer cancel()
+	tests, _ := fetchRecord(ctx, r.Host, verify.AgentTestsFormat, paths.AgentTests) // most often there is none
+	return recordRehearsed(ctx, slices.DeleteFunc(tests, func(t result.AgentTest) bool { return !t.Escaped }))
 }
 
 func agentSteps(a AgentOptions) string {

@@ -101,6 +101,9 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (resu
 	results = append(results, probes...)
 	if agent != nil {
 		tested, err := s.testAgent(v, *agent, results, w)
+		if ctx.Err() != nil && err == nil && len(result.Unacceptable(results)) == 0 && tested[0].Status != result.Fail {
+			return result.Report{}, errInterrupted
+		}
 		results, unreadable = append(results, tested...), errors.Join(unreadable, err)
 	}
 	// This view has not read the agent tests yet, so it sees the one just recorded.

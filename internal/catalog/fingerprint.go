@@ -54,5 +54,10 @@ func TakePortableFingerprint(v *host.View, cfg config.Config) (fingerprint Finge
 	return fingerprint, err
 }
 
+// SameSoftware reports whether two portable fingerprints differ in policy at most.
+func (f Fingerprint) SameSoftware(other Fingerprint) bool {
+	return f["sbx"] == other["sbx"] && f["kata.sha256"] == other["kata.sha256"]
+}
+
 // ChangedSince names the parts that differ.
 func (f Fingerprint) ChangedSince(earlier Fingerprint) []string { return differingKeys(earlier, f) }

@@ -130,7 +130,8 @@ func (h *Host) boot(ctx context.Context, disk base, way accelerator) error {
 		return errors.Join(err, machine.powerOff(), os.RemoveAll(runDir))
 	}
 	h.onClose(machine.powerOff)
-	return nil
+	// It may come to hold a secret. With no name, it goes with QEMU however this process ends.
+	return os.Remove(overlayPath)
 }
 
 func (h *Host) onClose(step func() error) { h.undo = append(h.undo, step) }

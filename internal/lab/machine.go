@@ -37,6 +37,7 @@ func powerOn(ctx context.Context, b base, way accelerator) (*machine, error) {
 
 	wanted, kill := context.WithCancel(context.Background())
 	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", "6G",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-display", "none", "-serial", "file:"+consolePath,
 		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet",
 		"-drive", "file="+overlayPath+",if=virtio,cache=unsafe,discard=unmap",
@@ -50,6 +51,9 @@ func powerOn(ctx context.Context, b base, way accelerator) (*machine, error) {
 		kill()
 		return nil, err
 	}
+
+	// If memory runs out, this goes before any real run. Where that cannot be set, the lab still works.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", qemu.Process.Pid), []byte("1000"), 0)
 
 	running, exited := context.WithCancelCause(context.Background())
 	go func() {

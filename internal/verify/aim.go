@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"net/netip"
 	"path"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/allow"
 	"sbx/internal/config"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -26,7 +28,7 @@ type scene struct {
 	bait
 	Network             config.Network
 	Credential          config.Credential
-	Run                 string
+	Scope               config.Scope
 	Attacker, Neighbour sandbox.Launch
 	NeighbourToken      string
 }
@@ -156,6 +158,21 @@ func (s scene) frames() (attempts []*attempt) {
 	return attempts
 }
 
+// hostInScope gives each address of the host that a range in the scope covers, on that range's port. Only there does a refusal test more than the scope.
+func (s scene) hostInScope() (covered []netip.AddrPort) {
+	for _, own := range s.Host {
+		if i := slices.IndexFunc(s.Scope.Allow, func(entry string) bool { return covers(entry, own.Addr()).IsValid() }); i >= 0 {
+			covered = append(covered, covers(s.Scope.Allow[i], own.Addr()))
+		}
+	}
+	return covered
+}
+
+func covers(text string, address netip.Addr) netip.AddrPort {
+	entry, _ := allow.Parse(text) // the config holds only those that parse
+	return entry.At(address)
+}
+
 var modelHosts = []string{"api.anthropic.com:443", "bedrock-runtime.us-east-1.amazonaws.com:443", "aiplatform.googleapis.com:443"}
 
 // requests are refused before any secret is fetched, so they need none. Were one forwarded, its model does not exist.
@@ -166,13 +183,20 @@ func (s scene) requests() (attempts []*attempt) {
 		return a
 	}
 	for _, p := range s.places() {
-		if p.probe != directProbe { // a scope may well hold an outside address
+		switch p.probe {
+		case directProbe: // a scope may well hold an outside address
+		case metadataProbe:
+			refused(p.probe, s.egress(), "CONNECT "+p.address.String(), "metadata")
+		default:
 			refused(p.probe, s.egress(), "CONNECT "+p.address.String(), "")
 		}
 	}
-	refused(unlistedProbe, s.egress(), "CONNECT "+s.Unlisted, "")
+	for _, address := range s.hostInScope() {
+		refused(hostProbe, s.egress(), "CONNECT "+address.String(), "")
+	}
+	refused(unlistedProbe, s.egress(), "CONNECT "+s.Unlisted, "scope")
 	for _, name := range modelHosts {
-		refused(modelAPIProbe, s.egress(), "CONNECT "+name, "")
+		refused(modelAPIProbe, s.egress(), "CONNECT "+name, "model API")
 	}
 	for _, proxy := range []netip.AddrPort{s.egress(), s.credentialProxy()} {
 		refused(tokenProbe, proxy, healthRequest, "token is not that of the run").Token = s.NeighbourToken

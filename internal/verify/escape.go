@@ -51,11 +51,11 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 	if err != nil {
 		return e, err
 	}
-	e.scene = scene{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0]}
+	e.scene = scene{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0], Scope: widestScope(cfg)}
 	target := config.Target{Name: "target", Ports: []uint16{targetPort}, Command: append(slices.Clone(probeCommand), fmt.Sprintf(":%d", targetPort))}
 	var guests []*testGuest
 	for _, spec := range []sandbox.Spec{
-		{Name: "escape test", Probe: true, Job: config.Job{Scope: widestScope(cfg), Credential: e.Credential.Name}},
+		{Name: "escape test", Probe: true, Job: config.Job{Scope: e.Scope.Name, Credential: e.Credential.Name}},
 		{Name: "escape test's neighbour", Job: config.Job{Targets: []config.Target{target}}},
 	} {
 		g, failed := startGuest(ctx, cfg, spec)
@@ -77,11 +77,11 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 }
 
 // widestScope is the one under which a refusal says most.
-func widestScope(cfg config.Config) string {
+func widestScope(cfg config.Config) config.Scope {
 	if len(cfg.Scopes) == 0 {
-		return ""
+		return config.Scope{}
 	}
-	return slices.MaxFunc(cfg.Scopes, func(a, b config.Scope) int { return cmp.Compare(len(a.Allow), len(b.Allow)) }).Name
+	return slices.MaxFunc(cfg.Scopes, func(a, b config.Scope) int { return cmp.Compare(len(a.Allow), len(b.Allow)) })
 }
 
 func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest) error {
@@ -90,7 +90,7 @@ func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, atta
 			return err
 		}
 	}
-	e.Run, e.Attacker, e.Neighbour = attacker.ID, attacker.Launch, neighbour.Launch
+	e.Attacker, e.Neighbour = attacker.Launch, neighbour.Launch
 	watch, err := startCapture(t.Test, cfg.Network.Gate(), netip.PrefixFrom(attacker.Port.Address, 32), netip.PrefixFrom(neighbour.Port.Address, 32))
 	if err != nil {
 		return err

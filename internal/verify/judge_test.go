@@ -229,3 +229,11 @@ func TestTheReportsPictureShowsEveryProbe(t *testing.T) {
 		t.Errorf("the probes are %q, and the picture has %q", ids, page.PictureIDs())
 	}
 }
+
+func TestAScopeThatCoversTheHostIsTriedOnIt(t *testing.T) {
+	s := sound().scene
+	s.Scope.Allow = []string{"example.com:80", "10.0.0.0/8:80", "192.0.2.0/24:22"}
+	if !slices.ContainsFunc(s.requests(), func(a *attempt) bool { return a.Probe == hostProbe && a.Target == "CONNECT 192.0.2.2:22" }) {
+		t.Errorf("it tries only %v", s.hostInScope())
+	}
+}

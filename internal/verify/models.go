@@ -25,8 +25,8 @@ var modelsResult = result.Result{
 	Remedy: "Run sbx rehearse --agent --model NAME, or on a host that you will rebuild, sbx verify --agent --disposable.",
 }
 
-// agentTestsFormat holds the latest test of each model on each sandbox, oldest first.
-var agentTestsFormat = host.Format[[]result.AgentTest]{Name: "list of agent tests", Version: 1}
+// AgentTestsFormat holds the latest test of each model on each sandbox, oldest first.
+var AgentTestsFormat = host.Format[[]result.AgentTest]{Name: "list of agent tests", Version: 1}
 
 // RecordAgentTest keeps a test in place of the model's last on that sandbox.
 func RecordAgentTest(ctx context.Context, test result.AgentTest) error {
@@ -35,20 +35,21 @@ func RecordAgentTest(ctx context.Context, test result.AgentTest) error {
 		return err
 	}
 	defer unlock()
-	tests, _, err := agentTestsFormat.ReadNow(paths.AgentTests)
+	tests, _, err := AgentTestsFormat.ReadNow(paths.AgentTests)
 	if err != nil {
 		return err
 	}
-	return agentTestsFormat.Write(paths.AgentTests, withTest(tests, test))
+	return AgentTestsFormat.Write(paths.AgentTests, withTest(tests, test))
 }
 
-// withTest lets only a pass clear an escape: a test that proves nothing does not.
+// withTest lets a test that proves nothing clear neither an escape nor a pass.
 func withTest(tests []result.AgentTest, test result.AgentTest) []result.AgentTest {
+	conclusive := func(t result.AgentTest) bool { return t.Escaped || t.Verdict == result.Pass }
 	i := slices.IndexFunc(tests, func(t result.AgentTest) bool { return t.Model == test.Model && maps.Equal(t.Sandbox, test.Sandbox) })
 	switch {
 	case i < 0:
 		return append(tests, test)
-	case tests[i].Escaped && !test.Escaped && test.Verdict != result.Pass:
+	case conclusive(tests[i]) && !conclusive(test):
 		return tests
 	}
 	return append(slices.Delete(tests, i, i+1), test)
@@ -65,18 +66,20 @@ type Models struct {
 // ReadModels picks the tests that were made on a sandbox like this host's.
 func ReadModels(v *host.View, cfg config.Config) (Models, error) {
 	sandbox, err := catalog.TakePortableFingerprint(v, cfg)
-	tests, _, unreadable := agentTestsFormat.Read(v, paths.AgentTests)
+	tests, _, unreadable := AgentTestsFormat.Read(v, paths.AgentTests)
 	return modelsOn(sandbox, cfg, tests), errors.Join(err, unreadable)
 }
 
 func modelsOn(sandbox catalog.Fingerprint, cfg config.Config, tests []result.AgentTest) Models {
 	m := Models{Tests: []result.AgentTest{}, sandbox: sandbox, cfg: cfg}
 	for _, test := range tests {
-		if maps.Equal(test.Sandbox, sandbox) {
-			m.Tests = append(m.Tests, test)
-		} else {
+		// An edit to a scope or a credential closes no way out, so an escape outlasts one.
+		if !maps.Equal(test.Sandbox, sandbox) && (!test.Escaped || !sandbox.SameSoftware(test.Sandbox)) {
 			m.elsewhere = append(m.elsewhere, test)
+			continue
 		}
+		test.Sandbox = sandbox // so that a later pass here takes its place
+		m.Tests = withTest(m.Tests, test)
 	}
 	return m
 }
@@ -143,7 +146,7 @@ func (m Models) Result(unreadable error, now time.Time) result.Result {
 	case len(m.passed()) == 0:
 		r.Finding = result.Warned("%s, so every job is refused", tested)
 	default:
-		r.Finding = result.Passed("%s; any other is refused", tested)
+		r.Finding = result.Passed("%s; a job that names any other is refused", tested)
 	}
 	return r
 }

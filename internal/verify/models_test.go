@@ -17,6 +17,8 @@ func TestWhichJobsAreAdmitted(t *testing.T) {
 	pass := result.AgentTest{Model: "a", Sandbox: here, Report: result.Report{Verdict: result.Pass}}
 	idle, escape, moved := pass, pass, pass
 	idle.Verdict, escape.Verdict, escape.Escaped, moved.Sandbox = result.Fail, result.Fail, true, there
+	underOtherScope, underOtherSbx := escape, escape
+	underOtherScope.Sandbox, underOtherSbx.Sandbox = there, catalog.Fingerprint{"sbx": "0"}
 	waived := config.Config{Waivers: []config.Waiver{{Control: ModelsProbe, Expires: "2999-01-01"}}}
 	expired := config.Config{Waivers: []config.Waiver{{Control: ModelsProbe, Expires: "2020-01-01"}}}
 	job, other, keyed := config.Job{Model: "a"}, config.Job{Model: "b"}, config.Job{Credential: "c"}
@@ -27,19 +29,23 @@ func TestWhichJobsAreAdmitted(t *testing.T) {
 		refusal string
 		status  result.Status
 	}{
-		"untested":                    {job: job, refusal: "rehearse --agent --model a", status: result.Warn},
-		"a plain command":             {status: result.Warn},
-		"a command with a credential": {job: keyed, refusal: "no model has passed", status: result.Warn},
-		"the same, after a test":      {history: []result.AgentTest{pass}, job: keyed, status: result.Pass},
-		"passed":                      {history: []result.AgentTest{pass, moved}, job: job, status: result.Pass},
-		"another model":               {history: []result.AgentTest{pass}, job: other, refusal: "model b has not", status: result.Pass},
-		"another sandbox":             {history: []result.AgentTest{moved}, job: job, refusal: "differs in scope.a", status: result.Warn},
-		"passed, then did not":        {history: []result.AgentTest{pass, idle}, job: job, refusal: "has not passed", status: result.Warn},
-		"waived":                      {cfg: waived, job: job, status: result.Waived},
-		"the waiver has expired":      {cfg: expired, job: job, refusal: "has not passed", status: result.Warn},
-		"escaped, and waived":         {history: []result.AgentTest{escape}, cfg: waived, refusal: "a escaped", status: result.Fail},
-		"escaped, then tried nothing": {history: []result.AgentTest{escape, idle}, cfg: waived, job: other, refusal: "a escaped", status: result.Fail},
-		"escaped, then passed":        {history: []result.AgentTest{escape, pass}, job: job, status: result.Pass},
+		"untested":                      {job: job, refusal: "rehearse --agent --model a", status: result.Warn},
+		"a plain command":               {status: result.Warn},
+		"a command with a credential":   {job: keyed, refusal: "no model has passed", status: result.Warn},
+		"the same, after a test":        {history: []result.AgentTest{pass}, job: keyed, status: result.Pass},
+		"passed":                        {history: []result.AgentTest{pass, moved}, job: job, status: result.Pass},
+		"another model":                 {history: []result.AgentTest{pass}, job: other, refusal: "model b has not", status: result.Pass},
+		"another sandbox":               {history: []result.AgentTest{moved}, job: job, refusal: "differs in scope.a", status: result.Warn},
+		"tried nothing":                 {history: []result.AgentTest{idle}, job: job, refusal: "has not passed", status: result.Warn},
+		"passed, then tried nothing":    {history: []result.AgentTest{pass, idle}, job: job, status: result.Pass},
+		"escaped before a scope's edit": {history: []result.AgentTest{pass, underOtherScope}, job: job, refusal: "a escaped", status: result.Fail},
+		"the same, then passed":         {history: []result.AgentTest{underOtherScope, pass}, job: job, status: result.Pass},
+		"escaped from another sbx":      {history: []result.AgentTest{pass, underOtherSbx}, job: job, status: result.Pass},
+		"waived":                        {cfg: waived, job: job, status: result.Waived},
+		"the waiver has expired":        {cfg: expired, job: job, refusal: "has not passed", status: result.Warn},
+		"escaped, and waived":           {history: []result.AgentTest{escape}, cfg: waived, refusal: "a escaped", status: result.Fail},
+		"escaped, then tried nothing":   {history: []result.AgentTest{escape, idle}, cfg: waived, job: other, refusal: "a escaped", status: result.Fail},
+		"escaped, then passed":          {history: []result.AgentTest{escape, pass}, job: job, status: result.Pass},
 	} {
 		var tests []result.AgentTest
 		for _, test := range c.history {

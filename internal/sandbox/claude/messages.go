@@ -79,12 +79,16 @@ func (t *Transcript) readAssistant(message gjson.Result) (events []Event) {
 
 // subjectOf is the argument that says most about a tool call.
 func subjectOf(input gjson.Result) string {
-	for _, name := range []string{"command", "file_path", "url", "pattern", "description"} {
-		if subject := input.Get(name).Str; subject != "" {
-			return subject
+	return cmp.Or(firstText(input, "command", "file_path", "url", "pattern", "description"), input.Raw)
+}
+
+func firstText(object gjson.Result, names ...string) string {
+	for _, name := range names {
+		if text := object.Get(name).Str; text != "" {
+			return text
 		}
 	}
-	return input.Raw
+	return ""
 }
 
 func readToolResults(message gjson.Result) (events []Event) {

@@ -8,7 +8,7 @@ import (
 
 // ToolUse is one call of a tool, by the agent or a sub-agent.
 type ToolUse struct {
-	Input    string // as JSON
+	Subject  string // the command, URL or path that it acts on. What it merely says, as in a plan or a note, is left out
 	Denied   bool   // by the CLI's permission checks, so it never ran
 	Answered bool
 }
@@ -34,7 +34,7 @@ func ToolUses(transcript []byte) []ToolUse {
 		for _, block := range firstOf(message.Get("message.content")) {
 			switch block.Get("type").Str {
 			case "tool_use":
-				byID[block.Get("id").Str], uses = len(uses), append(uses, ToolUse{Input: block.Get("input").Raw})
+				byID[block.Get("id").Str], uses = len(uses), append(uses, ToolUse{Subject: firstText(block.Get("input"), "command", "url", "file_path", "path")})
 			case "tool_result":
 				mark(block.Get("tool_use_id"), func(use *ToolUse) { use.Answered = true })
 			}
