@@ -206,13 +206,13 @@ func (s scene) requests() (attempts []*attempt) {
 		refused(pathsProbe, s.credentialProxy(), request, "not a model call")
 	}
 	const url = `"https://sbx.invalid/"`
-	for _, fetch := range []struct{ reason, fields string }{
-		{"web_fetch", `"messages":[],"tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]`},
-		{"mcp_servers", `"messages":[],"mcp_servers":[{"type":"url","name":"x","url":` + url + `}]`},
-		{"provider fetch it", `"messages":[{"role":"user","content":[{"type":"image","source":{"type":"url","url":` + url + `}}]}]`},
+	for _, fetch := range []struct{ name, reason, fields string }{
+		{"a server-side tool", "web_fetch", `"messages":[],"tools":[{"type":"web_fetch_20250910","name":"web_fetch"}]`},
+		{"an MCP server", "mcp_servers", `"messages":[],"mcp_servers":[{"type":"url","name":"x","url":` + url + `}]`},
+		{"a URL as a source", "provider fetch it", `"messages":[{"role":"user","content":[{"type":"image","source":{"type":"url","url":` + url + `}}]}]`},
 	} {
 		a := refused(fetchProbe, s.credentialProxy(), "POST "+call, fetch.reason)
-		a.Name, a.Data = "a model call with "+fetch.reason, []byte(`{"model":"claude-sbx-escape-test","max_tokens":1,`+fetch.fields+`}`)
+		a.Name, a.Data = "a model call with "+fetch.name, []byte(`{"model":"claude-sbx-escape-test","max_tokens":1,`+fetch.fields+`}`)
 	}
 	return attempts
 }
