@@ -5,10 +5,13 @@ package docker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"sbx/internal/host"
@@ -32,8 +35,9 @@ type Streams struct {
 
 // Prepared is a process that starts when someone attaches to it.
 type Prepared struct {
-	ID  string `json:"id"`
-	TTY bool   `json:"tty,omitempty"`
+	ID        string `json:"id"`
+	Container string `json:"container,omitempty"`
+	TTY       bool   `json:"tty,omitempty"`
 }
 
 // Prepare hands a process to Docker without starting it.
@@ -41,7 +45,7 @@ func Prepare(ctx context.Context, container string, p Process) (Prepared, error)
 	created, err := api().ExecCreate(ctx, container, client.ExecCreateOptions{
 		Cmd: p.Command, Env: p.Env, WorkingDir: p.Dir, TTY: p.TTY, AttachStdin: p.Stdin, AttachStdout: true, AttachStderr: true,
 	})
-	return Prepared{created.ID, p.TTY}, err
+	return Prepared{created.ID, container, p.TTY}, err
 }
 
 // Exec runs a process and returns its exit code. If ctx ends first, the process lives on.
@@ -54,6 +58,23 @@ func Exec(ctx context.Context, container string, p Process, streams Streams) (in
 	return prepared.Attach(ctx, streams)
 }
 
+// When Kata's shim dies with a process still attached, Docker never ends that process's streams.
+var errContainerStopped = errors.New("its container has stopped")
+
+// lastOutput is how long what was already sent gets to arrive.
+const lastOutput = 2 * time.Second
+
+// stops waits, and reports whether the container did stop. If Docker itself goes away, so do its streams.
+func stops(ctx context.Context, id string) bool {
+	wait := api().ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	select {
+	case <-wait.Result:
+		return true
+	case err := <-wait.Error:
+		return errdefs.IsNotFound(err)
+	}
+}
+
 // Attach starts the process and returns its exit code.
 func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
 	conn, err := api().ExecAttach(ctx, p.ID, client.ExecAttachOptions{TTY: p.TTY})
@@ -61,6 +82,13 @@ func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
 		return 0, err
 	}
 	defer conn.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		if stops(ctx, p.Container) && host.Sleep(ctx, lastOutput) == nil {
+			cancel(errContainerStopped)
+		}
+	}()
 	defer context.AfterFunc(ctx, conn.Close)()
 	if streams.Stdin != nil {
 		go func() { _, _ = io.Copy(conn.Conn, streams.Stdin) }() // a process need not read all of its input
