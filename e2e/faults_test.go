@@ -51,7 +51,7 @@ func faults(t *testing.T) {
 	t.Run("greedy and hostile", func(t *testing.T) {
 		run := detach(t, job(t, "greedy", "", []string{
 			`cd /out; echo kept >note; ln -s /etc/shadow link; ln -s ../.. up; mkfifo fifo; truncate -s 900G sparse; touch "$(printf 'a\033[2Jb')"`,
-			`printf '\033]0;owned\007\n'; head -c 3000000 /dev/zero`,
+			`printf '\033]0;owned\007\n'; head -c 3000000 /dev/zero; echo`,
 			`! fallocate -l 2G /fill && rm /fill`,
 			`! dd if=/dev/zero of=/dev/null bs=2000M count=1`,
 		}))

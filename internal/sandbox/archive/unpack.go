@@ -133,6 +133,9 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 	if err := u.stream.countBytes(header.Size); err != nil {
 		u.Truncated = true
 		u.skip(header, err.Error())
+		if header.Size/2 > u.stream.limits.Bytes {
+			return errTooLong // passing over it would take minutes, and Pack sends the largest last
+		}
 		return nil
 	}
 	if u.made[name] {

@@ -74,7 +74,7 @@ func TestUnpackKeepsWhatItCan(t *testing.T) {
 		"cut between entries": {two[:1024], roomy, []string{"a 10"}},
 		"garbage":             {append(two[:1024:1024], bytes.Repeat([]byte("?"), 512)...), roomy, []string{"a 10"}},
 		"bytes":               {tarOf(t, file("a", 6), file("b", 6), file("c", 4)), Limits{10, 9}, []string{"a 6", "c 4"}},
-		"sparse bomb":         {sparseTar(t, 1<<50, file("a", 1)), roomy, []string{"a 1"}},
+		"sparse bomb":         {append(two[:1024:1024], sparseTar(t, 1<<50)...), roomy, []string{"a 10"}},
 		"endless file":        {tarOf(t, file("a", 1), file("b", 1<<20), file("c", 1)), Limits{10, 9}, []string{"a 1"}},
 		"entries":             {two, Limits{1 << 20, 1}, []string{"a 10"}},
 		"implied folders":     {tarOf(t, file("a", 1), file("b/c/d/e", 1)), Limits{10, 3}, []string{"a 1"}},
@@ -88,6 +88,13 @@ func TestUnpackKeepsWhatItCan(t *testing.T) {
 	}
 	if summary, _ := unpack(t, sparseTar(t, 5000), roomy); summary.Bytes != 5000 || summary.Truncated {
 		t.Errorf("a sparse file that fits: %+v", summary)
+	}
+}
+
+func TestAFileTooLargeToPassOverIsNotRead(t *testing.T) {
+	stream := bytes.NewReader(tarOf(t, file("a", 1<<20)))
+	if summary, err := Unpack(stream, t.TempDir(), Limits{1 << 10, 1000}); err != nil || !summary.Truncated || stream.Len() < 1<<20 {
+		t.Errorf("got %+v, %v, with %d bytes unread", summary, err, stream.Len())
 	}
 }
 
