@@ -178,10 +178,11 @@ func realClaude(t *testing.T) {
 func setUp(t *testing.T) {
 	slow(t)
 	withImage(t)
-	typed := `sleep 5; until grep -qs '#' /var/lib/sbx/runs/$(ls /var/lib/sbx/open)/stdout; do sleep 1; done
-		echo 'tty; wget -O /root/tool http://` + lab.InternetName + `/ && ln -s tool /root/link; exit'; sleep 900`
-	out := try(t, "bash -c "+lab.Quote("script -qec 'sbx run -it --image shell --scope internet --save acme/ready:1 -- bash' /dev/null < <(exec 2>/dev/null; "+typed+")"))
-	contains(t, out.Stdout, "/dev/pts/", "Saving the guest's files as acme/ready:1")
+	typed := `until grep -qs '#' /var/lib/sbx/runs/$(ls /var/lib/sbx/open)/stdout; do sleep 1; done
+		echo 'test -t 0 && echo on a terminal $((6*7)); wget -O /root/tool http://` + lab.InternetName + `/ && ln -s tool /root/link; exit'
+		until test -z "$(ls /var/lib/sbx/open)"; do sleep 1; done`
+	out := try(t, "{ "+typed+"; } | script -qec 'sbx run -it --image shell --scope internet --save acme/ready:1 -- bash' /dev/null")
+	contains(t, out.Stdout, "on a terminal 42", "Saving the guest's files as acme/ready:1")
 	equal(t, "exit code", out.ExitCode, 0)
 	equal(t, "the saved file", sh(t, "sbx run --image acme/ready:1 -- cat /root/link"), sh(t, "curl -fsS http://"+lab.InternetName))
 	nothingLeft(t)
