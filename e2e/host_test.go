@@ -34,6 +34,7 @@ func planIsFrugal(t *testing.T) {
 }
 
 func throughProxies(t *testing.T) {
+	slow(t)
 	put(t, "/root/key", modelKey+"\r\n")
 	contains(t, sh(t, "sbx credential set </root/key; rm /root/key"), "fingerprint")
 
