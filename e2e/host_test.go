@@ -79,6 +79,7 @@ func savedPlan(t *testing.T) {
 }
 
 func reboot(t *testing.T) {
+	slow(t)
 	if err := machine.Reboot(context.Background()); err != nil {
 		t.Fatal(err)
 	}
