@@ -1,7 +1,9 @@
 package devmapper
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -14,6 +16,25 @@ import (
 const leastRoom = 256 * config.MiB
 
 func checkBacking(v *host.View) (result.Finding, error) {
+	recorded, err := recordedSite.Get(v)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	if recorded.storage().InFiles() {
+		return checkFiles(v)
+	}
+	path := cmp.Or(recorded.Device, "/dev/mapper/"+poolName(recorded.storage())+"_tdata")
+	node, err := host.Stats.Get(v, path)
+	if node.Link != "" { // as each in /dev/disk is, to a node in /dev
+		node, err = host.Stats.Get(v, filepath.Join("/dev", filepath.Base(node.Link)))
+	}
+	if !node.Exists || node.UID != 0 || node.Mode&0o007 != 0 {
+		return result.Failed("%s is missing, or has uid %d and mode %04o", path, node.UID, node.Mode), err
+	}
+	return result.Passed("%s", groundOf(recorded.storage(), recorded)), err
+}
+
+func checkFiles(v *host.View) (result.Finding, error) {
 	disk, err := host.Filesystems.Get(v, paths.PoolDir)
 	if err != nil {
 		return result.Finding{}, err

@@ -1,6 +1,7 @@
 package devmapper
 
 import (
+	"io/fs"
 	"testing"
 
 	"sbx/internal/host"
@@ -24,11 +25,24 @@ func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
 		"missing":         {host.Stat{}, roomy, result.Fail},
 	} {
 		v := host.SeededView()
+		recordedSite.Seed(v, site{}, nil)
 		host.Filesystems.Seed(v, paths.PoolDir, c.disk, nil)
 		host.Stats.Seed(v, paths.PoolData, c.data, nil)
 		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true}, nil)
 		if got := judge(t, v, "pool.backing"); got.Status != c.want {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAPoolsDeviceIsClosedToOtherUsers(t *testing.T) {
+	for mode, want := range map[fs.FileMode]result.Status{0o660: result.Pass, 0o664: result.Fail} {
+		v := host.SeededView()
+		recordedSite.Seed(v, site{Device: "/dev/disk/by-id/x"}, nil)
+		host.Stats.Seed(v, "/dev/disk/by-id/x", host.Stat{Exists: true, Mode: 0o777, Link: "../../sdb"}, nil)
+		host.Stats.Seed(v, "/dev/sdb", host.Stat{Exists: true, Mode: mode}, nil)
+		if got := judge(t, v, "pool.backing"); got.Status != want {
+			t.Errorf("%o: got %+v", mode, got)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/engine"
+	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/modules"
@@ -16,25 +17,22 @@ const BootCommand = "pool-up"
 
 const poolUnit = "sbx-pool.service"
 
-// A guest writes what it likes to its disk, and so to the pool's file: nothing on the host may parse either.
-const udevRules = modules.Header + `SUBSYSTEM=="block", KERNEL=="dm-*", ATTR{dm/name}=="` + paths.PoolName + `*", ENV{DM_UDEV_DISABLE_DISK_RULES_FLAG}="1", ENV{DM_UDEV_DISABLE_OTHER_RULES_FLAG}="1", ENV{DM_NOSCAN}="1", ENV{UDISKS_IGNORE}="1", OPTIONS:="nowatch"
-SUBSYSTEM=="block", KERNEL=="loop*", ATTR{loop/backing_file}=="*/sbx/pool/*", ENV{UDEV_DISABLE_PERSISTENT_STORAGE_RULES_FLAG}="1", ENV{UDISKS_IGNORE}="1", OPTIONS:="nowatch"
-`
-
 // Domain describes the pool and the store on it.
 func Domain(cfg config.Config) modules.Domain {
-	udev := udevResource()
-	pool := poolResource(cfg.Storage.Size)
+	udev := udevResource(poolName(cfg.Storage))
+	pool := poolResource(cfg.Storage)
 	boot := []engine.Resource{
 		modules.BootUnit(poolUnit, "sbx thin pool", "RequiresMountsFor="+paths.PoolDir+"\nAfter=systemd-udevd.service", BootCommand).Resource(engine.Base),
-		orderingResource(),
+		orderingResource("pool.ordering", paths.ContainerdUnit), orderingResource("pool.ordering.docker", paths.DockerUnit),
 	}
-	edits := []modules.Edit{containerdEdit(cfg.Storage.ContainerDisk), dockerEdit}
+	edits := []modules.Edit{containerdEdit(cfg.Storage), dockerEdit}
 	store := storeResource()
 	return modules.Domain{
 		Tools: []modules.Tool{
 			{Program: "dmsetup", Package: "dmsetup"}, {Program: "mkfs.ext4", Package: "e2fsprogs"}, {Program: "udevadm", Package: "udev"},
 			{Program: "losetup", Package: "mount"}, {Program: "blkdiscard", Package: "util-linux"},
+			// LVM runs it before each activation.
+			{Program: "thin_check", Package: "thin-provisioning-tools", Needed: func(*host.View) (bool, error) { return cfg.Storage.VolumeGroup != "", nil }},
 		},
 		Edits:     edits,
 		Resources: append([]engine.Resource{udev, pool, store}, boot...),
@@ -42,19 +40,19 @@ func Domain(cfg config.Config) modules.Domain {
 		Risks: []result.Risk{{ID: "risk.lvm_scan",
 			Text: "LVM's own commands, run by hand, scan every block device, guests' disks among them, unless global_filter leaves out the pool's."}},
 		Controls: []modules.Control{
-			{ID: "pool.table", Expected: "the pool is up on its own files, zeroes new blocks and fails writes when full",
+			{ID: "pool.table", Expected: "the pool is up where sbx made it, zeroes new blocks and fails writes when full",
 				Reason: "Without zeroing, a guest can read what earlier guests wrote.",
-				Remedy: modules.RemedyApply, Check: modules.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", cfg.Storage.Size), pool)},
-			{ID: "pool.health", Expected: "the pool is writable and has room",
+				Remedy: modules.RemedyApply, Check: modules.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", groundOf(cfg.Storage, site{})), pool)},
+			{ID: "pool.health", Capacity: true, Expected: "the pool is writable and has room",
 				Reason: "A full or damaged pool fails the writes of every guest.",
 				Check:  checkHealth,
 				Remedy: "Free space with docker rmi or docker system prune, or raise storage.size."},
-			{ID: "pool.backing", Expected: "the pool's files are root's alone, on a writable filesystem with room for them to grow",
+			{ID: "pool.backing", Expected: "what the pool lies on is root's alone, and its files have a writable filesystem with room for them to grow",
 				Reason: "They hold every guest's disk, and the pool turns read-only when a write to them fails.",
 				Remedy: "Free space on the filesystem of " + paths.PoolDir + ", and keep the files there at mode 0600.", Check: checkBacking},
-			{ID: "pool.boot", Expected: "the pool comes up at boot, before containerd",
+			{ID: "pool.boot", Expected: "the pool comes up at boot, before containerd and Docker",
 				Reason: "containerd starts without a missing pool, and then no guest has a disk.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("containerd requires "+poolUnit, boot...)},
+				Remedy: modules.RemedyApply, Check: modules.Converged("both require "+poolUnit, boot...)},
 			{ID: "pool.udev", Expected: "udev never probes a guest's disk",
 				Reason: "Probing has a root process on the host parse bytes that a guest chose.",
 				Remedy: modules.RemedyApply, Check: modules.Converged(paths.UdevRule+" is in place", udev)},

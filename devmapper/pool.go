@@ -5,196 +5,199 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"sbx/internal/config"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/modules"
 )
 
 // tableOptions follow the two devices. skip_block_zeroing is absent: with it, a guest would read what earlier guests wrote.
 var tableOptions = fmt.Sprintf("%d 0 1 error_if_no_space", blockSize/sectorSize)
 
-var errPoolLost = fmt.Errorf("the pool's files in %s are missing or blank, and sbx never formats a pool that was in use. "+
-	"Restore them; or, to start again with no images, stop Docker and containerd, remove %[1]s and /var/lib/containerd, reboot, and run sbx apply", paths.PoolDir)
-
-func poolResource(size config.Size) engine.Resource {
-	return engine.Resource{ID: "pool", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
-		data, err := intactData(v)
-		if err != nil {
-			return nil, err
-		}
-		if current := config.Size(data.Size); current > size {
-			return nil, fmt.Errorf("the pool is %s and cannot shrink to %s: set storage.size to %[1]s or more", current, size)
-		}
-		table, err := poolTarget.Get(v, askTable)
-		if err != nil {
-			return nil, err
-		}
-		change := &engine.Change{Action: result.Update, Apply: func(ctx context.Context) error {
-			if err := allocate(size); err != nil {
-				return err
-			}
-			return activate(ctx)
-		}}
-		if !data.Exists {
-			change.Action = result.Create
-			change.Differs(paths.PoolData, "", size.String()+", sparse")
-		}
-		if table.Type == "" {
-			change.Differs("state", "down", "up")
-			return change, nil
-		}
-		options, err := optionsOnOwnFiles(v, table)
-		change.Differs("size", config.Size(table.Sectors*sectorSize).Exact(), size.Exact())
-		change.Differs("options", options, tableOptions)
-		if table.Suspended {
-			change.Differs("state", "suspended", "up")
-		}
-		return change.OrNil(), err
-	}}
+// ground is what a pool lies on: files, a device or a volume group.
+type ground interface {
+	fmt.Stringer
+	// plan is given the pool's live table, and whether containerd has used the pool.
+	plan(v *host.View, live target, used bool) (*engine.Change, error)
+	// bringUp activates a pool that exists, and never makes one.
+	bringUp(context.Context) error
+	// release gives the space back, once no guest's disk is left.
+	release(context.Context) error
 }
 
-// intactData describes the data file, or fails if containerd has used a pool that is no longer there.
-func intactData(v *host.View) (host.Stat, error) {
-	data, err := host.Stats.Get(v, paths.PoolData)
-	if err != nil {
-		return data, err
-	}
-	database, err := host.Stats.Get(v, paths.PoolDatabase)
-	if err != nil || !database.Exists {
-		return data, err
-	}
-	isFormatted, err := formatted.Get(v)
-	if err == nil && (!isFormatted || !data.Exists) {
-		err = errPoolLost
-	}
-	return data, err
+// site records a pool that is not in files, before it is made. Boot and destroy go by it, and not by a config.
+type site struct {
+	Device   string      `json:"device,omitempty"`
+	Mark     string      `json:"mark,omitempty"` // written at the start of the device, to know it again
+	Metadata config.Size `json:"metadata,omitempty"`
+
+	VolumeGroup string      `json:"volume_group,omitempty"`
+	Size        config.Size `json:"size,omitempty"`
 }
 
-// formatted reads the metadata's magic number. Given a blank superblock, the kernel would format a new pool.
-var formatted = host.NewFact(func(*host.View) (bool, error) {
-	const magicOffset, magic = 32, 27022010
-	f, err := os.Open(paths.PoolMetadata)
-	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer func() { _ = f.Close() }()
-	var field [8]byte
-	if _, err := f.ReadAt(field[:], magicOffset); err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	return binary.LittleEndian.Uint64(field[:]) == magic, nil
+var siteFormat = host.Format[site]{Name: "pool site", Version: 1}
+
+var recordedSite = host.NewFact(func(v *host.View) (site, error) {
+	recorded, _, err := siteFormat.Read(v, paths.PoolSite)
+	return recorded, err
 })
 
-// optionsOnOwnFiles returns what follows the devices in the live table, once it is sure that they are sbx's.
-func optionsOnOwnFiles(v *host.View, table target) (string, error) {
-	foreign := fmt.Errorf("a device named %s exists, but is not a thin pool on the files in %s: remove it with dmsetup remove", paths.PoolName, paths.PoolDir)
-	fields := strings.SplitN(table.Params, " ", 3)
-	if table.Type != "thin-pool" || len(fields) < 3 {
-		return "", foreign
-	}
-	for i, path := range []string{paths.PoolMetadata, paths.PoolData} {
-		backing, err := host.Files.Get(v, "/sys/dev/block/"+fields[i]+"/loop/backing_file")
-		if err != nil {
-			return "", err
-		}
-		attached, err := host.Stats.Get(v, backing.Text())
-		if err != nil {
-			return "", err
-		}
-		own, err := host.Stats.Get(v, path)
-		if err != nil {
-			return "", err
-		}
-		if !attached.Exists || attached.Stamp.Inode != own.Stamp.Inode {
-			return "", foreign
-		}
-	}
-	return fields[2], nil
+func (s site) storage() config.Storage {
+	return config.Storage{Device: s.Device, VolumeGroup: s.VolumeGroup, Size: s.Size}
 }
 
-// allocate makes or grows both files. The metadata's blocks are reserved, so that a full disk cannot corrupt it.
-func allocate(size config.Size) error {
+func (s site) record() error {
 	if err := os.MkdirAll(paths.PoolDir, 0o700); err != nil {
 		return err
 	}
-	metadataSize := min(max(size/512, 64*config.MiB), 15*config.GiB) / config.MiB * config.MiB
-	if err := resize(paths.PoolMetadata, func(f *os.File) error { return unix.Fallocate(int(f.Fd()), 0, 0, int64(metadataSize)) }); err != nil {
-		return err
-	}
-	if err := resize(paths.PoolData, func(f *os.File) error { return f.Truncate(int64(size)) }); err != nil {
-		return err
-	}
-	return host.Sync(paths.PoolDir)
+	return errors.Join(siteFormat.Write(paths.PoolSite, s), host.Sync(paths.State))
 }
 
-func resize(path string, set func(*os.File) error) error {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
+func groundOf(want config.Storage, recorded site) ground {
+	switch {
+	case want.Device != "":
+		return onDevice{want, recorded}
+	case want.VolumeGroup != "":
+		return inGroup{want, recorded}
 	}
-	if err := errors.Join(set(f), f.Sync(), f.Close()); err != nil {
-		return fmt.Errorf("allocate %s: %w", path, err)
+	return inFiles{want.Size}
+}
+
+// poolName is the pool's name in device-mapper, where LVM doubles a group's hyphens.
+func poolName(s config.Storage) string {
+	if s.VolumeGroup != "" {
+		return strings.ReplaceAll(s.VolumeGroup, "-", "--") + "-" + paths.PoolVolume
+	}
+	return paths.PoolName
+}
+
+// IsGuestDisk reports whether a name in device-mapper is one that containerd gives to a disk from the pool.
+func IsGuestDisk(name string) bool {
+	pool, _, found := strings.Cut(name, "-snap-")
+	return found && (pool == paths.PoolName || strings.HasSuffix(pool, "-"+paths.PoolVolume))
+}
+
+func errPoolLost(where ground) error {
+	return fmt.Errorf("the pool %s is missing or blank, and sbx never formats a pool that was in use. "+
+		"Bring it back and run sbx apply; or, to start again with an empty one, run sbx destroy first", where)
+}
+
+func errShrinks(current, want config.Size) error {
+	return fmt.Errorf("the pool is %s and cannot shrink to %s: set storage.size to %[1]s or more", current, want)
+}
+
+func metadataFor(size config.Size) config.Size {
+	return min(max(size/512, 64*config.MiB), 15*config.GiB) / config.MiB * config.MiB
+}
+
+// A superblock has its magic number here. Given a blank one, the kernel would format a new pool.
+const magicOffset = 32
+
+func isThinMagic(field []byte) bool { return binary.LittleEndian.Uint64(field) == 27022010 }
+
+func poolResource(want config.Storage) engine.Resource {
+	return engine.Resource{ID: "pool", Stage: engine.Base, Teardown: planNoPool, Plan: func(v *host.View) (*engine.Change, error) {
+		recorded, err := recordedSite.Get(v)
+		if err != nil {
+			return nil, err
+		}
+		data, err := host.Stats.Get(v, paths.PoolData)
+		if err != nil {
+			return nil, err
+		}
+		database, err := host.Stats.Get(v, paths.PoolDatabase)
+		if err != nil {
+			return nil, err
+		}
+		exists := recorded != site{} || data.Exists || database.Exists
+		if exists && (want.VolumeGroup != recorded.VolumeGroup || (want.Device == "") != (recorded.Device == "")) {
+			return nil, fmt.Errorf("the pool is %s, and sbx does not move a pool: put the storage block back; or run sbx destroy, and apply again with an empty pool",
+				groundOf(recorded.storage(), recorded))
+		}
+		live, err := tableOf(v, poolName(want))
+		if err != nil {
+			return nil, err
+		}
+		return groundOf(want, recorded).plan(v, live, database.Exists)
+	}}
+}
+
+// compareTable adds how a pool whose table is sbx's own differs from the live one. isOwn judges the number of its metadata or data device.
+func compareTable(change *engine.Change, live target, size config.Size, isOwn func(part int, number string) (bool, error)) error {
+	if live.Type == "" || live.Type == noTable {
+		change.Differs("state", "down", "up")
+		return nil
+	}
+	foreign := fmt.Errorf("a device named %s exists, but is not the thin pool that sbx made: remove it with dmsetup remove", paths.PoolName)
+	fields := strings.SplitN(live.Params, " ", 3)
+	if live.Type != "thin-pool" || len(fields) < 3 {
+		return foreign
+	}
+	for part, number := range fields[:2] {
+		if own, err := isOwn(part, number); err != nil {
+			return err
+		} else if !own {
+			return foreign
+		}
+	}
+	change.Differs("size", live.size().Exact(), size.Exact())
+	change.Differs("options", fields[2], tableOptions)
+	if live.Suspended {
+		change.Differs("state", "suspended", "up")
 	}
 	return nil
 }
+
+func loadPool(ctx context.Context, size config.Size, metadata, data string) error {
+	return load(ctx, paths.PoolName, fmt.Sprintf("0 %d thin-pool %s %s %s", size/sectorSize, metadata, data, tableOptions))
+}
+
+// diskPatience is how long Boot waits for a disk, as systemd does for one in fstab.
+const diskPatience = 90 * time.Second
 
 // Boot brings up the pool that an apply made. It never makes one.
 func Boot(ctx context.Context) error {
-	v := host.NewView(ctx)
-	defer v.Close()
-	if table, err := poolTarget.Get(v, askTable); err != nil || table.Type != "" {
+	recorded, _, err := siteFormat.ReadNow(paths.PoolSite)
+	if err != nil {
 		return err
 	}
-	if isFormatted, err := formatted.Get(v); err != nil || !isFormatted {
-		return errors.Join(err, errPoolLost)
+	for deadline := time.Now().Add(diskPatience); ; {
+		if live, err := readTarget(question{poolName(recorded.storage()), askTable}); err != nil || live.Type == "thin-pool" {
+			return err
+		}
+		err := groundOf(recorded.storage(), recorded).bringUp(ctx)
+		if !errors.Is(err, errNotYet) || time.Now().After(deadline) || host.Sleep(ctx, time.Second) != nil {
+			return err
+		}
 	}
-	return activate(ctx)
 }
 
-// activate loads the table, over a live one if there is one.
-func activate(ctx context.Context) error {
-	data, err := os.Stat(paths.PoolData)
-	if err != nil {
-		return err
-	}
-	table := fmt.Sprintf("0 %d thin-pool ", data.Size()/sectorSize)
-	for _, path := range []string{paths.PoolMetadata, paths.PoolData} {
-		loop, err := host.Run(ctx, "losetup", "--find", "--show", "--nooverlap", path)
-		if err != nil {
-			return err
-		}
-		if _, err := host.Run(ctx, "losetup", "--set-capacity", loop); err != nil {
-			return err
-		}
-		table += loop + " "
-	}
-	table += tableOptions
+var errNotYet = errors.New("the disk is not there")
 
-	v := host.NewView(ctx)
-	defer v.Close()
-	live, err := poolTarget.Get(v, askTable)
+// poolFiles are in the order of their removal. While containerd's database is there, no apply takes what is left for a new pool.
+var poolFiles = []string{paths.PoolData, paths.PoolMetadata, paths.PoolDatabase, paths.PoolSite}
+
+func planNoPool(v *host.View) (*engine.Change, error) {
+	recorded, err := recordedSite.Get(v)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	steps := [][]string{{"create", paths.PoolName, "--table", table}}
-	if live.Type != "" {
-		steps = [][]string{{"reload", paths.PoolName, "--table", table}, {"resume", paths.PoolName}}
+	files, err := modules.Deleted(poolFiles...)(v)
+	if files == nil {
+		return nil, err
 	}
-	for _, step := range steps {
-		// Killed between its ioctls, dmsetup would leave a device with no table.
-		if _, err := host.Run(context.WithoutCancel(ctx), "dmsetup", step...); err != nil {
-			return err
-		}
-	}
-	return nil
+	where := groundOf(recorded.storage(), recorded)
+	change := &engine.Change{Action: result.Delete, Apply: func(ctx context.Context) error {
+		return unload(ctx, func(name string) bool { return strings.HasPrefix(name, poolName(recorded.storage())+"-snap-") })
+	}}
+	change.Differs("pool", where.String(), "")
+	modules.Then(change, where.release)
+	modules.Then(change, files.Apply)
+	return change, nil
 }

@@ -1,6 +1,7 @@
 package devmapper
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -63,6 +64,7 @@ func TestPoolDecisions(t *testing.T) {
 		"converged":        {func(*pool) {}, ""},
 		"fresh host":       {func(p *pool) { *p = pool{want: poolSize} }, paths.PoolData + "; state"},
 		"down":             {func(p *pool) { p.table = target{} }, "state"},
+		"made by half":     {func(p *pool) { p.table = target{Type: noTable} }, "state"},
 		"suspended":        {func(p *pool) { p.table.Suspended = true }, "state"},
 		"zeroing off":      {func(p *pool) { p.table.Params = "7:0 7:1 128 0 2 skip_block_zeroing error_if_no_space" }, "options"},
 		"queues when full": {func(p *pool) { p.table.Params = "7:0 7:1 128 0 0" }, "options"},
@@ -74,8 +76,8 @@ func TestPoolDecisions(t *testing.T) {
 		"shrinks":          {func(p *pool) { p.want /= 2 }, "error: cannot shrink"},
 		"metadata blank":   {func(p *pool) { p.table, p.formatted = target{}, false }, "error: never formats"},
 		"data lost":        {func(p *pool) { p.table, p.data = target{}, host.Stat{} }, "error: never formats"},
-		"other files":      {func(p *pool) { p.table.Params = "7:0 7:2 128 0 1 error_if_no_space" }, "error: not a thin pool on the files"},
-		"other target":     {func(p *pool) { p.table.Type = "linear" }, "error: not a thin pool on the files"},
+		"other files":      {func(p *pool) { p.table.Params = "7:0 7:2 128 0 1 error_if_no_space" }, "error: not the thin pool that sbx made"},
+		"other target":     {func(p *pool) { p.table.Type = "linear" }, "error: not the thin pool that sbx made"},
 	} {
 		p := pool{
 			target{Sectors: uint64(poolSize / sectorSize), Type: "thin-pool", Params: "7:0 7:1 128 0 1 error_if_no_space"},
@@ -83,7 +85,8 @@ func TestPoolDecisions(t *testing.T) {
 		}
 		c.alter(&p)
 		v := host.SeededView()
-		poolTarget.Seed(v, askTable, p.table, nil)
+		recordedSite.Seed(v, site{}, nil)
+		targets.Seed(v, question{paths.PoolName, askTable}, p.table, nil)
 		formatted.Seed(v, p.formatted, nil)
 		host.Stats.Seed(v, paths.PoolData, p.data, nil)
 		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true, Stamp: host.Stamp{Inode: 2}}, nil)
@@ -92,6 +95,40 @@ func TestPoolDecisions(t *testing.T) {
 		for device, path := range map[string]string{"7:0": paths.PoolMetadata, "7:1": paths.PoolData, "7:2": "/other"} {
 			host.Files.Seed(v, "/sys/dev/block/"+device+"/loop/backing_file", host.File{Exists: true, Data: []byte(path + "\n")}, nil)
 		}
-		expectPlan(t, name, poolResource(p.want), v, c.want)
+		expectPlan(t, name, poolResource(config.Storage{Size: p.want}), v, c.want)
+	}
+}
+
+func TestAPoolIsNeverMoved(t *testing.T) {
+	device, group := config.Storage{Device: "/dev/x"}, config.Storage{VolumeGroup: "vg"}
+	for _, c := range []struct {
+		recorded site
+		want     config.Storage
+	}{{site{}, device}, {site{}, group}, {site{Device: "/dev/x"}, config.Storage{}}, {site{VolumeGroup: "other"}, group}} {
+		v := host.SeededView()
+		recordedSite.Seed(v, c.recorded, nil)
+		host.Stats.Seed(v, paths.PoolData, host.Stat{Exists: c.recorded == site{}}, nil)
+		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{}, nil)
+		expectPlan(t, "move", poolResource(c.want), v, "error: does not move a pool")
+	}
+}
+
+func TestGuestDisksAreKnownByName(t *testing.T) {
+	for name, want := range map[string]bool{
+		"sbx-pool-snap-7": true, poolName(config.Storage{VolumeGroup: "a-b"}) + "-snap-7": true, "sbx-pool-data": false, "vg-root": false, "other-snap-7": false,
+	} {
+		if IsGuestDisk(name) != want {
+			t.Errorf("%s: got %t", name, !want)
+		}
+	}
+}
+
+func TestVersion1SitesOpenWhole(t *testing.T) {
+	for _, path := range []string{"testdata/site-v1-device.json", "testdata/site-v1-group.json"} {
+		sample, _ := os.ReadFile(path)
+		recorded, _, err := siteFormat.ReadNow(path)
+		if again, _ := siteFormat.Encode(recorded); err != nil || string(again) != string(sample) {
+			t.Errorf("%s came back as %s, %v", path, again, err)
+		}
 	}
 }

@@ -1,15 +1,8 @@
 package devmapper
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -17,79 +10,44 @@ import (
 	"sbx/internal/result"
 )
 
-const (
-	sectorSize = 512
-	blockSize  = 64 * config.KiB // the smallest, which suits snapshots; fixed for a pool's life
-)
-
-// target is the one line that dmsetup table or dmsetup status prints for the pool. It is zero if the pool is not up.
-type target struct {
-	Sectors   uint64
-	Type      string
-	Params    string
-	Suspended bool
-}
-
-// The two questions that poolTarget answers.
-const (
-	askTable  = unix.DM_STATUS_TABLE_FLAG
-	askStatus = unix.DM_NOFLUSH_FLAG // without it, asking commits the pool's metadata
-)
-
-var poolTarget = host.NewKeyed(func(_ *host.View, question uint32) (target, error) {
-	// Opening the control device would load the module, and a plan changes nothing.
-	if _, err := os.Stat("/sys/class/misc/device-mapper"); errors.Is(err, fs.ErrNotExist) {
-		return target{}, nil
-	}
-	control, err := os.Open("/dev/mapper/control")
-	if err != nil {
-		return target{}, err
-	}
-	defer func() { _ = control.Close() }()
-	var call struct {
-		header unix.DmIoctl
-		spec   unix.DmTargetSpec
-		params [1024]byte
-	}
-	call.header = unix.DmIoctl{
-		Version: [3]uint32{unix.DM_VERSION_MAJOR}, Flags: question,
-		Data_size: uint32(unsafe.Sizeof(call)), Data_start: unix.SizeofDmIoctl,
-	}
-	copy(call.header.Name[:], paths.PoolName)
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), unix.DM_TABLE_STATUS, uintptr(unsafe.Pointer(&call)))
-	if errno == unix.ENXIO {
-		return target{}, nil
-	} else if errno != 0 {
-		return target{}, fmt.Errorf("ask device-mapper about %s: %w", paths.PoolName, errno)
-	}
-	if call.header.Target_count == 0 {
-		return target{Type: "empty"}, nil
-	}
-	params, _, _ := bytes.Cut(call.params[:], []byte{0})
-	return target{
-		call.spec.Length, unix.ByteSliceToString(call.spec.Target_type[:]), strings.TrimSpace(string(params)),
-		call.header.Flags&unix.DM_SUSPEND_FLAG != 0,
-	}, nil
-})
-
 // Usage is how full the pool is.
 type Usage struct {
 	Used            config.Size `json:"used"`
 	Total           config.Size `json:"total"`
 	MetadataPercent int         `json:"metadata_percent"`
 	Mode            string      `json:"mode"` // rw, ro, out_of_data_space or needs_check
+	// Unbacked is the part of the free space for which the filesystem beneath has no room.
+	Unbacked config.Size `json:"unbacked,omitempty"`
 }
+
+// Free is what can still be written.
+func (u Usage) Free() config.Size { return max(0, u.Total-u.Used-u.Unbacked) }
 
 // ReadUsage asks the kernel.
 func ReadUsage(v *host.View) (Usage, error) {
-	status, err := poolTarget.Get(v, askStatus)
+	recorded, err := recordedSite.Get(v)
+	if err != nil {
+		return Usage{}, err
+	}
+	name := poolName(recorded.storage())
+	status, err := targets.Get(v, question{name, askStatus})
 	if err != nil {
 		return Usage{}, err
 	}
 	if status.Type != "thin-pool" {
-		return Usage{}, fmt.Errorf("the pool %s is not up", paths.PoolName)
+		return Usage{}, fmt.Errorf("the pool %s is not up: see journalctl -u %s", name, poolUnit)
 	}
-	return parseUsage(status.Params)
+	usage, err := parseUsage(status.Params)
+	if err != nil || !recorded.storage().InFiles() {
+		return usage, err
+	}
+	data, err := host.Stats.Get(v, paths.PoolData)
+	if err != nil {
+		return usage, err
+	}
+	disk, err := host.Filesystems.Get(v, paths.PoolDir)
+	usage.Unbacked = config.Size(max(0, data.Size-data.Allocated-disk.Free))
+	return usage, err
 }
 
 func parseUsage(status string) (Usage, error) {
@@ -102,18 +60,21 @@ func parseUsage(status string) (Usage, error) {
 	if strings.Contains(status, "needs_check") {
 		mode = "needs_check"
 	}
-	return Usage{config.Size(used) * blockSize, config.Size(total) * blockSize, int(100 * int64(metadataUsed) / int64(metadataTotal)), mode}, nil
+	return Usage{config.Size(used) * blockSize, config.Size(total) * blockSize, int(100 * int64(metadataUsed) / int64(metadataTotal)), mode, 0}, nil
 }
 
 // Health warns well before the pool is full.
 func (u Usage) Health() result.Finding {
-	judge := result.Passed
+	judge, beneath := result.Passed, ""
+	if u.Unbacked > 0 {
+		beneath = fmt.Sprintf("; the filesystem beneath has room for only %s more", u.Free())
+	}
 	if u.Mode != "rw" {
 		judge = result.Failed
-	} else if u.Used > u.Total/5*4 || u.MetadataPercent > 80 {
+	} else if u.Used > u.Total/5*4 || u.MetadataPercent > 80 || u.Unbacked > 0 {
 		judge = result.Warned
 	}
-	return judge("%s of %s used, metadata %d%%, %s", u.Used, u.Total, u.MetadataPercent, u.Mode)
+	return judge("%s of %s used, metadata %d%%, %s%s", u.Used, u.Total, u.MetadataPercent, u.Mode, beneath)
 }
 
 func checkHealth(v *host.View) (result.Finding, error) {

@@ -6,14 +6,31 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/result"
 )
 
 const healthyStatus = "0 410/16384 16384/163840 - rw discard_passdown error_if_no_space - 1024"
 
 func TestUsage(t *testing.T) {
-	if got, err := parseUsage(healthyStatus); err != nil || got != (Usage{config.GiB, 10 * config.GiB, 2, "rw"}) {
+	if got, err := parseUsage(healthyStatus); err != nil || got != (Usage{config.GiB, 10 * config.GiB, 2, "rw", 0}) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func poolWith(status target, freeBeneath config.Size) *host.View {
+	v := host.SeededView()
+	recordedSite.Seed(v, site{}, nil)
+	targets.Seed(v, question{paths.PoolName, askStatus}, status, nil)
+	host.Stats.Seed(v, paths.PoolData, host.Stat{Size: int64(poolSize), Allocated: int64(config.GiB)}, nil)
+	host.Filesystems.Seed(v, paths.PoolDir, host.Filesystem{Free: int64(freeBeneath)}, nil)
+	return v
+}
+
+func TestThePoolHasNoMoreRoomThanTheFilesystemBeneath(t *testing.T) {
+	usage, err := ReadUsage(poolWith(target{Type: "thin-pool", Params: healthyStatus}, 2*config.GiB))
+	if err != nil || usage.Free() != 2*config.GiB || usage.Health().Status != result.Warn {
+		t.Errorf("got %+v, %v", usage, err)
 	}
 }
 
@@ -32,9 +49,7 @@ func TestHealth(t *testing.T) {
 		with("410/16384", "0/0"):              result.Untested,
 		{}:                                    result.Untested,
 	} {
-		v := host.SeededView()
-		poolTarget.Seed(v, askStatus, status, nil)
-		if got := judge(t, v, "pool.health"); got.Status != want {
+		if got := judge(t, poolWith(status, poolSize), "pool.health"); got.Status != want {
 			t.Errorf("%q: got %+v, want %s", status.Params, got, want)
 		}
 	}

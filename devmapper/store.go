@@ -1,6 +1,7 @@
 package devmapper
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,11 +21,13 @@ import (
 
 const snapshotter = "devmapper"
 
+var containerdStore = modules.Set(true, "features", "containerd-snapshotter")
+
 var dockerEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules.Document) []modules.Setting {
-	return []modules.Setting{modules.Set(snapshotter, "storage-driver"), modules.Set(true, "features", "containerd-snapshotter")}
+	return []modules.Setting{modules.Set(snapshotter, "storage-driver"), containerdStore}
 }}
 
-func containerdEdit(containerDisk config.Size) modules.Edit {
+func containerdEdit(storage config.Storage) modules.Edit {
 	return modules.Edit{File: modules.ContainerdConfig, Settings: func(doc modules.Document) []modules.Setting {
 		var settings []modules.Setting
 		plugin := "io.containerd.snapshotter.v1." + snapshotter
@@ -36,9 +39,9 @@ func containerdEdit(containerDisk config.Size) modules.Edit {
 			plugin = snapshotter
 		}
 		return append(settings,
-			modules.Set(paths.PoolName, "plugins", plugin, "pool_name"),
+			modules.Set(poolName(storage), "plugins", plugin, "pool_name"),
 			modules.Set(paths.PoolDatabase, "plugins", plugin, "root_path"),
-			modules.Set(fmt.Sprintf("%dMB", containerDisk/config.MiB), "plugins", plugin, "base_image_size"),
+			modules.Set(fmt.Sprintf("%dMB", storage.ContainerDisk/config.MiB), "plugins", plugin, "base_image_size"),
 			modules.Set(true, "plugins", plugin, "discard_blocks"),
 		)
 	}}
@@ -46,7 +49,7 @@ func containerdEdit(containerDisk config.Size) modules.Edit {
 
 // storeResource compares the running daemons, which may have started on other settings than those on disk.
 func storeResource() engine.Resource {
-	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Plan: func(v *host.View) (*engine.Change, error) {
+	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Teardown: planEmptying, Plan: func(v *host.View) (*engine.Change, error) {
 		if err := refuseOverride(v); err != nil {
 			return nil, err
 		}
@@ -59,17 +62,64 @@ func storeResource() engine.Resource {
 			}
 		} else if containerd.DevmapperError != "" {
 			plugin = containerd.DevmapperError
+		} else if err := refuseOtherPool(v); err != nil {
+			return nil, err
 		}
 		if change.Differs("containerd's devmapper plugin", plugin, "loaded") {
 			change.Restarts = modules.ContainerdConfig.Restarts
 		}
 		store, hidden, err := liveStore(v)
-		if change.Differs("Docker's live store", store, snapshotter) && change.Restarts == nil {
+		if err != nil || !change.Differs("Docker's live store", store, snapshotter) {
+			return change.OrNil(), err
+		}
+		if change.Costs = hidden; change.Restarts == nil {
 			change.Restarts = modules.DockerConfig.Restarts
 		}
-		change.Costs = hidden
-		return change.OrNil(), err
+		return change, cmp.Or(refuseFlags(v), stopSurvivors(v, change))
 	}}
+}
+
+// refuseOtherPool goes by the database, which the plugin makes as it loads.
+func refuseOtherPool(v *host.View) error {
+	database, err := host.Stats.Get(v, paths.PoolDatabase)
+	if err == nil && !database.Exists {
+		return fmt.Errorf("containerd is on a devmapper pool that sbx did not make, and can have only one: remove what is stored there, take the devmapper table out of %s, and restart containerd", paths.ContainerdConfig)
+	}
+	return err
+}
+
+// refuseFlags finds, before any container is stopped, what would keep Docker from starting on the edit, or from heeding it.
+func refuseFlags(v *host.View) error {
+	commandLine, err := host.ServiceFile(v, paths.DockerUnit, "cmdline")
+	if err != nil {
+		return err
+	}
+	environment, err := host.ServiceFile(v, paths.DockerUnit, "environ")
+	words := host.Words(commandLine + "\x00" + environment)
+	for i, word := range words {
+		name, value, joined := strings.Cut(word, "=")
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		if slices.Contains([]string{"-s", "--storage-driver", "--feature", "DOCKER_DRIVER"}, name) || name == "--config-file" && value != paths.DockerConfig {
+			return fmt.Errorf("the running Docker was started with %s, which clashes with what sbx sets in %s: "+
+				"take it out of the unit (systemctl cat docker) or of /etc/default/docker, and restart Docker", name, paths.DockerConfig)
+		}
+	}
+	return err
+}
+
+// stopSurvivors stops the containers that live-restore would leave running where no docker command can see them.
+func stopSurvivors(v *host.View, change *engine.Change) error {
+	if daemon, _ := docker.Info.Get(v); !daemon.LiveRestore { // liveStore has dealt with the error
+		return nil
+	}
+	running, err := docker.Running.Get(v)
+	change.Costs = append(change.Costs, modules.Interrupts(len(running))...)
+	for _, c := range running {
+		modules.Then(change, func(ctx context.Context) error { return docker.Stop(ctx, c.ID) })
+	}
+	return err
 }
 
 // refuseOverride looks through the files that containerd's config imports: a devmapper table there wins over sbx's.
@@ -130,47 +180,14 @@ func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
 
 // refuseBlindSwitch lets a stopped Docker pass only if its config is on the pool already.
 func refuseBlindSwitch(v *host.View) error {
-	doc, err := modules.DockerConfig.Read(v)
-	if err == nil && slices.ContainsFunc(dockerEdit.Settings(doc), func(s modules.Setting) bool { return doc.Get(s.Key...) != s.Value }) {
+	onPool, err := configuredOnPool(v)
+	if err == nil && !onPool {
 		return errors.New("cannot tell what a change of store would hide while Docker is stopped: run systemctl start docker")
 	}
 	return err
 }
 
-func orderingResource() engine.Resource {
-	dropIn := modules.File{
-		Path:    filepath.Join(paths.Units, paths.ContainerdUnit+".d", "sbx.conf"),
-		Content: modules.Header + "[Unit]\nRequires=" + poolUnit + "\nAfter=" + poolUnit + "\n",
-	}
-	return engine.Resource{ID: "pool.ordering", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
-		change, err := dropIn.Plan(v)
-		if err != nil {
-			return nil, err
-		}
-		if change == nil {
-			change = &engine.Change{Action: result.Update}
-			containerd, err := host.Units.Get(v, paths.ContainerdUnit)
-			if err != nil {
-				return nil, err
-			}
-			if containerd.LoadState == "loaded" && !slices.Contains(containerd.DropIns, dropIn.Path) {
-				change.Differs(dropIn.Path+" in systemd", "not loaded", "loaded")
-			}
-		}
-		change.Reload = true
-		return change.OrNil(), nil
-	}}
-}
-
-func udevResource() engine.Resource {
-	return engine.Resource{ID: "pool.udev", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
-		change, err := modules.File{Path: paths.UdevRule, Content: udevRules}.Plan(v)
-		if change != nil {
-			modules.Then(change, func(ctx context.Context) error {
-				_, err := host.Run(ctx, "udevadm", "control", "--reload")
-				return err
-			})
-		}
-		return change, err
-	}}
+func configuredOnPool(v *host.View) (bool, error) {
+	doc, err := modules.DockerConfig.Read(v)
+	return err == nil && !slices.ContainsFunc(dockerEdit.Settings(doc), func(s modules.Setting) bool { return doc.Get(s.Key...) != s.Value }), err
 }

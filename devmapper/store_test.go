@@ -2,6 +2,7 @@ package devmapper
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"sbx/internal/config"
@@ -21,7 +22,7 @@ func TestContainerdTableFollowsTheFilesVersion(t *testing.T) {
 		{"version = 2\n[plugins]\n", long, "2"},
 		{"version = 3\n[plugins.'" + long + "']\npool_name = ''\n", long, "3"},
 	} {
-		settings := containerdEdit(20 * config.GiB).Settings
+		settings := containerdEdit(config.Storage{ContainerDisk: 20 * config.GiB}).Settings
 		doc, err := modules.TOML.Parse([]byte(c.text))
 		if err == nil {
 			doc, err = doc.With(settings(doc)...)
@@ -44,6 +45,8 @@ func TestStoreDecisions(t *testing.T) {
 		daemon             docker.Daemon
 		err                error
 		plugin, file, want string
+		words              []string // of Docker's command line
+		otherPool          bool
 	}{
 		"converged":             {daemon: onPool},
 		"plugin failed":         {daemon: onPool, plugin: "no pool", want: "containerd's devmapper plugin; containerd.service; " + restart},
@@ -52,6 +55,11 @@ func TestStoreDecisions(t *testing.T) {
 		"graph driver in use": {daemon: docker.Daemon{Driver: "overlay2", Images: 3, Containers: 1},
 			want: live + "hide 3 images and 1 container, which stay on disk; " + restart},
 		"containerd keeps images": {daemon: docker.Daemon{Driver: "overlayfs", ContainerdStore: true, Images: 3}, want: live + restart},
+		"a flag":                  {words: []string{"--storage-driver=overlay2"}, want: "error: started with --storage-driver"},
+		"another config":          {words: []string{"--config-file", "/other.json"}, want: "error: started with --config-file"},
+		"the usual config":        {words: []string{"--config-file", paths.DockerConfig}, want: live + restart},
+		"live-restore":            {daemon: docker.Daemon{LiveRestore: true}, want: live + "interrupt 1 running container; " + restart},
+		"a pool of their own":     {daemon: onPool, otherPool: true, want: "error: that sbx did not make"},
 		"absent":                  {err: docker.ErrNotInstalled, want: live + restart},
 		"down, on the pool":       {err: docker.ErrDown, file: `{"storage-driver": "devmapper", "features": {"containerd-snapshotter": true}}`, want: live + restart},
 		"down, blind switch":      {err: docker.ErrDown, file: `{"storage-driver": "devmapper"}`, want: "error: cannot tell what"},
@@ -59,6 +67,11 @@ func TestStoreDecisions(t *testing.T) {
 	} {
 		v := host.SeededView()
 		docker.Info.Seed(v, c.daemon, c.err)
+		docker.Running.Seed(v, []docker.Container{{}}, nil)
+		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: !c.otherPool}, nil)
+		host.MainPIDs.Seed(v, paths.DockerUnit, 7, nil)
+		host.Files.Seed(v, "/proc/7/cmdline", host.File{Data: []byte(strings.Join(c.words, "\x00"))}, nil)
+		host.Files.Seed(v, "/proc/7/environ", host.File{}, nil)
 		docker.Containerd.Seed(v, docker.ContainerdState{DevmapperError: c.plugin}, nil)
 		host.Files.Seed(v, paths.DockerConfig, host.File{Exists: true, Data: []byte(c.file)}, nil)
 		host.Files.Seed(v, paths.ContainerdConfig, host.File{}, nil)
@@ -81,6 +94,7 @@ func TestAnImportedDevmapperTableIsRefused(t *testing.T) {
 		globs.Seed(v, "/etc/containerd/conf.d/*.toml", []string{"/99.toml"}, nil)
 		docker.Info.Seed(v, docker.Daemon{Driver: "devmapper", ContainerdStore: true}, nil)
 		docker.Containerd.Seed(v, docker.ContainerdState{}, nil)
+		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: true}, nil)
 		expectPlan(t, imported, storeResource(), v, map[bool]string{true: "error: overrides sbx's pool"}[refused])
 	}
 }
@@ -92,6 +106,6 @@ func TestTheOrderingCountsOnlyOnceSystemdHasLoadedIt(t *testing.T) {
 		content := modules.Header + "[Unit]\nRequires=sbx-pool.service\nAfter=sbx-pool.service\n"
 		host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(content), Mode: 0o644, UID: os.Geteuid()}, nil)
 		host.Units.Seed(v, paths.ContainerdUnit, host.Unit{LoadState: "loaded", DropIns: loaded}, nil)
-		expectPlan(t, "drop-in", orderingResource(), v, want)
+		expectPlan(t, "drop-in", orderingResource("", paths.ContainerdUnit), v, want)
 	}
 }

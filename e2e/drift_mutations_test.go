@@ -16,6 +16,8 @@ var mendedMutations = []mutation{
 	{name: "immutable flag", edit: mended("chattr -i " + guestKernel), fails: "kata.immutable", changes: "kata.immutable"},
 	{name: "pool zeroing", edit: mended(poolTable), fails: "pool.table", changes: "pool", quick: true},
 	{name: "pool unit", edit: mended("systemctl disable sbx-pool"), fails: "pool.boot", changes: "unit.sbx-pool.service"},
+	{name: "update rule", edit: mended("rm /etc/apt/apt.conf.d/52sbx"), fails: "docker.updates", changes: "updates.unattended"},
+	{name: "audit timer", edit: mended("systemctl stop sbx-audit.timer"), fails: "runs.units", changes: "unit.sbx-audit.timer"},
 	{name: "udev rule", edit: mended("rm /etc/udev/rules.d/12-sbx.rules"), fails: "pool.udev", changes: "pool.udev"},
 	{name: "runtime", edit: mended("sed -i 's#/opt/kata/bin/containerd-shim-kata-v2#io.containerd.runc.v2#' " + daemonConfig),
 		fails: "kata.runtime", changes: "docker.config restart.docker.service"},

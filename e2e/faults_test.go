@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -96,9 +95,7 @@ func powerCut(t *testing.T) {
 	// The dispatcher is held still, so that the second run is in the queue when the power goes.
 	sh(t, "systemctl kill -s STOP sbx-dispatch")
 	queued := detach(t, job(t, "survivor", "", []string{"true"}))
-	if err := machine.Reset(context.Background()); err != nil {
-		t.Fatal(err)
-	}
+	cutPower(t)
 	contains(t, ended(t, live, sandbox.Lost).Detail, "the host went down")
 	contains(t, sh(t, "sbx logs "+live.ID), "lingering")
 	ended(t, queued, sandbox.Exited)

@@ -64,6 +64,8 @@ scope "internet" {
 }
 `
 
+var anyModel = lab.Waivers("The lab's models are scripts", "escape.agent")
+
 // hostConfig is the config on which the lab's host passes.
 func hostConfig(kata lab.Kata) string {
 	if kata.StandIn {
@@ -89,7 +91,6 @@ func converged(t *testing.T) {
 	firstApply.tried = true
 	sh(t, "mkdir -p /etc/sbx /etc/docker")
 	put(t, "/etc/docker/daemon.json", othersSettings+"\n}\n")
-	anyModel := lab.Waivers("The lab's models are scripts", "escape.agent")
 	stored := func() answer { return decode[struct{ Data answer }](t, sh(t, "cat /var/lib/sbx/verified.json")).Data }
 	apply := func(config string, code int) {
 		put(t, configPath, config+anyModel)

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -80,8 +79,6 @@ func savedPlan(t *testing.T) {
 
 func reboot(t *testing.T) {
 	slow(t)
-	if err := machine.Reboot(context.Background()); err != nil {
-		t.Fatal(err)
-	}
+	restartHost(t)
 	runCommand(t)
 }

@@ -21,18 +21,33 @@ const configPath = "/etc/sbx/host.hcl"
 
 var machine *lab.Host
 
-func startLab(t *testing.T) {
+func startLab(t *testing.T, suite string) {
 	t.Helper()
 	var err error
-	if machine, err = lab.Start(t.Context(), lab.Options{Log: os.Stdout}); err != nil {
+	if machine, err = lab.Start(t.Context(), lab.Options{Suite: suite, Durable: !testing.Short(), Log: os.Stdout}); err != nil {
 		t.Fatal(err)
 	}
+	firstApply.tried, firstApply.worked, imageMade = false, false, false
 	t.Cleanup(func() {
 		if err := machine.Close(); err != nil {
 			t.Error(err)
 		}
 	})
 	if err := machine.PutFile(t.Context(), "/usr/local/bin/sbx", "../bin/sbx"); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func cutPower(t *testing.T) {
+	t.Helper()
+	if err := machine.CutPower(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func restartHost(t *testing.T) {
+	t.Helper()
+	if err := machine.Reboot(context.Background()); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -9,7 +9,7 @@ func TestRehearsal(t *testing.T) { rehearsal(t) }
 
 // TestScenarios fixes the order. Any one can be run alone, as in -run Scenarios/drift.
 func TestScenarios(t *testing.T) {
-	startLab(t)
+	startLab(t, "trixie")
 	t.Run("fresh", freshHost)
 	for _, scenario := range []struct {
 		name string
@@ -29,15 +29,62 @@ func TestScenarios(t *testing.T) {
 		{"saved-plan", savedPlan},
 		{"probes-can-fail", probesCanFail}, // it revokes the pass, which the next one earns again
 		{"boundary-holds", boundaryHolds},
+		{"drain", drain},
+		{"pins", pins},
+		{"drift-timer", driftTimer}, // it has runs refused until the next one verifies
+		{"upgrade", upgrade},
 		{"power-cut", powerCut},
 		{"reboot", reboot},
-		// These two come last: an escape is on record after the one, and a pool never shrinks.
+		// These two come last: an escape is on record after the one, and nothing is left after the other.
 		{"agent", agentTest},
-		{"grow", growPool},
+		{"destroy", destroy},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			converged(t)
 			scenario.run(t)
 		})
 	}
+}
+
+// TestCrashes has a host of its own, since it begins with the very first apply.
+func TestCrashes(t *testing.T) {
+	slow(t)
+	startLab(t, "trixie")
+	crashes(t)
+}
+
+// TestUsedHosts begins and ends each scenario with Docker installed and sbx not applied.
+func TestUsedHosts(t *testing.T) {
+	slow(t)
+	startLab(t, "trixie")
+	sh(t, "apt-get update -q; apt-get install -qy --no-install-recommends apparmor busybox-static dmsetup docker-cli docker.io lvm2 nftables thin-provisioning-tools")
+	t.Run("shapes", configShapes)
+	t.Run("clashes", clashes)
+	t.Run("files", poolInFiles)
+	t.Run("device", poolOnDevice)
+	t.Run("lvm", poolInGroup)
+}
+
+// TestForky is the main scenario, and the used hosts, on containerd 2.
+func TestForky(t *testing.T) {
+	slow(t)
+	startLab(t, "forky")
+	converged(t)
+	contains(t, sh(t, "containerd --version"), " 2.")
+	t.Run("command", runCommand)
+	t.Run("destroy", destroy)
+	t.Run("shapes", configShapes)
+}
+
+// TestBookworm is a Debian whose Docker is too old.
+func TestBookworm(t *testing.T) {
+	slow(t)
+	startLab(t, "bookworm")
+	put(t, "/root/good.hcl", machine.Kata.HostConfig())
+	before := sh(t, hostSummary)
+	// Until apt has its lists, only the apply can find out.
+	for _, command := range []string{"apply --auto-approve", "plan"} {
+		refuses(t, "sbx "+command+" -c /root/good.hcl", "docker.io 20.10", "26.0.0 or later", "Debian 13")
+	}
+	equal(t, "the host", sh(t, hostSummary), before)
 }

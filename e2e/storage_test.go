@@ -21,15 +21,8 @@ func oddDisks(t *testing.T) {
 func interruptCost(t *testing.T) {
 	slow(t)
 	withImage(t)
-	sh(t, `docker run -d --rm --name theirs shell sleep 3000; sed -i 's/"time-namespaces": false/"time-namespaces": true/' /etc/docker/daemon.json`)
+	sh(t, `docker run -d --rm --name theirs shell sleep 3000; `+needsRestart)
 	refuses(t, "sbx apply --auto-approve", "1 running container", "--accept interrupt")
 	equal(t, "their container", sh(t, "docker inspect -f '{{.State.Running}}' theirs; docker rm -f theirs >/dev/null"), "true")
 	sh(t, "sbx apply --auto-approve --skip-verify")
-}
-
-func growPool(t *testing.T) {
-	slow(t)
-	sh(t, "cp "+configPath+" /root/before.hcl; sed -i 's/8GiB/9GiB/' "+configPath+"; sbx apply --auto-approve --skip-verify")
-	contains(t, sh(t, "sbx status"), "of 9GiB used")
-	refuses(t, "sbx plan -c /root/before.hcl", "cannot shrink")
 }

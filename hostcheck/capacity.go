@@ -21,7 +21,7 @@ func capacityRequirements(cfg config.Config) []modules.Control {
 			Reason: "A host that promises more memory than it has kills guests, or its own daemons, under load.",
 			Remedy: "Lower agents.concurrent, agents.memory or kata.memory.",
 			Check:  func(v *host.View) (result.Finding, error) { return checkMemory(v, cfg) }},
-		{ID: "host.disk", Expected: "room for the whole pool under " + paths.State + ", and for Kata under /opt",
+		{ID: "host.disk", Capacity: true, Expected: "room for the whole pool under " + paths.State + ", and for Kata under /opt",
 			Reason: "The pool is a sparse file, so a disk that fills beneath it breaks every guest at once.",
 			Remedy: "Free some space, or lower storage.size before the first apply.",
 			Check:  func(v *host.View) (result.Finding, error) { return checkDisk(v, cfg) }},
@@ -57,6 +57,9 @@ func checkDisk(v *host.View, cfg config.Config) (result.Finding, error) {
 		}
 	}
 
+	if !cfg.Storage.InFiles() {
+		return result.Passed("enough; the pool lies elsewhere"), nil
+	}
 	pool, err := host.Stats.Get(v, paths.PoolData)
 	if err != nil {
 		return result.Finding{}, err

@@ -16,7 +16,8 @@ import (
 var dockerTool = modules.Tool{Program: "dockerd", Package: "docker.io", MinVersion: docker.MinVersion}
 
 // Domain installs Docker and keeps it up, and judges how the machine is hardened.
-func Domain() modules.Domain {
+func Domain(pinned config.Docker) modules.Domain {
+	updates := append(pins(pinned), updateRules()...)
 	daemons := []engine.Resource{modules.Running(paths.ContainerdUnit, engine.Daemons), modules.Running(paths.DockerUnit, engine.Daemons)}
 	running := modules.Control{
 		ID: "docker.running", Expected: "containerd and Docker are up, and start at boot",
@@ -32,9 +33,9 @@ func Domain() modules.Domain {
 			// Where the kernel has AppArmor, Docker starts no container without its parser.
 			{Program: "apparmor_parser", Package: "apparmor", Needed: hasAppArmor},
 		},
-		Resources: append(daemons, modules.KernelValue("host.ksm", engine.Base, paths.KSM, "0")),
+		Resources: append(slices.Concat(updates, daemons), modules.KernelValue("host.ksm", engine.Base, paths.KSM, "0")),
 		Services:  modules.DaemonServices,
-		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running}, exposure()),
+		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running, updatesControl(updates)}, exposure()),
 		Risks:     risks,
 	}
 }

@@ -2,6 +2,7 @@ package hostcheck
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +32,13 @@ func is[T any](single host.Fact[T], value T) fact {
 
 func file(path, text string) fact {
 	return seed(host.Files, path, host.File{Exists: true, Data: []byte(text)})
+}
+
+func ownFile(path, text string) fact {
+	return func(v *host.View) {
+		host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(text), Mode: 0o644, UID: os.Geteuid()}, nil)
+		host.Stats.Seed(v, filepath.Dir(path), host.Stat{Exists: true}, nil)
+	}
 }
 
 func exists(path string, there bool) fact { return seed(host.Stats, path, host.Stat{Exists: there}) }
@@ -65,6 +73,7 @@ func goodHost(changes ...fact) *host.View {
 		file(paths.DpkgStatus, ""), seed(host.Programs, "dockerd", "/sbin/dockerd"), seed(host.Programs, "apt-get", "/bin/apt-get"),
 		daemon(func(*docker.Daemon) {}), exists(paths.SnapDocker, false), exists(paths.PrivateContainerd, false), file(paths.DockerConfig, ""),
 		seed(host.Units, paths.DockerUnit, up), seed(host.Units, paths.ContainerdUnit, up),
+		seed(host.Files, paths.Undo, host.File{}), ownFile(paths.NeedrestartRule, needrestartRule), ownFile(paths.UnattendedRule, unattendedRule),
 		file(paths.KSM, "0\n"), file(paths.CPUs+"/smt/active", "0\n"), file("/proc/swaps", "Filename Type Size\n"),
 		seed(host.Folders, flaws, []string{"mds"}), file(flaws+"/mds", "Not affected\n"),
 	}
@@ -83,7 +92,7 @@ func controls() []modules.Control {
 		Kata: config.Kata{Memory: 2 * config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: 2 * config.GiB}, Storage: config.Storage{Size: 10 * config.GiB},
 	}
 	testedApart := append(exposure(), platform()...)
-	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain().Controls...), func(c modules.Control) bool {
+	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain(config.Docker{}).Controls...), func(c modules.Control) bool {
 		return slices.ContainsFunc(testedApart, func(other modules.Control) bool { return other.ID == c.ID })
 	})
 }
@@ -94,21 +103,22 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		changes []fact
 		want    string
 	}{
-		"just enough":          {nil, ""},
-		"not root":             {[]fact{is(effectiveUser, 1000)}, "host.root=fail"},
-		"no systemd":           {[]fact{exists(paths.Systemd, false)}, "host.systemd=fail"},
-		"cgroup v1":            {[]fact{free(paths.Cgroups, 0)}, "host.cgroup2=fail"},
-		"no memory controller": {[]fact{file(paths.Cgroups+"/cgroup.controllers", "cpu")}, "host.cgroup2=fail"},
-		"no KVM":               {[]fact{is(kvmFailure, "cannot create a VM")}, "host.kvm=fail"},
-		"no tun":               {[]fact{exists("/sys/module/tun", false)}, "host.modules=fail"},
-		"short of memory":      {[]fact{is(host.Machine, config.Machine{Memory: 9*config.GiB - 1})}, "host.memory=fail"},
-		"no room for Kata":     {[]fact{free(paths.KataReleases, installRoom-1)}, "host.disk=fail"},
-		"Kata is there":        {[]fact{free(paths.KataReleases, 0), exists(paths.Kata, true)}, ""},
-		"no room for records":  {[]fact{free(paths.State, 0)}, "host.disk=fail"},
-		"no room for the pool": {[]fact{free(paths.PoolDir, 9*config.GiB)}, "host.disk=fail"},
-		"no room to grow":      {[]fact{free(paths.PoolDir, config.GiB), pool(5*config.GiB, config.GiB)}, "host.disk=fail"},
-		"pool partly filled":   {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, 9*config.GiB)}, ""},
-		"disk filled since":    {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, config.GiB)}, "host.disk=warn"},
+		"just enough":           {nil, ""},
+		"not root":              {[]fact{is(effectiveUser, 1000)}, "host.root=fail"},
+		"no systemd":            {[]fact{exists(paths.Systemd, false)}, "host.systemd=fail"},
+		"cgroup v1":             {[]fact{free(paths.Cgroups, 0)}, "host.cgroup2=fail"},
+		"no memory controller":  {[]fact{file(paths.Cgroups+"/cgroup.controllers", "cpu")}, "host.cgroup2=fail"},
+		"no KVM":                {[]fact{is(kvmFailure, "cannot create a VM")}, "host.kvm=fail"},
+		"no tun":                {[]fact{exists("/sys/module/tun", false)}, "host.modules=fail"},
+		"short of memory":       {[]fact{is(host.Machine, config.Machine{Memory: 9*config.GiB - 1})}, "host.memory=fail"},
+		"no room for Kata":      {[]fact{free(paths.KataReleases, installRoom-1)}, "host.disk=fail"},
+		"Kata is there":         {[]fact{free(paths.KataReleases, 0), exists(paths.Kata, true)}, ""},
+		"no room for records":   {[]fact{free(paths.State, 0)}, "host.disk=fail"},
+		"no room for the pool":  {[]fact{free(paths.PoolDir, 9*config.GiB)}, "host.disk=fail"},
+		"needrestart let loose": {[]fact{ownFile(paths.NeedrestartRule, "")}, "docker.updates=fail"},
+		"no room to grow":       {[]fact{free(paths.PoolDir, config.GiB), pool(5*config.GiB, config.GiB)}, "host.disk=fail"},
+		"pool partly filled":    {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, 9*config.GiB)}, ""},
+		"disk filled since":     {[]fact{free(paths.PoolDir, config.GiB), pool(10*config.GiB, config.GiB)}, "host.disk=warn"},
 
 		"Docker from apt":    {append(noDocker, seed(modules.AptCandidates, "docker.io", "26.1.5")), "docker.version=warn docker.install=warn"},
 		"apt's is too old":   {append(noDocker, seed(modules.AptCandidates, "docker.io", "20.10.24")), "docker.version=fail docker.install=warn"},
@@ -168,7 +178,7 @@ func TestPackagesThatOnlySomeHostsNeed(t *testing.T) {
 		missing, err := modules.MissingTools(goodHost(
 			seed(host.Programs, "dockerd", c.dockerd), seed(host.Programs, "containerd", "/bin/containerd"),
 			seed(host.Programs, "docker", ""), seed(host.Programs, "apparmor_parser", ""),
-			file("/etc/os-release", c.release), file("/sys/module/apparmor/parameters/enabled", c.apparmor)), Domain().Tools)
+			file("/etc/os-release", c.release), file("/sys/module/apparmor/parameters/enabled", c.apparmor)), Domain(config.Docker{}).Tools)
 		if err != nil || !slices.EqualFunc(missing, c.want, func(tool modules.Tool, name string) bool { return tool.Package == name }) {
 			t.Errorf("%+v: got %+v, %v", c, missing, err)
 		}

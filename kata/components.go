@@ -2,7 +2,6 @@ package kata
 
 import (
 	"path/filepath"
-	"strings"
 
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -30,7 +29,7 @@ func Components(v *host.View, pin config.Kata) []result.Component {
 		{"Kata shim", version.Text(), shimFile},
 		{"Firecracker", vmm, vmmFile},
 		{"jailer", vmm, jailerFile},
-		{"guest kernel", strings.TrimPrefix(m.Members[kernelLink].Link, "vmlinux-"), kernelLink},
+		{"guest kernel", m.kernelVersion(), kernelLink},
 		{"guest image", m.Members[imageLink].Link, imageLink},
 	} {
 		digest, _ := host.Digests.Get(v, path(part.file))

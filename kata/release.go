@@ -64,24 +64,28 @@ func (m manifest) complete() bool {
 
 type release struct{ config.Kata }
 
-// dir has the digest in its name, since two archives can claim one version.
-func (r release) dir() string {
-	return filepath.Join(paths.KataReleases, fmt.Sprintf("%s-%.12s", r.Version, r.SHA256))
-}
+// name has the digest in it, since two archives can claim one version.
+func (r release) name() string { return fmt.Sprintf("%s-%.12s", r.Version, r.SHA256) }
+
+func (r release) dir() string { return filepath.Join(paths.KataReleases, r.name()) }
 
 // inspect compares the release's folder with its manifest. Any damage means installing it again.
-func (r release) inspect(v *host.View) (m manifest, damage []result.Field, err error) {
-	if _, err := host.Files.Get(v, filepath.Join(r.dir(), manifestFile)); err != nil {
+func (r release) inspect(v *host.View) (manifest, []result.Field, error) {
+	return r.inspectIn(v, r.dir())
+}
+
+func (r release) inspectIn(v *host.View, root string) (m manifest, damage []result.Field, err error) {
+	if _, err := host.Files.Get(v, filepath.Join(root, manifestFile)); err != nil {
 		return m, nil, err
 	}
-	m, _, unreadable := manifestFormat.Read(v, filepath.Join(r.dir(), manifestFile))
+	m, _, unreadable := manifestFormat.Read(v, filepath.Join(root, manifestFile))
 	if unreadable != nil || m.Archive != r.SHA256 || !m.complete() {
-		return m, []result.Field{{Name: r.dir(), New: "from " + r.Source}}, nil
+		return m, []result.Field{{Name: root, New: "from " + r.Source}}, nil
 	}
 	var found engine.Change
 	folders := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(m.Members)) {
-		path, want := filepath.Join(r.dir(), name), m.Members[name]
+		path, want := filepath.Join(root, name), m.Members[name]
 		for dir := filepath.Dir(path); dir != paths.KataReleases && dir != "/"; dir = filepath.Dir(dir) {
 			folders[dir] = true
 		}
@@ -131,7 +135,7 @@ func installedDigest(v *host.View, path string) (string, error) {
 func contentDigest(file host.File) string { return fmt.Sprintf("%x", sha256.Sum256(file.Data)) }
 
 func (r release) resource() engine.Resource {
-	return engine.Resource{ID: "kata.release", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
+	return engine.Resource{ID: "kata.release", Stage: engine.Base, Teardown: planNoReleases, Plan: func(v *host.View) (*engine.Change, error) {
 		link, err := host.Stats.Get(v, paths.Kata)
 		if err != nil {
 			return nil, err
@@ -152,11 +156,17 @@ func (r release) resource() engine.Resource {
 		}
 		if len(damage) > 0 {
 			change.Prepare = func(ctx context.Context, progress io.Writer) (func(), error) {
+				if r.stageFromCache(ctx) {
+					return func() { _ = os.RemoveAll(r.dir() + stagedSuffix) }, nil
+				}
 				return r.stage(ctx, newFetcher(progress), r.dir()+stagedSuffix)
 			}
 			change.Apply = func(context.Context) error { return r.install() }
 		}
 		if change.Differs(paths.Kata, link.Link, r.dir()) {
+			if link.Exists {
+				r.describeUpgrade(v, change, link.Link)
+			}
 			modules.Then(change, func(context.Context) error { return host.WriteLink(paths.Kata, r.dir()) })
 		}
 		releases, err := host.Stats.Get(v, paths.KataReleases+"/")
@@ -174,16 +184,10 @@ func (r release) install() error {
 	if _, err := os.Stat(r.dir() + stagedSuffix); err != nil {
 		return fmt.Errorf("%s was damaged during this apply: %w", r.dir(), err)
 	}
-	guestFiles, _ := filepath.Glob(filepath.Join(r.dir(), guestDir, "*"))
-	for _, path := range guestFiles {
-		if err := unprotect(path); err != nil {
-			return err
-		}
-	}
-	if err := os.RemoveAll(r.dir()); err != nil {
+	if err := removeRelease(r.dir()); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(r.dir()+stagedSuffix, r.dir()), host.Sync(paths.KataReleases))
+	return errors.Join(os.Rename(r.dir()+stagedSuffix, r.dir()), host.Sync(paths.KataReleases), os.RemoveAll(paths.KataCache))
 }
 
 // Installed lists the files of the release that /opt/kata points at.

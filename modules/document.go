@@ -13,7 +13,11 @@ type Syntax struct {
 	name   string
 	decode func(text []byte) (table, error)
 	splice func(text []byte, setting Setting, newline string) []byte
+	locate func(text []byte, key []string) (place, bool)
 }
+
+// place is where a key stands in a text: its value, which a table's header lacks, and all that goes with the key.
+type place struct{ valueStart, valueEnd, start, end int }
 
 // table is decoded JSON or TOML of any shape.
 type table = map[string]any
@@ -55,6 +59,20 @@ func (d Document) Keys(key ...string) []string {
 	return slices.Sorted(maps.Keys(inner))
 }
 
+// Flat gives every value that is no table, by its dotted key.
+func (d Document) Flat(within ...string) map[string]string {
+	flat := map[string]string{}
+	for _, name := range d.Keys(within...) {
+		key := append(slices.Clone(within), name)
+		if inner := d.Flat(key...); len(inner) > 0 {
+			maps.Copy(flat, inner)
+		} else if value := d.Get(key...); value != emptyTable {
+			flat[dottedKey(key)] = value
+		}
+	}
+	return flat
+}
+
 func (d Document) lookup(key []string) (value any, ok bool) {
 	value, ok = d.values, true
 	for _, part := range key {
@@ -85,17 +103,69 @@ func (d Document) With(settings ...Setting) (Document, error) {
 		if d.Get(setting.Key...) == setting.Value {
 			continue
 		}
-		body := bytes.TrimPrefix(d.Text, byteOrderMark)
-		edited, err := d.syntax.Parse(slices.Concat(d.Text[:len(d.Text)-len(body)], d.syntax.splice(body, setting, newline)))
+		edited, err := d.withBody(d.syntax.splice(d.body(), setting, newline))
 		want := withValue(d.values, setting.Key, json.RawMessage(setting.Value))
 		if err != nil || literal(edited.values) != literal(want) {
-			return Document{}, fmt.Errorf("cannot set %s without changing something else, as that part of the file is written twice or in an unusual form: set it to %s by hand",
-				setting.Name(), setting.Value)
+			return Document{}, errUnusual("set", setting.Key, "set it to "+setting.Value)
 		}
 		d = edited
 	}
 	return d, nil
 }
+
+func errUnusual(verb string, key []string, remedy string) error {
+	return fmt.Errorf("cannot %s %s without changing something else, as that part of the file is written twice or in an unusual form: %s by hand",
+		verb, dottedKey(key), remedy)
+}
+
+func (d Document) body() []byte { return bytes.TrimPrefix(d.Text, byteOrderMark) }
+
+func (d Document) withBody(body []byte) (Document, error) {
+	return d.syntax.Parse(slices.Concat(d.Text[:len(d.Text)-len(d.body())], body))
+}
+
+// Spelling gives a value as the text has it.
+func (d Document) Spelling(key ...string) string {
+	at, _ := d.syntax.locate(d.body(), key)
+	return string(d.body()[at.valueStart:at.valueEnd])
+}
+
+// Respelt is With for a value that is there, and is to be written in one particular way.
+func (d Document) Respelt(setting Setting, spelling string) (Document, error) {
+	if at, _ := d.syntax.locate(d.body(), setting.Key); at.valueEnd > 0 && spelling != "" {
+		edited, err := d.withBody(spliced(d.body(), at.valueStart, at.valueEnd, spelling))
+		if err == nil && literal(edited.values) == literal(withValue(d.values, setting.Key, json.RawMessage(setting.Value))) {
+			return edited, nil
+		}
+	}
+	return d.With(setting)
+}
+
+// Without cuts a key out of the text, under the same check as With.
+func (d Document) Without(key ...string) (Document, error) {
+	at, found := d.syntax.locate(d.body(), key)
+	edited, err := d.withBody(spliced(d.body(), at.start, at.end, ""))
+	if !found || err != nil || edited.Get(key...) != "" || literal(withoutKey(edited.values, key)) != literal(withoutKey(d.values, key)) {
+		return Document{}, errUnusual("remove", key, "take it out")
+	}
+	return edited, nil
+}
+
+// withoutKey copies a table less one key, and less the tables that this empties: in TOML, one with no header goes with its last key.
+func withoutKey(t table, key []string) table {
+	copied := maps.Clone(t)
+	if inner, isTable := t[key[0]].(table); isTable && len(key) > 1 {
+		if rest := withoutKey(inner, key[1:]); len(rest) > 0 {
+			copied[key[0]] = rest
+			return copied
+		}
+	}
+	delete(copied, key[0])
+	return copied
+}
+
+// isBlank holds for a text with no key and no comment.
+func isBlank(text []byte) bool { return len(bytes.Trim(text, "\ufeff{}"+jsonSpace)) == 0 }
 
 // withValue copies a table with one value set. It gives nil for a value on the way that is no table,
 // so that no edit which overwrites that value can match.

@@ -96,7 +96,7 @@ func TestWhatCannotBeEditedSafelyIsRefused(t *testing.T) {
 }
 
 func TestASpliceThatChangesMoreIsRefused(t *testing.T) {
-	careless := &Syntax{"JSON", decodeJSON, func([]byte, Setting, string) []byte { return []byte(`{"ours": true}`) }}
+	careless := &Syntax{"JSON", decodeJSON, func([]byte, Setting, string) []byte { return []byte(`{"ours": true}`) }, locateJSON}
 	if got, err := edit(careless, `{"theirs": 1}`, Set(true, "ours")); err == nil {
 		t.Errorf("got %s", got)
 	}

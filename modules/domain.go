@@ -29,6 +29,8 @@ type Control struct {
 	Expected string
 	Reason   string // why it matters
 	Remedy   string
+	// Capacity marks a control whose failure leaves the boundary whole, and passes by itself once there is room.
+	Capacity bool
 	// Check's error makes the control untested.
 	Check func(*host.View) (result.Finding, error)
 }

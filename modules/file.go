@@ -131,3 +131,21 @@ func Folder(id string, stage engine.Stage, path string, mode fs.FileMode) engine
 		return change.OrNil(), nil
 	}}
 }
+
+// Deleted plans the removal of files and folders of sbx's own, with all that is in them.
+func Deleted(targets ...string) func(*host.View) (*engine.Change, error) {
+	return func(v *host.View) (*engine.Change, error) {
+		change := &engine.Change{Action: result.Delete}
+		for _, path := range targets {
+			stat, err := host.Stats.Get(v, path)
+			if err != nil {
+				return nil, err
+			}
+			if stat.Exists {
+				change.Differs(path, "present", "")
+				Then(change, func(context.Context) error { return host.RemoveTree(path) })
+			}
+		}
+		return change.OrNil(), nil
+	}
+}

@@ -18,12 +18,14 @@ type ForeignFile struct {
 	Path     string
 	Syntax   *Syntax
 	Restarts []string
+	// Dialect, if set, is the key that says how the others are read. Once set, it stays as long as any of them does.
+	Dialect string
 }
 
 // The foreign files.
 var (
-	DockerConfig     = &ForeignFile{"docker.config", paths.DockerConfig, JSON, []string{paths.DockerUnit}}
-	ContainerdConfig = &ForeignFile{"containerd.config", paths.ContainerdConfig, TOML, []string{paths.ContainerdUnit, paths.DockerUnit}}
+	DockerConfig     = &ForeignFile{"docker.config", paths.DockerConfig, JSON, []string{paths.DockerUnit}, ""}
+	ContainerdConfig = &ForeignFile{"containerd.config", paths.ContainerdConfig, TOML, []string{paths.ContainerdUnit, paths.DockerUnit}, "version"}
 )
 
 // Edit is one domain's settings in a foreign file. They may depend on what the file holds.
@@ -52,7 +54,7 @@ func Merge(edits ...Edit) []engine.Resource {
 	for _, edit := range edits {
 		if file := edit.File; !slices.Contains(seen, file) {
 			seen = append(seen, file)
-			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons,
+			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons, Teardown: file.planGivingBack,
 				Plan: func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
 		}
 	}
@@ -73,7 +75,7 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 		for _, setting := range edit.Settings(doc) {
 			if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
 				differing = append(differing, setting)
-				change.Undo = append(change.Undo, f.undoSetting(doc, setting.Key)...)
+				change.Undo = append(change.Undo, f.undoSetting(doc, setting)...)
 			}
 		}
 	}
@@ -88,25 +90,34 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !current.Exists {
+	if isBlank(current.Data) { // it has no secret, and no key by which to know it again
 		parents, err := UndoParents(v, f.Path)
 		if err != nil {
 			return nil, err
 		}
-		change.Action = result.Create
 		change.Undo = slices.Concat(parents, []engine.Undo{undoFile(f.Path, current)}, change.Undo)
 	}
-	change.Apply = func(context.Context) error { return host.Rewrite(f.Path, edited.Text, current) }
+	if !current.Exists {
+		change.Action = result.Create
+	}
+	f.rewrite(change, current, edited.Text)
 	return change, nil
 }
 
-// undoSetting also records the tables that the setting would make, so that undoing can leave no empty one.
-func (f *ForeignFile) undoSetting(doc Document, key []string) []engine.Undo {
+func (f *ForeignFile) rewrite(change *engine.Change, current host.File, text []byte) {
+	change.Trial = &engine.Trial{Path: f.Path, Existed: current.Exists, Before: current.Data, After: text}
+	change.Apply = func(context.Context) error { return host.Rewrite(f.Path, text, current) }
+}
+
+// undoSetting also records the tables that the setting would make or fill, so that undoing leaves them as they were.
+func (f *ForeignFile) undoSetting(doc Document, setting Setting) []engine.Undo {
 	var entries []engine.Undo
-	for depth := 1; depth <= len(key); depth++ {
-		if old := doc.Get(key[:depth]...); old == "" || old == "null" || depth == len(key) {
-			entries = append(entries, engine.Undo{Kind: engine.UndoSetting, Path: f.Path, Key: key[:depth], Existed: old != "", Value: []byte(old)})
+	for depth := 1; depth <= len(setting.Key); depth++ {
+		key := setting.Key[:depth]
+		if old := doc.Get(key...); old == "" || old == "null" || old == emptyTable || depth == len(setting.Key) {
+			entries = append(entries, engine.Undo{Kind: engine.UndoSetting, Path: f.Path, Key: key, Existed: old != "", Value: []byte(old), Spelling: doc.Spelling(key...)})
 		}
 	}
+	entries[len(entries)-1].Wrote = []string{setting.Value}
 	return entries
 }

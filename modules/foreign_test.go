@@ -17,7 +17,7 @@ import (
 // daemonJSON gives the one resource that two domains' edits of a file make.
 func daemonJSON(t *testing.T, path string) engine.Resource {
 	t.Helper()
-	file := &ForeignFile{"docker.config", path, JSON, []string{"docker.service"}}
+	file := &ForeignFile{ID: "docker.config", Path: path, Syntax: JSON, Restarts: []string{"docker.service"}}
 	resources := Merge(
 		Edit{file, func(Document) []Setting { return dockerSettings[:1] }},
 		Edit{ContainerdConfig, func(Document) []Setting { return poolSettings }},
@@ -42,18 +42,19 @@ func TestForeignPlanAndUndoHoldOnlyOurKeys(t *testing.T) {
 		Action: result.Update, Restarts: []string{"docker.service"},
 		Fields: []result.Field{{Name: "storage-driver", Old: `"overlay2"`, New: `"devmapper"`}, {Name: "features.containerd-snapshotter", New: "true"}},
 		Undo: []engine.Undo{
-			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"storage-driver"}, Existed: true, Value: []byte(`"overlay2"`)},
-			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"features", "containerd-snapshotter"}, Value: []byte{}},
+			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"storage-driver"}, Existed: true, Value: []byte(`"overlay2"`),
+				Spelling: `"overlay2"`, Wrote: []string{`"devmapper"`}},
+			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"features", "containerd-snapshotter"}, Value: []byte{}, Wrote: []string{"true"}},
 		},
 	}
-	change.Apply = nil
+	change.Apply, change.Trial = nil, nil
 	if diff := cmp.Diff(want, change); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestUndoRecordsTheTablesThatAnEditMakes(t *testing.T) {
-	for text, want := range map[string]string{`{}`: "[features] false ", `{"features": null}`: "[features] true null"} {
+	for text, want := range map[string]string{`{"a": 1}`: "[features] false ", `{"features": null}`: "[features] true null"} {
 		change, err := planDaemonJSON(t, text)
 		must(t, err)
 		if entry := change.Undo[1]; fmt.Sprintf("%v %t %s", entry.Key, entry.Existed, entry.Value) != want {

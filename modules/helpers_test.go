@@ -7,6 +7,7 @@ import (
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 )
 
 func must(t *testing.T, err error) {
@@ -51,4 +52,9 @@ func outline(change *engine.Change, err error) string {
 		parts = append(parts, "restart "+unit)
 	}
 	return strings.Join(parts, "; ")
+}
+
+func seedRecord(v *host.View, record []engine.Undo) {
+	text, _ := engine.UndoFormat.Encode(record)
+	seedFile(v, paths.Undo, string(text))
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // JSON is the syntax of daemon.json: one object, or nothing at all.
-var JSON = &Syntax{"JSON", decodeJSON, spliceJSON}
+var JSON = &Syntax{"JSON", decodeJSON, spliceJSON, locateJSON}
 
 const jsonSpace = " \t\r\n"
 
@@ -61,7 +61,7 @@ func spliceJSON(text []byte, setting Setting, newline string) []byte {
 		}
 		child, found := jsonMember(text[start:end], part)
 		if found {
-			start, end = start+child.Index, start+child.Index+len(child.Raw)
+			start, end = start+child.valueStart, start+child.valueEnd
 			continue
 		}
 		last := start + len(bytes.TrimRight(text[start:end-1], jsonSpace))
@@ -73,13 +73,36 @@ func spliceJSON(text []byte, setting Setting, newline string) []byte {
 	return spliced(text, start, end, setting.Value)
 }
 
-// jsonMember finds the last member of that name, as Docker's decoder does.
-func jsonMember(object []byte, name string) (member gjson.Result, found bool) {
-	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		if key.Str == name {
-			member, found = value, true
+func locateJSON(text []byte, key []string) (at place, found bool) {
+	at = place{valueStart: bytes.IndexByte(text, '{'), valueEnd: bytes.LastIndexByte(text, '}') + 1}
+	for _, part := range key {
+		offset := at.valueStart
+		if offset < 0 || text[offset] != '{' {
+			return place{}, false
 		}
+		if at, found = jsonMember(text[offset:at.valueEnd], part); !found {
+			return place{}, false
+		}
+		at = place{offset + at.valueStart, offset + at.valueEnd, offset + at.start, offset + at.end}
+	}
+	return at, found
+}
+
+// jsonMember finds the last member of that name, as Docker's decoder does. One comma goes with it.
+func jsonMember(object []byte, name string) (at place, found bool) {
+	previousEnd := 0
+	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
+		end := value.Index + len(value.Raw)
+		switch {
+		case key.Str == name && previousEnd > 0:
+			at, found = place{value.Index, end, previousEnd, end}, true
+		case key.Str == name:
+			at, found = place{value.Index, end, 1, len(object) - 1}, true
+		case found && at.end == len(object)-1: // the first of several
+			at.start, at.end = bytes.IndexByte(object, '"'), key.Index
+		}
+		previousEnd = end
 		return true
 	})
-	return member, found
+	return at, found
 }

@@ -47,16 +47,25 @@ func MissingTools(v *host.View, tools []Tool) ([]Tool, error) {
 	return missing, nil
 }
 
-// halfInstalled reads dpkg's database, where Status is the second or third line of each entry.
 func halfInstalled(database []byte, name string) bool {
+	status := dpkgField(database, name, "Status")
+	return strings.Contains(status, " half-") || strings.HasSuffix(status, " unpacked")
+}
+
+// dpkgField reads one field of a package in dpkg's database, or gives "".
+func dpkgField(database []byte, name, field string) string {
 	heading := []byte("Package: " + name + "\n")
 	entry, found := bytes.CutPrefix(database, heading)
 	if !found {
 		_, entry, _ = bytes.Cut(database, append([]byte("\n"), heading...))
 	}
-	_, entry, _ = bytes.Cut(entry, []byte("Status: "))
-	status, _, _ := bytes.Cut(entry, []byte("\n"))
-	return bytes.Contains(status, []byte(" half-")) || bytes.HasSuffix(status, []byte(" unpacked"))
+	entry, _, _ = bytes.Cut(entry, []byte("\n\n"))
+	for line := range bytes.Lines(entry) {
+		if value, found := bytes.CutPrefix(line, []byte(field+": ")); found {
+			return strings.TrimSpace(string(value))
+		}
+	}
+	return ""
 }
 
 // AptCandidates gives the version of a package that apt would install, or "" if its lists have none.
@@ -87,26 +96,30 @@ func Packages(tools []Tool) engine.Resource {
 			return nil, err
 		}
 		change := &engine.Change{Action: result.Create}
-		install := []string{"install", "--yes", "--quiet", "--no-install-recommends", "--no-remove",
-			"-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Options::=--force-confold"}
+		var names []string
 		for _, tool := range missing {
 			change.Differs(tool.Package, "", "installed from apt")
 			change.Undo = append(change.Undo, engine.Undo{Kind: engine.UndoPackage, Path: tool.Package})
-			install = append(install, tool.Package)
+			names = append(names, tool.Package)
 		}
 		change.Prepare = func(ctx context.Context, progress io.Writer) (func(), error) {
 			_, _ = fmt.Fprintln(progress, "  update  apt's package lists")
 			return func() {}, refreshLists(ctx, missing)
 		}
-		change.Apply = func(ctx context.Context) error {
-			// dpkg is never killed part way, and first finishes whatever was. If another holds its lock, apt waits.
-			ctx = context.WithoutCancel(ctx)
-			_, _ = host.Run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
-			_, err := host.Run(ctx, "apt-get", install...)
-			return err
-		}
+		change.Apply = func(ctx context.Context) error { return aptInstall(ctx, names...) }
 		return change.OrNil(), nil
 	}}
+}
+
+var installFlags = []string{"install", "--yes", "--quiet", "--no-install-recommends", "--no-remove",
+	"-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Options::=--force-confold"}
+
+// aptInstall never kills dpkg part way, and first has it finish whatever was. If another holds its lock, apt waits.
+func aptInstall(ctx context.Context, arguments ...string) error {
+	ctx = context.WithoutCancel(ctx)
+	_, _ = host.Run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
+	_, err := host.Run(ctx, "apt-get", slices.Concat(installFlags, []string{"--fix-broken"}, arguments)...)
+	return err
 }
 
 func refreshLists(ctx context.Context, tools []Tool) error {

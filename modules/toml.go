@@ -11,7 +11,7 @@ import (
 )
 
 // TOML is the syntax of containerd's and Kata's configs.
-var TOML = &Syntax{"TOML", decodeTOML, spliceTOML}
+var TOML = &Syntax{"TOML", decodeTOML, spliceTOML, locateTOML}
 
 func decodeTOML(text []byte) (table, error) {
 	values := table{}
@@ -23,33 +23,65 @@ func decodeTOML(text []byte) (table, error) {
 	return values, err
 }
 
+// tomlLine is an assignment, or a table's header, which has no value.
+type tomlLine struct {
+	table, key []string // the key is whole, from the root
+	place               // from the start of its first line to the end of its last
+}
+
+func tomlLines(text []byte) (lines []tomlLine) {
+	var parser unstable.Parser
+	parser.Reset(text)
+	var current []string
+	for parser.NextExpression() {
+		expression := parser.Expression()
+		key, keyStart, end := tomlKey(expression)
+		line := tomlLine{place: place{start: bytes.LastIndexByte(text[:keyStart], '\n') + 1, end: len(text)}}
+		if expression.Kind == unstable.KeyValue {
+			line.valueStart = len(text) - len(bytes.TrimLeft(text[end:], " \t="))
+			end = int(expression.Raw.Offset + expression.Raw.Length)
+			line.valueEnd, line.key = end, slices.Concat(current, key)
+		} else {
+			current, line.key = key, key
+		}
+		if rest := bytes.IndexAny(text[end:], "\r\n"); rest >= 0 {
+			line.end = end + rest
+		}
+		line.table = current
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// locateTOML gives a key the line ends that spliceTOML wrote with it.
+func locateTOML(text []byte, key []string) (place, bool) {
+	lines := tomlLines(text)
+	i := slices.IndexFunc(lines, func(line tomlLine) bool { return slices.Equal(line.key, key) })
+	if i < 0 {
+		return place{}, false
+	}
+	at := lines[i].place
+	before := bytes.TrimSuffix(bytes.TrimSuffix(text[:at.start], []byte("\n")), []byte("\r"))
+	after := bytes.TrimPrefix(bytes.TrimPrefix(text[at.end:], []byte("\r")), []byte("\n"))
+	standsApart := len(before) == 0 || bytes.HasSuffix(before, []byte("\n")) || len(after) == 0 || after[0] == '\r' || after[0] == '\n'
+	if at.start == 0 || at.valueEnd == 0 && standsApart {
+		at.end = len(text) - len(after)
+	}
+	at.start = len(before)
+	return at, true
+}
+
 func spliceTOML(text []byte, setting Setting, newline string) []byte {
 	parent, name := setting.Key[:len(setting.Key)-1], setting.Key[len(setting.Key)-1:]
 	assignment := dottedKey(name) + " = " + setting.Value
 
-	var parser unstable.Parser
-	parser.Reset(text)
-	var current []string
 	insertAt, indent := -1, "" // the end of the last line of the setting's table
-	for parser.NextExpression() {
-		expression := parser.Expression()
-		key, keyStart, end := tomlKey(expression)
-		if expression.Kind == unstable.KeyValue {
-			valueStart := end + len(text[end:]) - len(bytes.TrimLeft(text[end:], " \t="))
-			end = int(expression.Raw.Offset + expression.Raw.Length)
-			if slices.Equal(slices.Concat(current, key), setting.Key) {
-				return spliced(text, valueStart, end, setting.Value)
-			}
-		} else {
-			current = key
+	for _, line := range tomlLines(text) {
+		if line.valueEnd > 0 && slices.Equal(line.key, setting.Key) {
+			return spliced(text, line.valueStart, line.valueEnd, setting.Value)
 		}
-		if slices.Equal(current, parent) {
-			line := text[bytes.LastIndexByte(text[:keyStart], '\n')+1:]
-			indent = string(line[:len(line)-len(bytes.TrimLeft(line, " \t"))])
-			insertAt = len(text)
-			if rest := bytes.IndexAny(text[end:], "\r\n"); rest >= 0 {
-				insertAt = end + rest
-			}
+		if slices.Equal(line.table, parent) {
+			insertAt, indent = line.end, string(text[line.start:len(text)-len(bytes.TrimLeft(text[line.start:], " \t"))])
 		}
 	}
 	switch {

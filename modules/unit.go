@@ -29,7 +29,19 @@ type Unit struct {
 
 // Resource manages the unit, with the id unit.NAME.
 func (u Unit) Resource(stage engine.Stage) engine.Resource {
-	return engine.Resource{ID: "unit." + u.Name, Stage: stage, Plan: u.plan}
+	return engine.Resource{ID: "unit." + u.Name, Stage: stage, Plan: u.plan, Teardown: Stopped(u.Name)}
+}
+
+// Stopped plans the end of a unit of sbx's own. Its file goes with the rest of the undo record.
+func Stopped(name string) func(*host.View) (*engine.Change, error) {
+	return func(v *host.View) (*engine.Change, error) {
+		live, err := host.Units.Get(v, name)
+		change := &engine.Change{Action: result.Delete, Apply: func(ctx context.Context) error {
+			return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Retire(ctx, name) })
+		}}
+		change.Differs("state", live.ActiveState, "inactive")
+		return change.OrNil(), err
+	}
 }
 
 func (u Unit) plan(v *host.View) (*engine.Change, error) {
@@ -123,7 +135,9 @@ func errMasked(unit string) error {
 
 // Running keeps someone else's unit enabled and up. Its domain must list it among its services.
 func Running(name string, stage engine.Stage) engine.Resource {
-	return engine.Resource{ID: "unit." + name, Stage: stage, Plan: func(v *host.View) (*engine.Change, error) {
+	return engine.Resource{ID: "unit." + name, Stage: stage, Teardown: func(v *host.View) (*engine.Change, error) {
+		return planDisabledAgain(v, name)
+	}, Plan: func(v *host.View) (*engine.Change, error) {
 		live, err := host.Units.Get(v, name)
 		if err != nil {
 			return nil, err
@@ -147,6 +161,24 @@ func Running(name string, stage engine.Stage) engine.Resource {
 		}
 		return change.OrNil(), nil
 	}}
+}
+
+// planDisabledAgain leaves the unit running: others may have come to rely on it.
+func planDisabledAgain(v *host.View, name string) (*engine.Change, error) {
+	enabled, err := Recorded(v, engine.UndoEnabled)
+	i := slices.IndexFunc(enabled, func(u engine.Undo) bool { return u.Path == name })
+	if err != nil || i < 0 {
+		return nil, err
+	}
+	live, err := host.Units.Get(v, name)
+	if err != nil || live.FileState != "enabled" || string(enabled[i].Value) == "linked" { // disabling would unlink it too
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Update, Reload: true, Apply: func(ctx context.Context) error {
+		return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Disable(ctx, name) })
+	}}
+	change.Differs("at boot", live.FileState, "disabled")
+	return change, nil
 }
 
 // BootUnit is a unit that runs one internal command of sbx at boot. dependencies are lines of its Unit section.

@@ -39,7 +39,24 @@ func wantedNetwork(n config.Network) docker.Network {
 func dockerNetworkResource(n config.Network) engine.Resource {
 	return engine.Resource{ID: "network.docker", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
 		return planDockerNetwork(v, n)
+	}, Teardown: planNoDockerNetwork}
+}
+
+func isOurs(n docker.Network) bool {
+	return n.Name == paths.DockerNetwork && (n.Labels[ownerLabel] != "" || n.Options[bridgeNameOption] == paths.Bridge)
+}
+
+func planNoDockerNetwork(v *host.View) (*engine.Change, error) {
+	networks, err := docker.Networks.Get(v)
+	old, err := modules.Unasked(err)
+	change := &engine.Change{Action: result.Delete, Apply: func(context.Context) error {
+		return errors.New("its network cannot be removed while Docker is stopped: run systemctl start docker")
 	}}
+	if slices.ContainsFunc(networks, isOurs) {
+		old, change.Apply = "on "+paths.Bridge, func(ctx context.Context) error { return docker.RemoveNetwork(ctx, paths.DockerNetwork) }
+	}
+	change.Differs("network "+paths.DockerNetwork, old, "")
+	return change.OrNil(), err
 }
 
 func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
@@ -61,7 +78,7 @@ func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
 	}
 
 	live := networks[i]
-	if live.Labels[ownerLabel] == "" && live.Options[bridgeNameOption] != paths.Bridge {
+	if !isOurs(live) {
 		return nil, fmt.Errorf("a Docker network named %s exists, and sbx did not make it: remove it with docker network rm", want.Name)
 	}
 	change := &engine.Change{Action: result.Replace}
@@ -87,7 +104,7 @@ func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strangers := strangerNames(attached); len(strangers) > 0 {
+	if strangers := docker.Strangers(attached); len(strangers) > 0 {
 		return nil, fmt.Errorf("the Docker network %s has to be made again, and containers that sbx did not start are on it: disconnect %v", want.Name, strangers)
 	}
 	change.Costs = modules.Interrupts(len(attached))
@@ -106,16 +123,6 @@ func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
 func attachedContainers(v *host.View) ([]docker.Container, error) {
 	running, err := docker.Running.Get(v)
 	return slices.DeleteFunc(slices.Clone(running), func(c docker.Container) bool { return !slices.Contains(c.Networks, paths.DockerNetwork) }), err
-}
-
-func strangerNames(attached []docker.Container) []string {
-	var names []string
-	for _, c := range attached {
-		if c.Labels[docker.RunLabel] == "" {
-			names = append(names, c.Name)
-		}
-	}
-	return names
 }
 
 // onNewBridge plans what follows the bridge: if that is about to be made, all of it has to be done again.

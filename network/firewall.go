@@ -12,6 +12,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/modules"
 )
 
 const tableName = "sbx"
@@ -52,7 +53,7 @@ var firewallTables = []firewallTable{
 }
 
 func firewallResource() engine.Resource {
-	return engine.Resource{ID: "network.firewall", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
+	return engine.Resource{ID: "network.firewall", Stage: engine.Network, Teardown: planNoFirewall, Plan: func(v *host.View) (*engine.Change, error) {
 		change := &engine.Change{Action: result.Create, Apply: LoadFirewall}
 		for _, table := range firewallTables {
 			live, err := liveTables.Get(v, table.family)
@@ -70,6 +71,24 @@ func firewallResource() engine.Resource {
 		}
 		return change.OrNil(), nil
 	}}
+}
+
+func planNoFirewall(v *host.View) (*engine.Change, error) {
+	change := &engine.Change{Action: result.Delete}
+	for _, table := range firewallTables {
+		live, err := liveTables.Get(v, table.family)
+		if err != nil {
+			return nil, fmt.Errorf("read the nftables table %s: %w", table.name, err)
+		}
+		if live != "" {
+			change.Differs("table "+table.name, "loaded", "")
+			modules.Then(change, func(ctx context.Context) error {
+				_, err := host.Run(ctx, "nft", "delete table "+table.name)
+				return err
+			})
+		}
+	}
+	return change.OrNil(), nil
 }
 
 // LoadFirewall replaces sbx's tables in one transaction, and touches no other.

@@ -15,6 +15,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/modules"
 )
 
 type gateState struct {
@@ -41,7 +42,23 @@ var gate = host.NewFact(func(v *host.View) (state gateState, err error) {
 
 func gateResource(n config.Network) engine.Resource {
 	plan := func(v *host.View) (*engine.Change, error) { return planGate(v, n) }
-	return engine.Resource{ID: "network.gate", Stage: engine.Network, Plan: onNewBridge(n, paths.GateNamespace, n.Gate().String()+" on "+paths.Bridge, plan)}
+	return engine.Resource{ID: "network.gate", Stage: engine.Network, Plan: onNewBridge(n, paths.GateNamespace, n.Gate().String()+" on "+paths.Bridge, plan), Teardown: planNoStations}
+}
+
+// planNoStations takes the canary too, which a killed escape test leaves.
+func planNoStations(v *host.View) (*engine.Change, error) {
+	change := &engine.Change{Action: result.Delete}
+	for _, s := range []station{{name: paths.GateName}, {name: canaryName}} {
+		namespace, err := host.Stats.Get(v, s.namespace())
+		if err != nil {
+			return nil, err
+		}
+		if namespace.Exists {
+			change.Differs(s.namespace(), "present", "")
+			modules.Then(change, func(context.Context) error { return s.unplug() })
+		}
+	}
+	return change.OrNil(), nil
 }
 
 func planGate(v *host.View, n config.Network) (*engine.Change, error) {

@@ -69,6 +69,14 @@ func (s station) plugIn() error {
 	})
 }
 
+func (s station) unplug() error {
+	if err := removeLink(s.name); err != nil {
+		return err
+	}
+	_ = unix.Unmount(s.namespace(), unix.MNT_DETACH) // a crash may have left the mount point bare
+	return host.Remove(s.namespace())
+}
+
 func (s station) makeNamespace() error {
 	var mount unix.Statfs_t
 	if err := unix.Statfs(s.namespace(), &mount); err == nil && mount.Type == unix.NSFS_MAGIC {
@@ -117,6 +125,4 @@ func PlugInCanary(n config.Network) (Canary, error) {
 }
 
 // Unplug removes the canary.
-func (Canary) Unplug() error {
-	return errors.Join(removeLink(canaryName), netns.DeleteNamed(canaryName))
-}
+func (Canary) Unplug() error { return station{name: canaryName}.unplug() }

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/internal/app"
+	"sbx/internal/config"
 	"sbx/internal/report"
 	"sbx/internal/result"
 )
@@ -23,12 +24,37 @@ func planCommand(c *console) *cli.Command {
 	}}
 }
 
-func applyCommand(c *console) *cli.Command {
-	return &cli.Command{Name: "apply", Usage: "converge the host, then verify it", ArgsUsage: "[SAVED-PLAN]", Action: c.apply, Flags: []cli.Flag{
+func approvalFlags(more ...cli.Flag) []cli.Flag {
+	return append([]cli.Flag{
 		&cli.BoolFlag{Name: "auto-approve", Usage: "do not ask; of the costs, this accepts only restart"},
 		&cli.StringSliceFlag{Name: "accept", Usage: "accept a `COST`: interrupt, hide, erase or widen"},
-		&cli.BoolFlag{Name: "skip-verify", Usage: "stop after converging"},
-	}}
+		&cli.StringFlag{Name: "drain", Usage: "start no more runs, and wait up to `DURATION` for the live ones; then fail, and interrupt none"},
+	}, more...)
+}
+
+func skipVerifyFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "skip-verify", Usage: "stop after converging"}
+}
+
+func applyCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "apply", Usage: "converge the host, then verify it", ArgsUsage: "[SAVED-PLAN]", Action: c.apply, Flags: approvalFlags(skipVerifyFlag())}
+}
+
+func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval app.Approval, err error) {
+	approval = app.Approval{AutoApprove: cmd.Bool("auto-approve"), Show: c.showPlan, Confirm: func() (bool, error) { return c.confirm(ctx) }}
+	for _, word := range strings.FieldsFunc(strings.Join(cmd.StringSlice("accept"), ","), func(r rune) bool { return r == ',' }) {
+		cost := result.CostKind(strings.ToLower(word))
+		if !slices.Contains(result.CostKinds, cost) {
+			return approval, fmt.Errorf("--accept %s: the costs are %v", word, result.CostKinds)
+		}
+		approval.Accept = append(approval.Accept, cost)
+	}
+	if cmd.IsSet("drain") {
+		if approval.Drain, err = config.ParseDuration(cmd.String("drain")); err != nil {
+			return approval, fmt.Errorf("--drain: %w", err)
+		}
+	}
+	return approval, nil
 }
 
 func (c *console) showPlan(planned app.Planned) {
@@ -71,42 +97,44 @@ func (c *console) plan(ctx context.Context, cmd *cli.Command) error {
 }
 
 func (c *console) apply(ctx context.Context, cmd *cli.Command) error {
-	options := app.ApplyOptions{
-		SavedPlan: cmd.Args().First(), AutoApprove: cmd.Bool("auto-approve"), SkipVerify: cmd.Bool("skip-verify"),
-		Show: c.showPlan, Confirm: func() (bool, error) { return c.confirm(ctx) },
+	approval, err := c.approval(ctx, cmd)
+	if err != nil {
+		return err
 	}
+	options := app.ApplyOptions{Approval: approval, SavedPlan: cmd.Args().First(), SkipVerify: cmd.Bool("skip-verify")}
 	if options.SavedPlan != "" && (c.source.Path != "" || len(c.source.Vars)+len(c.source.VarFiles) > 0) {
 		return errors.New("a saved plan holds its own config: give the plan, or -c and variables, but not both")
 	}
-	for _, word := range strings.FieldsFunc(strings.Join(cmd.StringSlice("accept"), ","), func(r rune) bool { return r == ',' }) {
-		cost := result.CostKind(strings.ToLower(word))
-		if !slices.Contains(result.CostKinds, cost) {
-			return fmt.Errorf("--accept %s: the costs are %v", word, result.CostKinds)
-		}
-		options.Accept = append(options.Accept, cost)
-	}
 	applied, err := app.Apply(ctx, c.source, options, c)
-	if err != nil {
-		return unmet(c, applied, err)
-	}
-	err = answer(c, applied, func(p report.Printer) {
-		if applied.Report == nil {
-			c.next("verify", "runs are admitted only on a verified host")
-			return
-		}
-		if p.Verdict(*applied.Report); applied.Verdict == result.Pass {
+	return converged(c, applied, applied.Report, err, func() {
+		if applied.Report != nil && applied.Verdict == result.Pass {
 			c.next("credential set", "store the model key, if it is not set")
 		}
 	})
-	if err != nil || applied.Report == nil {
+}
+
+// converged ends a command that applies a config. verdict is nil if it did not verify.
+func converged[T any](c *console, value T, verdict *result.Report, err error, lastWords func()) error {
+	if err != nil {
+		return unmet(c, value, err)
+	}
+	err = answer(c, value, func(p report.Printer) {
+		if verdict == nil {
+			c.next("verify", "runs are admitted only on a verified host")
+		} else {
+			p.Verdict(*verdict)
+		}
+		lastWords()
+	})
+	if err != nil || verdict == nil {
 		return err
 	}
-	return exitFor(*applied.Report)
+	return exitFor(*verdict)
 }
 
 func (c *console) confirm(ctx context.Context) (bool, error) {
 	if !report.IsTerminal(os.Stdin) {
-		return false, errors.New("there is no terminal to ask on, and nothing was changed: add --auto-approve, or apply a saved plan")
+		return false, errors.New("there is no terminal to ask on, and nothing was changed: add --auto-approve")
 	}
 	_, _ = fmt.Fprint(c.err.Out, "\nApply this plan, with its costs? Only \"yes\" will do: ")
 	reply := make(chan string, 1)

@@ -14,7 +14,7 @@ func hostCommands(c *console) []*cli.Command {
 	return []*cli.Command{
 		{Name: "init", Usage: "write a commented config, sized to this machine", ArgsUsage: "[PATH]", Action: c.initialise},
 		planCommand(c),
-		applyCommand(c),
+		applyCommand(c), rollbackCommand(c), destroyCommand(c),
 		auditCommand(c), verifyCommand(c), rehearseCommand(c),
 		{Name: "status", Usage: "show the host on one screen", Action: c.status},
 		credentialCommand(c),

@@ -5,25 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 
+	"sbx/internal/catalog"
+	"sbx/internal/config"
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/sandbox"
+	"sbx/internal/verify"
+	"sbx/kata"
 )
 
 // ApplyOptions are the operator's choices.
 type ApplyOptions struct {
-	SavedPlan   string // applied without a question, since it was read when it was made
-	AutoApprove bool
-	Accept      []result.CostKind // besides restart
-	SkipVerify  bool
-
-	// Show presents the plan, before anything changes.
-	Show func(Planned)
-	// Confirm asks a person. A yes accepts every cost shown.
-	Confirm func() (bool, error)
+	Approval
+	SavedPlan  string // applied without a question, since it was read when it was made
+	SkipVerify bool
 }
 
 // Applied is what an apply did and found.
@@ -32,7 +30,7 @@ type Applied struct {
 	*result.Report // nil if it did not verify
 }
 
-// Apply converges the host, then verifies it.
+// Apply converges the host, then verifies it. If a new Kata boots no guest, it returns to the old one, and fails.
 func Apply(ctx context.Context, source Source, options ApplyOptions, w Watcher) (Applied, error) {
 	if os.Geteuid() == 0 { // anyone else is stopped by the requirements, and sees them all
 		unlock, err := lockHost(ctx, host.Exclusive, w)
@@ -44,81 +42,101 @@ func Apply(ctx context.Context, source Source, options ApplyOptions, w Watcher) 
 	if !options.SkipVerify {
 		host.DistrustStoredDigests()
 	}
-	s, planned, plan, err := approve(ctx, source, options, w)
-	applied := Applied{Planned: planned}
-	if err != nil {
-		return applied, err
-	}
-	if len(plan.Changes) > 0 {
-		w.Step("Applying")
-	}
-	if err := s.Engine.Apply(ctx, plan, w.Progress()); err != nil {
-		return applied, err
-	}
-	if options.SkipVerify {
-		return applied, host.StoreDigests()
-	}
-	report, err := s.verify(ctx, nil, w)
-	if err == nil {
-		applied.Report = &report
-	}
-	return applied, err
-}
-
-func approve(ctx context.Context, source Source, options ApplyOptions, w Watcher) (s setup, planned Planned, plan engine.Plan, err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
+	var s setup
 	var promised []result.Change
+	var err error
 	if options.SavedPlan != "" {
 		s, promised, err = openPlan(v, options.SavedPlan, w)
 	} else {
 		s, err = source.load(v, w)
 	}
 	if err != nil {
-		return s, planned, plan, err
+		return Applied{}, err
 	}
-	planned, plan, err = s.plan(v)
-	if err == nil && options.SavedPlan != "" {
-		if err := requireSame(promised, plan.Changes); err != nil {
-			return s, planned, plan, err
-		}
+	applied, escapeFailure, err := s.converge(v, promised, options, w)
+	if err == nil && errors.Is(escapeFailure, verify.ErrNoBoot) {
+		err = s.returnToOldKata(ctx, escapeFailure, w)
 	}
-	options.Show(planned)
-	switch {
-	case err != nil || len(plan.Changes) == 0:
-	case options.AutoApprove || options.SavedPlan != "":
-		err = requireAccepted(plan.CostKinds(), options.Accept)
-	default:
-		err = s.confirm(ctx, plan, options.Confirm)
-	}
-	return s, planned, plan, err
+	return applied, err
 }
 
-func requireAccepted(costs, accepted []result.CostKind) error {
-	var flags []string
-	for _, cost := range costs {
-		if cost != result.CostRestart && !slices.Contains(accepted, cost) {
-			flags = append(flags, "--accept "+string(cost))
+// converge plans, has the plan agreed to, applies it and verifies. It also says why the escape test could not be made, if it could not.
+func (s setup) converge(v *host.View, promised []result.Change, options ApplyOptions, w Watcher) (applied Applied, escapeFailure, err error) {
+	ctx := v.Context()
+	var plan engine.Plan
+	if applied.Planned, plan, err = s.plan(v, w); err != nil {
+		options.Show(applied.Planned)
+		return applied, nil, err
+	}
+	plan = options.priced(v, plan)
+	if applied.Changes = plan.Changes; options.SavedPlan != "" {
+		options.AutoApprove = true
+		if err := requireSame(options.priced(v, engine.Plan{Changes: promised}).Changes, plan.Changes); err != nil {
+			return applied, nil, err
 		}
 	}
-	if len(flags) > 0 {
-		return fmt.Errorf("this plan has costs that were not accepted, and nothing was changed: to accept them, add %s", strings.Join(flags, " "))
+	options.Show(applied.Planned)
+	if err := options.agree(ctx, s.Engine, plan, w); err != nil {
+		return applied, nil, err
 	}
-	return nil
+	if len(plan.Changes) > 0 {
+		w.Step("Applying")
+	}
+	if err := s.Engine.Apply(ctx, plan, w.Progress()); err != nil {
+		return applied, nil, err
+	}
+	if options.SkipVerify {
+		return applied, nil, host.StoreDigests()
+	}
+	report, escapeFailure, err := s.verify(ctx, nil, w)
+	if err != nil {
+		return applied, nil, err
+	}
+	if applied.Report = &report; report.Verdict == result.Pass {
+		err = s.pruneReleases(ctx)
+	}
+	return applied, escapeFailure, err
 }
 
-// confirm plans again after the answer, which may have taken hours.
-func (s setup) confirm(ctx context.Context, shown engine.Plan, ask func() (bool, error)) error {
-	if yes, err := ask(); err != nil {
+// pruneReleases keeps the one in use, and the one that a rollback needs. A live guest may be on any.
+func (s setup) pruneReleases(ctx context.Context) error {
+	open, err := sandbox.Open()
+	if _, live := byState(open); err != nil || len(live) > 0 {
 		return err
-	} else if !yes {
-		return errors.New("the plan was not approved, and nothing was changed")
 	}
 	v := host.NewView(ctx)
 	defer v.Close()
-	now, err := s.Engine.Plan(v)
+	previous, _, err := catalog.AppliedFormat.Read(v, paths.Previous)
 	if err != nil {
 		return err
 	}
-	return requireSame(shown.Changes, now.Changes)
+	return kata.Prune(v, s.Resolved.Kata, previous.Resolved.Kata)
+}
+
+// returnToOldKata takes back the pin alone: the rest of the new config may have narrowed the boundary.
+func (s setup) returnToOldKata(ctx context.Context, cause error, w Watcher) error {
+	v := host.NewView(ctx)
+	defer v.Close()
+	old, found, err := catalog.AppliedFormat.Read(v, paths.Fallback)
+	if err != nil || !found || old.Resolved.Kata.SHA256 == s.Resolved.Kata.SHA256 {
+		return err
+	}
+	failed, former := s.Resolved.Kata.Version, old.Resolved.Kata.Version
+	w.Step(fmt.Sprintf("Kata %s boots no guest here, so sbx returns to Kata %s", failed, former))
+	back := config.Applied{Declared: withRelease(s.Declared, old.Declared.Kata), Resolved: withRelease(s.Resolved, old.Resolved.Kata)}
+	applied, _, err := earlierSetup(back, s.origin).converge(v, nil, ApplyOptions{Approval: Approval{AutoApprove: true, Show: func(Planned) {}}}, w)
+	outcome := "The host is back on Kata " + former + ", and verified. Put that pin back in the config, or each apply will try this again"
+	if err != nil {
+		outcome = fmt.Sprintf("The return to Kata %s failed too: %v", former, err)
+	} else if applied.Verdict != result.Pass {
+		outcome = "The host is back on Kata " + former + ", and fails its verification there too, as shown above"
+	}
+	return fmt.Errorf("the upgrade to Kata %s failed: %w\n%s", failed, cause, outcome)
+}
+
+func withRelease(cfg config.Config, of config.Kata) config.Config {
+	cfg.Kata.Version, cfg.Kata.SHA256, cfg.Kata.Source = of.Version, of.SHA256, of.Source
+	return cfg
 }

@@ -37,7 +37,7 @@ func TestEachCostButRestartHasToBeAccepted(t *testing.T) {
 
 func TestOnlyAYesApprovesAPlan(t *testing.T) {
 	for failure, want := range map[error]string{nil: "not approved, and nothing was changed", io.EOF: "EOF"} {
-		if err := (setup{}).confirm(t.Context(), engine.Plan{}, func() (bool, error) { return false, failure }); !endsWith(err, want) {
+		if err := (Approval{Confirm: func() (bool, error) { return false, failure }}).confirm(t.Context(), engine.Engine{}, engine.Plan{}); !endsWith(err, want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -32,6 +32,9 @@ func AuditInto(ctx context.Context, source Source, dir string, w Watcher) (resul
 	if err != nil {
 		return result.Report{}, err
 	}
+	if dir == "" {
+		return result.Judge(s.audit(v, "Audit", w)), nil
+	}
 	folder, err := openBundle(dir)
 	if err != nil {
 		return result.Report{}, fmt.Errorf("--bundle: %w", err)

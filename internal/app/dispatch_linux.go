@@ -79,7 +79,7 @@ func byState(open []sandbox.Run) (queued, live []sandbox.Run) {
 }
 
 func isInstalledBinary() bool {
-	self, err := os.Stat("/proc/self/exe")
+	self, err := os.Stat(paths.Self)
 	installed, _ := os.Stat(paths.Binary)
 	return err == nil && os.SameFile(self, installed)
 }
@@ -106,12 +106,18 @@ func (d *dispatcher) sweep(ctx context.Context, open []sandbox.Run) {
 // startQueued starts as many runs as there is room for, and says what holds up the rest.
 // A host that fails its audit leaves them queued: none is lost to a fault that can be mended.
 func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run) (waiting string) {
-	if d.unlock == nil {
-		unlock, err := host.Lock(ctx, paths.Lock, host.Shared, func() { d.sayWaiting("an apply is under way") })
-		if err != nil {
-			return err.Error()
+	// It never waits for the lock: a drain depends on the sweep.
+	leave, err := host.TryLock(paths.Turnstile, host.Shared)
+	if err == nil {
+		if d.unlock == nil {
+			d.unlock, err = host.TryLock(paths.Lock, host.Shared)
 		}
-		d.unlock = unlock
+		leave()
+	}
+	if errors.Is(err, host.ErrLocked) {
+		return "an apply is under way, or is draining the host"
+	} else if err != nil {
+		return err.Error()
 	}
 	v := host.NewView(ctx)
 	defer v.Close()

@@ -22,6 +22,8 @@ func Internal(ctx context.Context, name string, args []string) error {
 		return probe.Run(ctx, argument, os.Stdin, os.Stdout)
 	case sandbox.DispatchCommand:
 		return dispatch(ctx)
+	case sandbox.DriftCommand:
+		return watchForDrift(ctx)
 	case sandbox.PruneCommand:
 		v := host.NewView(ctx)
 		defer v.Close()

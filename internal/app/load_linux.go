@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"sbx/devmapper"
 	"sbx/hcl"
 	"sbx/internal/catalog"
 	"sbx/internal/config"
@@ -41,7 +42,12 @@ type setup struct {
 }
 
 func newSetup(applied config.Applied, origin string) setup {
-	return setup{applied, catalog.New(applied, sandbox.Domain()), origin}
+	return setup{applied, catalog.New(applied, catalog.Forward, sandbox.Domain()), origin}
+}
+
+// earlierSetup is for a config that the host goes back to.
+func earlierSetup(applied config.Applied, origin string) setup {
+	return setup{applied, catalog.New(applied, catalog.Back, sandbox.Domain()), origin}
 }
 
 func waivable() []string {
@@ -93,11 +99,14 @@ func (s Source) load(v *host.View, w Watcher) (setup, error) {
 		}
 	}
 	w.Using(origin, diagnostics)
+	if storage := declared.Storage; storage.VolumeGroup != "" && storage.Size == 0 && (last == nil || last.Resolved.Storage.Size == 0) {
+		machine.FreeDisk, _ = devmapper.FreeInGroup(v, storage.VolumeGroup) // if it cannot be read, the plan says why
+	}
 	resolved, err := config.Resolve(declared, machine, last)
 	if err != nil {
 		return setup{}, err
 	}
-	return newSetup(config.Applied{Declared: declared, Resolved: resolved}, origin), catalog.Unsupported(resolved)
+	return newSetup(config.Applied{Declared: declared, Resolved: resolved}, origin), nil
 }
 
 func requireRoot() error {
@@ -105,12 +114,6 @@ func requireRoot() error {
 		return errors.New("this command needs root: run it with sudo")
 	}
 	return nil
-}
-
-func lockHost(ctx context.Context, mode host.LockMode, w Watcher) (unlock func(), err error) {
-	return host.Lock(ctx, paths.Lock, mode, func() {
-		_, _ = fmt.Fprintln(w.Progress(), "Waiting for another sbx command to finish with the host.")
-	})
 }
 
 // Init writes a commented config, sized to this machine, and says where. It replaces nothing.

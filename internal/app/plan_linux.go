@@ -16,6 +16,7 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/verify"
+	"sbx/kata"
 )
 
 // ErrUnmet says that the host lacks something that sbx cannot give it.
@@ -37,7 +38,7 @@ type savedPlan struct {
 
 var planFormat = host.Format[savedPlan]{Name: "saved plan", Version: 1}
 
-// Plan changes nothing but the file out, if one is named. What it returns beside ErrUnmet is worth showing.
+// Plan changes nothing but the cache, and the file out if one is named. What it returns beside ErrUnmet is worth showing.
 func Plan(ctx context.Context, source Source, out string, w Watcher) (Planned, error) {
 	v := host.NewView(ctx)
 	defer v.Close()
@@ -45,7 +46,7 @@ func Plan(ctx context.Context, source Source, out string, w Watcher) (Planned, e
 	if err != nil {
 		return Planned{}, err
 	}
-	planned, _, err := s.plan(v)
+	planned, _, err := s.plan(v, w)
 	if err != nil || out == "" {
 		return planned, err
 	}
@@ -56,8 +57,13 @@ func Plan(ctx context.Context, source Source, out string, w Watcher) (Planned, e
 	return planned, planFormat.Write(out, savedPlan{machine.Text(), s.Applied, planned.Changes})
 }
 
-func (s setup) plan(v *host.View) (Planned, engine.Plan, error) {
+func (s setup) plan(v *host.View, w Watcher) (Planned, engine.Plan, error) {
 	planned := Planned{Config: s.origin, Unmet: []result.Result{}}
+	if os.Geteuid() == 0 {
+		if err := kata.FetchUpgrade(v, s.Resolved.Kata, w.Progress()); err != nil {
+			return planned, engine.Plan{}, err
+		}
+	}
 	judged := make(chan []result.Result)
 	go func() { judged <- verify.Audit(v, s.Resolved, s.Requirements) }()
 	plan, err := s.Engine.Plan(v)

@@ -1,12 +1,10 @@
 package app
 
 import (
-	"io"
 	"os"
 	"strings"
 	"testing"
 
-	"sbx/hcl"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -21,13 +19,6 @@ func TestVersion1SavedPlanOpensWhole(t *testing.T) {
 		t.Errorf("it came back as %s, %v", again, err)
 	}
 }
-
-type unwatched struct{}
-
-func (unwatched) Using(string, hcl.Diagnostics) {}
-func (unwatched) Step(string)                   {}
-func (unwatched) Judged([]result.Result)        {}
-func (unwatched) Progress() io.Writer           { return io.Discard }
 
 func TestASavedPlanOpensOnlyOnItsOwnHost(t *testing.T) {
 	const own = "0123456789abcdef0123456789abcdef\n"

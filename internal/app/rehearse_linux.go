@@ -99,7 +99,7 @@ func (r rehearsal) perform(cfg config.Config, agent *AgentOptions) (verification
 	scaled := r.Fit(cfg, imageSize)
 	applied, err := catalog.AppliedFormat.Encode(config.Applied{Declared: scaled, Resolved: scaled})
 	if err == nil {
-		err = errors.Join(r.PutFile(ctx, rehearsalBinary, "/proc/self/exe"), r.Put(ctx, paths.Applied, bytes.NewReader(applied), 0o600))
+		err = errors.Join(r.PutFile(ctx, rehearsalBinary, paths.Self), r.Put(ctx, paths.Applied, bytes.NewReader(applied), 0o600))
 	}
 	if err != nil {
 		return verification, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"sbx/devmapper"
 	"sbx/hcl"
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -112,8 +113,12 @@ func prepareJob(v *host.View, job config.Job, cfg config.Config) (sandbox.Spec, 
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
+	pool, err := devmapper.ReadUsage(v)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
 	_, secretsErr := sandbox.ReadSecrets(v, job, cfg)
-	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine), requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
+	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine, pool.Total), requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
 		return sandbox.Spec{}, err
 	}
 	return sandbox.Bake(v.Context(), job, cfg)

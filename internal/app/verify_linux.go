@@ -18,16 +18,7 @@ import (
 
 // Audit is step one alone.
 func Audit(ctx context.Context, source Source, w Watcher) (result.Report, error) {
-	if err := requireRoot(); err != nil {
-		return result.Report{}, err
-	}
-	v := host.NewView(ctx)
-	defer v.Close()
-	s, err := source.load(v, w)
-	if err != nil {
-		return result.Report{}, err
-	}
-	return result.Judge(s.audit(v, "Audit", w)), nil
+	return AuditInto(ctx, source, "", w)
 }
 
 func (s setup) audit(v *host.View, title string, w Watcher) []result.Result {
@@ -60,7 +51,8 @@ func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) 
 	if err != nil {
 		return result.Report{}, err
 	}
-	return s.verify(ctx, agent, w)
+	report, _, err := s.verify(ctx, agent, w)
+	return report, err
 }
 
 // requireRoomForProbe keeps the escape test out of the memory and pool space that live runs were promised.
@@ -80,9 +72,11 @@ func (s setup) requireRoomForProbe(v *host.View) error {
 
 var errInterrupted = errors.New("the verification was interrupted, and the last one stands")
 
-func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (result.Report, error) {
+// verify also says why the escape test could not be made, if it could not.
+func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (report result.Report, escapeFailure, err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
+	began := time.Now()
 	results := s.audit(v, "Step one: the audit", w)
 	// Taken first, so that whatever changes during the test is not covered by it.
 	fingerprint, unreadable := catalog.TakeFingerprint(v, s.Resolved)
@@ -90,19 +84,22 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (resu
 	_ = host.StoreDigests() // only a cache
 
 	if err := s.requireRoomForProbe(v); err != nil {
-		return result.Report{}, err
+		return report, nil, err
 	}
 	w.Step("Step two: the escape test, from inside a microVM")
-	probes := verify.Escape(ctx, s.Resolved, results)
+	probes, escapeFailure := verify.Escape(ctx, s.Resolved, results)
 	if ctx.Err() != nil {
-		return result.Report{}, errInterrupted
+		return report, nil, errInterrupted
 	}
 	w.Judged(probes)
+	if escapeFailure == nil { // this Kata boots, so there is no more call to return from it
+		unreadable = errors.Join(unreadable, host.Remove(paths.Fallback))
+	}
 	results = append(results, probes...)
 	if agent != nil {
 		tested, err := s.testAgent(v, *agent, results, w)
 		if ctx.Err() != nil && err == nil && len(result.Unacceptable(results)) == 0 && tested[0].Status != result.Fail {
-			return result.Report{}, errInterrupted
+			return report, nil, errInterrupted
 		}
 		results, unreadable = append(results, tested...), errors.Join(unreadable, err)
 	}
@@ -113,7 +110,7 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (resu
 
 	verification := s.describe(result.Judge(slices.Concat(results, admission)))
 	verification.Fingerprint, verification.Components, verification.AgentTests = fingerprint, components, models.Tests
-	return verification.Report, keep(verification, unreadable)
+	return verification.Report, escapeFailure, keep(verification, began, unreadable)
 }
 
 func hostname() string {
@@ -136,9 +133,15 @@ func (s setup) describe(report result.Report) result.Verification {
 }
 
 // keep revokes the earlier pass first: it must not outlive this verdict, whatever fails from here on.
-func keep(verification result.Verification, failure error) error {
+func keep(verification result.Verification, began time.Time, failure error) error {
 	if err := errors.Join(failure, host.Remove(paths.Verified), host.Sync(paths.State)); err != nil {
 		return err
+	}
+	// Drift that was noted while this test ran is not covered by it.
+	if noted, err := os.Stat(paths.Drift); err == nil && noted.ModTime().Before(began) {
+		if err := host.Remove(paths.Drift); err != nil {
+			return err
+		}
 	}
 	if _, err := fileReport(verification); err != nil {
 		return err

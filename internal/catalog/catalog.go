@@ -3,7 +3,6 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -31,13 +30,22 @@ type Catalog struct {
 	Risks    []result.Risk
 }
 
+// Direction says whether a config is a new one, or one that the host goes back to.
+type Direction bool
+
+// Going back leaves the record of the previous config as it is, so that doing it twice is doing it once.
+const (
+	Forward Direction = false
+	Back    Direction = true
+)
+
 // New assembles a config. launcher is the one domain that this package cannot import.
-func New(applied config.Applied, launcher modules.Domain) Catalog {
+func New(applied config.Applied, direction Direction, launcher modules.Domain) Catalog {
 	cfg := applied.Resolved
 	proxyDomain := proxies.Domain(cfg)
-	first, own := ownDomain(applied, proxyDomain.Services)
+	first, own := ownDomain(applied, direction, proxyDomain.Services)
 	var all modules.Domain
-	for _, d := range []modules.Domain{own, hostcheck.Domain(), kata.Domain(cfg), devmapper.Domain(cfg), network.Domain(cfg), proxyDomain, launcher} {
+	for _, d := range []modules.Domain{own, hostcheck.Domain(cfg.Docker), kata.Domain(cfg), devmapper.Domain(cfg), network.Domain(cfg), proxyDomain, launcher} {
 		all.Tools = append(all.Tools, d.Tools...)
 		all.Edits = append(all.Edits, d.Edits...)
 		all.Resources = append(all.Resources, d.Resources...)
@@ -48,26 +56,15 @@ func New(applied config.Applied, launcher modules.Domain) Catalog {
 	requirements := append(hostcheck.Requirements(cfg, all.Tools), network.Requirement(cfg.Network))
 	return Catalog{
 		Engine: engine.Engine{
-			Resources: slices.Concat(first, []engine.Resource{modules.Packages(all.Tools)}, modules.Merge(all.Edits...), all.Resources),
+			Resources: slices.Concat(first, []engine.Resource{modules.Packages(all.Tools)}, modules.Merge(all.Edits...), all.Resources, []engine.Resource{revocation}),
 			Services:  all.Services,
-			UndoPath:  paths.Undo, RestartsPath: paths.Restarts, Observe: host.NewView, Settle: engine.SettleSystemd,
+			UndoPath:  paths.Undo, RestartsPath: paths.Restarts, TrialsPath: paths.Trials,
+			Observe: host.NewView, Settle: engine.SettleSystemd,
 		},
 		Requirements: requirements,
 		Controls:     slices.Concat(requirements, all.Controls),
 		Risks:        all.Risks,
 	}
-}
-
-// Unsupported refuses the parts of the language that sbx cannot carry out, and so must not ignore.
-func Unsupported(cfg config.Config) error {
-	var errs []error
-	if cfg.Storage.Device != "" || cfg.Storage.VolumeGroup != "" {
-		errs = append(errs, errors.New("this sbx makes only a file-backed pool: take device and volume_group out of the storage block"))
-	}
-	if cfg.Docker != (config.Docker{}) {
-		errs = append(errs, errors.New("this sbx cannot pin Docker's packages: take out the docker block, and hold them with apt-mark"))
-	}
-	return errors.Join(errs...)
 }
 
 // Machine describes the host for config.Resolve.

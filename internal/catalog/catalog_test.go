@@ -37,7 +37,7 @@ func TestVersion1AppliedConfigOpensWhole(t *testing.T) {
 }
 
 func TestIDsAreUnique(t *testing.T) {
-	c, seen := New(sample(t), modules.Domain{}), map[string]bool{}
+	c, seen := New(sample(t), Forward, modules.Domain{}), map[string]bool{}
 	claim := func(id string) {
 		if seen[id] {
 			t.Errorf("%s is there twice", id)
@@ -56,7 +56,7 @@ func TestIDsAreUnique(t *testing.T) {
 }
 
 func TestEveryRestartNamesAServiceOfItsStageOrALaterOne(t *testing.T) {
-	e := New(sample(t), modules.Domain{}).Engine
+	e := New(sample(t), Forward, modules.Domain{}).Engine
 	for _, resource := range e.Resources {
 		var restarts []string
 		if unit, isUnit := strings.CutPrefix(resource.ID, "unit."); isUnit {
@@ -77,7 +77,7 @@ func TestEveryRestartNamesAServiceOfItsStageOrALaterOne(t *testing.T) {
 
 func TestNoControlPassesOnAHostThatCannotBeRead(t *testing.T) {
 	configOnly := []string{"kata.version", "kata.advisories"}
-	for _, control := range New(sample(t), modules.Domain{}).Controls {
+	for _, control := range New(sample(t), Forward, modules.Domain{}).Controls {
 		if r := control.Judge(host.SeededView()); r.Status == result.Pass && !slices.Contains(configOnly, r.ID) {
 			t.Errorf("%s passed: %s", r.ID, r.Found)
 		}
@@ -94,20 +94,9 @@ func TestTheAppliedConfigDiffersByName(t *testing.T) {
 		v, applied := host.SeededView(), sample(t)
 		seedFile(v, paths.Applied, string(text))
 		alter(&applied)
-		change, err := planApplied(v, applied)
+		change, err := planApplied(v, applied, Forward)
 		if err != nil || (change == nil) != (want == "") || change != nil && (len(change.Fields) != 1 || change.Fields[0].Name != want) {
 			t.Errorf("got %+v, %v, want %q", change, err, want)
 		}
-	}
-}
-
-func TestUnsupportedSettingsAreRefused(t *testing.T) {
-	for _, cfg := range []config.Config{{Storage: config.Storage{Device: "/dev/x"}}, {Storage: config.Storage{VolumeGroup: "vg"}}, {Docker: config.Docker{Version: "26"}}} {
-		if Unsupported(cfg) == nil {
-			t.Errorf("%+v was accepted", cfg)
-		}
-	}
-	if err := Unsupported(config.Config{}); err != nil {
-		t.Error(err)
 	}
 }

@@ -22,7 +22,7 @@ func Components(v *host.View, cfg config.Config) []result.Component {
 		return component
 	}
 	own := result.Component{Name: "sbx"}
-	own.SHA256, _ = host.Digests.Get(v, running)
+	own.SHA256, _ = host.Digests.Get(v, paths.Self)
 	if build, known := debug.ReadBuildInfo(); known {
 		own.Version = build.Main.Version
 	}

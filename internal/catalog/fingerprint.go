@@ -43,6 +43,20 @@ func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
 			return nil, err
 		}
 	}
+	// A package may replace a daemon's file and leave the old one running. The test then says nothing of what the next start brings.
+	for name, unit := range map[string]string{"dockerd": paths.DockerUnit, "containerd": paths.ContainerdUnit} {
+		pid, err := host.MainPIDs.Get(v, unit)
+		if err != nil {
+			return nil, err
+		}
+		live, err := host.Digests.Get(v, host.ProcessPath(pid, "exe"))
+		if err != nil {
+			return nil, err
+		}
+		if live != "" && live != fingerprint[name] {
+			fingerprint["the running "+name] = live
+		}
+	}
 	return fingerprint, nil
 }
 

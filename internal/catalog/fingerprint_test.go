@@ -28,6 +28,10 @@ func fingerprintOf(t *testing.T, cfg config.Config, changed string) Fingerprint 
 		host.Digests.Seed(v, path, content[path == changed], nil)
 		host.Programs.Seed(v, filepath.Base(path), path, nil)
 	}
+	host.MainPIDs.Seed(v, paths.DockerUnit, 7, nil)
+	host.MainPIDs.Seed(v, paths.ContainerdUnit, 0, nil)
+	host.Digests.Seed(v, "/proc/7/exe", content[changed == "/bin/dockerd" || changed == "/proc/7/exe"], nil)
+	host.Digests.Seed(v, "/proc/0/exe", "", nil)
 	seedFile(v, paths.Kata+"/sbx-manifest.json", `{"format": "Kata manifest", "version": 1, "data": {"members": {"bin/firecracker": {"sha256": "old"}}}}`)
 	host.Stats.Seed(v, paths.Kata, host.Stat{Exists: true, Link: "/release"}, nil)
 	fingerprint, err := TakeFingerprint(v, cfg)
@@ -46,6 +50,7 @@ func TestFingerprintNamesTheFileThatChanged(t *testing.T) {
 	for name, path := range kernelFiles {
 		check(name, path)
 	}
+	check("the running dockerd", "/proc/7/exe")
 	for _, path := range hashedFiles {
 		check(filepath.Base(path), path)
 	}

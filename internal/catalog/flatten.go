@@ -52,6 +52,9 @@ func flatten(c config.Config) map[string]string {
 	return values
 }
 
+// Same reports whether two configs say the same.
+func Same(a, b config.Config) bool { return maps.Equal(flatten(a), flatten(b)) }
+
 func differingKeys(a, b map[string]string) []string {
 	keys := slices.Concat(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
 	slices.Sort(keys)

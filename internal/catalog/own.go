@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"maps"
 	"os"
 	"strings"
 
@@ -17,16 +16,32 @@ import (
 // AppliedFormat is the stored config: the last one applied, and the one before it.
 var AppliedFormat = host.Format[config.Applied]{Name: "applied config", Version: 1}
 
-// running is this very program, even if its file has since been replaced.
-const running = "/proc/self/exe"
+// revocation is the first step of a teardown: from then on no run is admitted, however it ends.
+var revocation = engine.Resource{ID: "sbx.verification", Stage: engine.Proxies, Teardown: modules.Deleted(paths.Verified)}
+
+// Forget ends a teardown. The applied config goes before the undo record, without which a teardown would plan wrongly.
+// Run records, reports with their key, and agent tests stay.
+func Forget() error {
+	host.SyncAll()
+	for _, path := range []string{paths.Previous, paths.Fallback, paths.Drift, paths.Digests, paths.Trials, paths.Restarts, paths.Applied, paths.Undo} {
+		if err := host.Remove(path); err != nil {
+			return err
+		}
+	}
+	_, _ = os.Remove(paths.PoolDir), os.Remove(paths.State) // each stays if anything is in it
+	host.SyncAll()
+	return nil
+}
 
 // ownDomain is sbx itself on the host. The first resources come before all others: once they
 // are applied, the values that were fitted to the machine are kept, however the apply ends.
-func ownDomain(applied config.Applied, daemons []engine.Service) (first []engine.Resource, rest modules.Domain) {
+func ownDomain(applied config.Applied, direction Direction, daemons []engine.Service) (first []engine.Resource, rest modules.Domain) {
 	state := modules.Folder("sbx.state", engine.Packages, paths.State, 0o700)
-	record := engine.Resource{ID: "sbx.config", Stage: engine.Packages, Plan: func(v *host.View) (*engine.Change, error) { return planApplied(v, applied) }}
+	record := engine.Resource{ID: "sbx.config", Stage: engine.Packages, Plan: func(v *host.View) (*engine.Change, error) { return planApplied(v, applied, direction) }}
 	binary := engine.Resource{ID: "sbx.binary", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) { return planBinary(v, daemons) }}
-	return []engine.Resource{state, record}, modules.Domain{
+	workings := engine.Resource{ID: "sbx.workings", Stage: engine.Packages,
+		Teardown: modules.Deleted(paths.Secrets, paths.ProxyState, paths.OpenRuns, paths.ProxyRuntime, paths.Cache)}
+	return []engine.Resource{state, record, workings, modules.Restore("sbx.files", engine.Packages)}, modules.Domain{
 		Resources: []engine.Resource{binary},
 		Risks:     []result.Risk{{ID: "risk.host_root", Text: "The host's root can forge any result, and the audit sees only the moments at which it runs."}},
 		Controls: []modules.Control{
@@ -40,14 +55,30 @@ func ownDomain(applied config.Applied, daemons []engine.Service) (first []engine
 	}
 }
 
-func planApplied(v *host.View, want config.Applied) (*engine.Change, error) {
+// rememberLast keeps the config that is being replaced, for a rollback, and for an upgrade of Kata to return to.
+func rememberLast(last, want config.Applied) error {
+	if Same(last.Resolved, want.Resolved) {
+		return nil
+	}
+	// One that is there already is from before an upgrade that has booted no guest yet.
+	_, unproven, err := AppliedFormat.ReadNow(paths.Fallback)
+	if err == nil && !unproven && last.Resolved.Kata.SHA256 != want.Resolved.Kata.SHA256 {
+		err = AppliedFormat.Write(paths.Fallback, last)
+	}
+	if err != nil {
+		return err
+	}
+	return AppliedFormat.Write(paths.Previous, last)
+}
+
+func planApplied(v *host.View, want config.Applied, direction Direction) (*engine.Change, error) {
 	last, found, err := AppliedFormat.Read(v, paths.Applied)
 	if err != nil {
 		return nil, err
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
-		if found && !maps.Equal(flatten(last.Resolved), flatten(want.Resolved)) {
-			if err := AppliedFormat.Write(paths.Previous, last); err != nil {
+		if found && direction == Forward {
+			if err := rememberLast(last, want); err != nil {
 				return err
 			}
 		}
@@ -60,14 +91,14 @@ func planApplied(v *host.View, want config.Applied) (*engine.Change, error) {
 	for _, name := range differingKeys(old, wanted) {
 		change.Differs(name, old[name], wanted[name])
 	}
-	if len(change.Fields) == 0 && !maps.Equal(flatten(last.Declared), flatten(want.Declared)) {
+	if len(change.Fields) == 0 && !Same(last.Declared, want.Declared) {
 		change.Differs("which values are left to sbx", "as last applied", "as now written")
 	}
 	return change.OrNil(), nil
 }
 
 func planBinary(v *host.View, daemons []engine.Service) (*engine.Change, error) {
-	want, err := host.Digests.Get(v, running)
+	want, err := host.Digests.Get(v, paths.Self)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +111,7 @@ func planBinary(v *host.View, daemons []engine.Service) (*engine.Change, error) 
 		return nil, err
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
-		self, err := os.Open(running)
+		self, err := os.Open(paths.Self)
 		if err != nil {
 			return err
 		}

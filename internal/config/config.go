@@ -46,6 +46,9 @@ type Storage struct {
 	VolumeGroup   string `json:"volume_group,omitempty"`
 }
 
+// InFiles reports whether the pool lies in files, as it does by default.
+func (s Storage) InFiles() bool { return s.Device == "" && s.VolumeGroup == "" }
+
 // Network describes the sandbox bridge.
 type Network struct {
 	Subnet netip.Prefix `json:"subnet,omitzero"`

@@ -97,6 +97,26 @@ func Start(ctx context.Context, id string) error {
 	return err
 }
 
+// Stop stops a container as docker stop does.
+func Stop(ctx context.Context, id string) error {
+	_, err := api().ContainerStop(ctx, id, client.ContainerStopOptions{})
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Strangers names the containers that sbx did not start.
+func Strangers(containers []Container) []string {
+	var names []string
+	for _, c := range containers {
+		if c.Labels[RunLabel] == "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // Details is what Docker knows of one container.
 type Details struct {
 	Running    bool

@@ -72,6 +72,7 @@ type Daemon struct {
 	Root             string
 	Rootless         bool   // or remapping users
 	ContainerdSocket string // reported from Docker 27 on
+	LiveRestore      bool
 	Images           int
 	Containers       int
 }
@@ -82,7 +83,7 @@ var Info = daemonFact(func(ctx context.Context) (Daemon, error) {
 	info := answer.Info
 	daemon := Daemon{
 		Version: info.ServerVersion, Driver: info.Driver, CgroupDriver: info.CgroupDriver, Root: info.DockerRootDir,
-		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Images: info.Images, Containers: info.Containers,
+		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Images: info.Images, Containers: info.Containers, LiveRestore: info.LiveRestoreEnabled,
 		ContainerdStore: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
 		Rootless: slices.ContainsFunc(info.SecurityOptions, func(option string) bool {
 			return strings.Contains(option, "name=rootless") || strings.Contains(option, "name=userns")

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+
+	"sbx/internal/paths"
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
@@ -41,6 +44,26 @@ func Tags(ctx context.Context, repository string) ([]string, error) {
 	}
 	return tags, err
 }
+
+// ImageStock is Docker's images, by who made them.
+type ImageStock struct {
+	Own    []string // the tags of those that sbx makes again whenever it needs them
+	Others int
+}
+
+// Images lists the images in the store that Docker is on.
+var Images = daemonFact(func(ctx context.Context) (stock ImageStock, err error) {
+	images, err := api().ImageList(ctx, client.ImageListOptions{})
+	for _, image := range images.Items {
+		own := slices.DeleteFunc(slices.Clone(image.RepoTags), func(tag string) bool {
+			return !strings.HasPrefix(tag, paths.ToolsImages+":") && !strings.HasPrefix(tag, paths.BakedImages+":")
+		})
+		if stock.Own = append(stock.Own, own...); len(own) == 0 || len(own) < len(image.RepoTags) {
+			stock.Others++
+		}
+	}
+	return stock, err
+})
 
 // Export gives an image as docker save does.
 func Export(ctx context.Context, name string) (io.ReadCloser, error) {

@@ -33,9 +33,9 @@ func (e Engine) Apply(ctx context.Context, plan Plan, progress io.Writer) error 
 		}
 		defer discard()
 	}
-	for stage := range stageCount {
+	for _, stage := range e.stages() {
 		if err := a.applyStage(ctx, plan, stage); err != nil {
-			return fmt.Errorf("%w\nThe apply stopped part way; once the cause is mended, the next one finishes it", err)
+			return fmt.Errorf("%w\nIt stopped part way; once the cause is mended, the same command finishes the job", err)
 		}
 	}
 	return e.confirmConverged(ctx)
@@ -53,7 +53,10 @@ func (a *application) applyStage(ctx context.Context, plan Plan, stage Stage) er
 		}
 		reload = reload || change != nil && change.Reload
 	}
-	return a.payRestarts(ctx, stage, reload)
+	if err := a.announceRestarts(ctx, stage); err != nil {
+		return err
+	}
+	return a.judgeTrials(ctx, stage, a.payRestarts(ctx, stage, reload))
 }
 
 // applyResource plans again first, since earlier changes decide the details and what there is to undo.
@@ -77,10 +80,15 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 	if err := a.oweRestarts(v, change.Restarts); err != nil {
 		return nil, err
 	}
-	if change.Apply == nil {
-		return change, nil
+	if err := a.beginTrial(v, change); err != nil {
+		return nil, err
 	}
-	return change, change.Apply(ctx)
+	if change.Apply != nil {
+		if err := change.Apply(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return change, forgetUndo(a.UndoPath, change.Undone)
 }
 
 func (a *application) checkCosts(id string, costs []result.Cost) error {
@@ -110,5 +118,5 @@ func (e Engine) confirmConverged(ctx context.Context) error {
 			fmt.Fprintf(&message, "\n    %s is %q, not %q", field.Name, field.Old, field.New)
 		}
 	}
-	return fmt.Errorf("the host still differs after the apply, so something else undoes or overrides these:%s", message.String())
+	return fmt.Errorf("the host still differs, so something else undoes or overrides these:%s", message.String())
 }

@@ -199,7 +199,7 @@ func TestPlanReportsEveryFailureAndEachRestartThatNoStageWouldMake(t *testing.T)
 	w := newWorld(t.TempDir())
 	w.manage("late", Network, restarting)
 	w.manage("unlisted", Base, func(c *Change) { c.Restarts = []string{"other.service"} })
-	w.Resources = append(w.Resources, Resource{"blind", Base, func(*host.View) (*Change, error) { return nil, errInjected }})
+	w.Resources = append(w.Resources, Resource{ID: "blind", Stage: Base, Plan: func(*host.View) (*Change, error) { return nil, errInjected }})
 	_, err := w.plan()
 	expectError(t, err, "late: "+daemon, "unlisted: other.service", "blind: injected")
 }

@@ -21,4 +21,6 @@ func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
 func TestVersion1RecordsOpenWhole(t *testing.T) {
 	opensWhole(t, UndoFormat, "testdata/undo-v1.json")
 	opensWhole(t, restartsFormat, "testdata/restarts-v1.json")
+	opensWhole(t, UndoFormat, "testdata/undo-v1-spelling.json")
+	opensWhole(t, trialsFormat, "testdata/trials-v1.json")
 }

@@ -21,9 +21,33 @@ type Engine struct {
 
 	UndoPath     string
 	RestartsPath string
+	TrialsPath   string
 	Observe      func(context.Context) *host.View
 	// Settle ends a stage: it has systemd read its unit files again, then makes the restarts.
 	Settle func(context.Context, []Restart) error
+
+	tearsDown bool
+}
+
+// Teardown gives the engine that takes away what this one builds, last thing first.
+func (e Engine) Teardown() Engine {
+	resources := make([]Resource, 0, len(e.Resources))
+	for _, resource := range slices.Backward(e.Resources) {
+		resources = append(resources, Resource{ID: resource.ID, Stage: resource.Stage, Plan: resource.Teardown})
+	}
+	e.Resources, e.tearsDown = resources, true
+	return e
+}
+
+func (e Engine) stages() []Stage {
+	if e.tearsDown {
+		return teardownOrder
+	}
+	return buildOrder
+}
+
+func (e Engine) compareStages(a, b Stage) int {
+	return cmp.Compare(slices.Index(e.stages(), a), slices.Index(e.stages(), b))
 }
 
 // Plan is the changes that would converge the host, in order.
@@ -40,7 +64,7 @@ type step struct {
 // Plan asks every resource, and reports every failure.
 func (e Engine) Plan(v *host.View) (Plan, error) {
 	resources := slices.Clone(e.Resources)
-	slices.SortStableFunc(resources, func(a, b Resource) int { return cmp.Compare(a.Stage, b.Stage) })
+	slices.SortStableFunc(resources, func(a, b Resource) int { return e.compareStages(a.Stage, b.Stage) })
 	steps := make([]step, len(resources))
 	errs := make([]error, len(resources))
 	var group sync.WaitGroup
@@ -59,7 +83,7 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 
 	plan := Plan{Changes: []result.Change{}, steps: slices.DeleteFunc(steps, func(s step) bool { return s.change == nil })}
 	var asked []string
-	for stage := range stageCount {
+	for _, stage := range e.stages() {
 		for _, s := range plan.steps {
 			if s.resource.Stage == stage {
 				plan.Changes = append(plan.Changes, s.describe())
@@ -76,6 +100,9 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 }
 
 func (e Engine) planResource(v *host.View, resource Resource) (*Change, error) {
+	if resource.Plan == nil {
+		return nil, nil
+	}
 	change, err := resource.Plan(v)
 	if err != nil || change == nil {
 		return nil, err
@@ -97,4 +124,13 @@ func (p Plan) CostKinds() []result.CostKind {
 			return slices.ContainsFunc(c.Costs, func(cost result.Cost) bool { return cost.Kind == kind })
 		})
 	})
+}
+
+// Without gives the plan less one kind of cost, which the caller means to avoid. Apply stops if it arises all the same.
+func (p Plan) Without(kind result.CostKind) Plan {
+	p.Changes = slices.Clone(p.Changes)
+	for i, change := range p.Changes {
+		p.Changes[i].Costs = slices.DeleteFunc(slices.Clone(change.Costs), func(cost result.Cost) bool { return cost.Kind == kind })
+	}
+	return p
 }

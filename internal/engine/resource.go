@@ -22,7 +22,12 @@ const (
 	Daemons
 	Network
 	Proxies
-	stageCount
+)
+
+var (
+	buildOrder = []Stage{Packages, Base, Daemons, Network, Proxies}
+	// Taking a network away needs a Docker that is up, and one whose pool is lost is so only once it has its old store again.
+	teardownOrder = []Stage{Proxies, Daemons, Network, Base, Packages}
 )
 
 // Resource is one thing on the host that sbx manages.
@@ -33,6 +38,8 @@ type Resource struct {
 	// An apply calls it again, with a new view, just before the change: so it has to foresee a change
 	// that an earlier resource will make necessary, but need not know its details.
 	Plan func(*host.View) (*Change, error)
+	// Teardown is Plan for taking the thing away. Either may be nil.
+	Teardown func(*host.View) (*Change, error)
 }
 
 // Later stands for a value that depends on an earlier change.
@@ -47,6 +54,8 @@ type Change struct {
 	Restarts []string // services to restart, or to start, at the end of their stage
 	Reload   bool     // systemd has to read its unit files again
 	Undo     []Undo   // synced before Apply
+	Undone   []Undo   // what Apply puts back for good, and so leaves the record after it
+	Trial    *Trial   // taken back if the restarts do not bear it out
 
 	// Prepare, if set, does the part that can fail on bad input, such as a download. It runs before
 	// anything on the host changes, and leaves only what discard removes.

@@ -96,7 +96,7 @@ func (s Service) costs(v *host.View, unit host.Unit) ([]result.Cost, error) {
 // checkRestarts refuses a restart that the end of no stage from this one on would make.
 func (e Engine) checkRestarts(stage Stage, units []string) error {
 	for _, name := range units {
-		if !slices.ContainsFunc(e.Services, func(s Service) bool { return s.Unit == name && s.Stage >= stage }) {
+		if !slices.ContainsFunc(e.Services, func(s Service) bool { return s.Unit == name && e.compareStages(s.Stage, stage) >= 0 }) {
 			return fmt.Errorf("%s is not a service that sbx restarts in this stage or a later one", name)
 		}
 	}
@@ -123,11 +123,10 @@ func (e Engine) oweRestarts(v *host.View, units []string) error {
 	return restartsFormat.Write(e.RestartsPath, debts)
 }
 
-// payRestarts ends a stage.
-func (a *application) payRestarts(ctx context.Context, stage Stage, reload bool) error {
+// announceRestarts prices them again first: containers may have been started since the plan was accepted.
+func (a *application) announceRestarts(ctx context.Context, stage Stage) error {
 	v := a.Observe(ctx)
 	defer v.Close()
-	// Containers may have been started since the plan was accepted.
 	due, err := a.planRestarts(v, stage, nil)
 	if err != nil {
 		return err
@@ -138,6 +137,13 @@ func (a *application) payRestarts(ctx context.Context, stage Stage, reload bool)
 		}
 		a.announce(change.ID, change.Action)
 	}
+	return nil
+}
+
+// payRestarts ends a stage.
+func (a *application) payRestarts(ctx context.Context, stage Stage, reload bool) error {
+	v := a.Observe(ctx)
+	defer v.Close()
 	debts, _, err := restartsFormat.Read(v, a.RestartsPath)
 	if err != nil {
 		return err

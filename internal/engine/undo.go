@@ -21,6 +21,7 @@ const (
 	UndoKernel  UndoKind = "kernel"  // a value under /sys or /proc/sys
 	UndoPackage UndoKind = "package" // Path is its name
 	UndoEnabled UndoKind = "enabled" // Path is someone else's unit; Value is its file state
+	UndoHold    UndoKind = "hold"    // Path is a package that was not held
 )
 
 // Undo is how one thing stood before sbx first touched it.
@@ -31,6 +32,14 @@ type Undo struct {
 	Existed bool        `json:"existed"`
 	Value   []byte      `json:"value,omitempty"`
 	Mode    fs.FileMode `json:"mode,omitempty"`
+
+	// For a setting, where known: the old value as the file spelt it, and each value that sbx has given it since.
+	Spelling string   `json:"spelling,omitempty"`
+	Wrote    []string `json:"wrote,omitempty"`
+}
+
+func (u Undo) sameThing(other Undo) bool {
+	return u.Kind == other.Kind && u.Path == other.Path && slices.Equal(u.Key, other.Key)
 }
 
 // UndoFormat is the stored undo record, oldest entry first.
@@ -42,16 +51,33 @@ func recordUndo(v *host.View, path string, entries []Undo) error {
 	if err != nil {
 		return err
 	}
-	known := len(record)
+	grown := false
 	for _, entry := range entries {
-		if !slices.ContainsFunc(record, func(u Undo) bool {
-			return u.Kind == entry.Kind && u.Path == entry.Path && slices.Equal(u.Key, entry.Key)
-		}) {
-			record = append(record, entry)
+		i := slices.IndexFunc(record, entry.sameThing)
+		if i < 0 {
+			record, grown = append(record, entry), true
+			continue
+		}
+		for _, value := range entry.Wrote {
+			// Where the first value that sbx wrote is not known, a later one must not pass for the only one.
+			if len(record[i].Wrote) > 0 && !slices.Contains(record[i].Wrote, value) {
+				record[i].Wrote, grown = append(record[i].Wrote, value), true
+			}
 		}
 	}
-	if len(record) == known {
+	if !grown {
 		return nil
 	}
 	return UndoFormat.Write(path, record)
+}
+
+func forgetUndo(path string, entries []Undo) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	record, _, err := UndoFormat.ReadNow(path)
+	if err != nil {
+		return err
+	}
+	return UndoFormat.Write(path, slices.DeleteFunc(record, func(u Undo) bool { return slices.ContainsFunc(entries, u.sameThing) }))
 }

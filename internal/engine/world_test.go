@@ -34,7 +34,8 @@ const daemon = "daemon.service"
 func newWorld(dir string) *world {
 	w := &world{values: map[string]string{}}
 	w.Engine = Engine{
-		UndoPath: filepath.Join(dir, "undo.json"), RestartsPath: filepath.Join(dir, "restarts.json"), Observe: w.observe, Settle: w.settle,
+		UndoPath: filepath.Join(dir, "undo.json"), RestartsPath: filepath.Join(dir, "restarts.json"), TrialsPath: filepath.Join(dir, "trials.json"),
+		Observe: w.observe, Settle: w.settle,
 		Services: []Service{{Unit: daemon, Stage: Daemons, Costs: func(*host.View) ([]result.Cost, error) {
 			if w.containers == 0 {
 				return nil, nil
@@ -45,11 +46,13 @@ func newWorld(dir string) *world {
 	return w
 }
 
+func (w *world) configPath() string { return filepath.Join(filepath.Dir(w.UndoPath), "daemon.conf") }
+
 func (w *world) observe(context.Context) *host.View {
 	v := host.SeededView()
-	for _, path := range []string{w.UndoPath, w.RestartsPath} {
+	for _, path := range []string{w.UndoPath, w.RestartsPath, w.TrialsPath, w.configPath()} {
 		data, err := os.ReadFile(path)
-		host.Files.Seed(v, path, host.File{Exists: !errors.Is(err, fs.ErrNotExist), Data: data}, nil)
+		host.Files.Seed(v, path, host.File{Exists: !errors.Is(err, fs.ErrNotExist), Data: data, Mode: 0o600, UID: -1, GID: -1}, nil)
 	}
 	host.Units.Seed(v, daemon, host.Unit{ActiveState: "active", InvocationID: strconv.Itoa(w.invocation)}, nil)
 	return v
@@ -77,7 +80,7 @@ func (w *world) settle(_ context.Context, restarts []Restart) error {
 
 // manage adds a resource that wants its value to be "new". Each option alters the change as it is planned.
 func (w *world) manage(id string, stage Stage, options ...func(*Change)) {
-	w.Resources = append(w.Resources, Resource{id, stage, func(*host.View) (*Change, error) {
+	w.Resources = append(w.Resources, Resource{ID: id, Stage: stage, Plan: func(*host.View) (*Change, error) {
 		change := &Change{Action: result.Update, Undo: []Undo{{Kind: UndoFile, Path: id, Value: []byte(w.values[id])}}}
 		change.Differs(id, w.values[id], "new")
 		change.Apply = func(context.Context) error {

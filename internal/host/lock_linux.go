@@ -48,6 +48,19 @@ func Lock(ctx context.Context, path string, mode LockMode, waiting func()) (unlo
 	}
 }
 
+// ErrLocked is TryLock's answer where Lock would wait.
+var ErrLocked = errors.New("locked")
+
+// TryLock is Lock with no waiting.
+func TryLock(path string, mode LockMode) (unlock func(), err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	if unlock, err = Lock(ctx, path, mode, cancel); errors.Is(err, context.Canceled) {
+		err = ErrLocked
+	}
+	return unlock, err
+}
+
 // Sleep waits, unless ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {

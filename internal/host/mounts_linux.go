@@ -31,3 +31,6 @@ func RemoveTree(dir string) error {
 	}
 	return os.RemoveAll(dir)
 }
+
+// SyncAll flushes every filesystem.
+func SyncAll() { unix.Sync() }

@@ -105,6 +105,25 @@ func (s Systemd) Enable(ctx context.Context, name string) error {
 	return err
 }
 
+// Disable takes back Enable.
+func (s Systemd) Disable(ctx context.Context, name string) error {
+	_, err := s.conn.DisableUnitFilesContext(ctx, []string{name}, false)
+	return err
+}
+
+// Retire stops a unit if it is up, and has systemd forget that it ever failed.
+func (s Systemd) Retire(ctx context.Context, name string) error {
+	unit, err := s.Unit(ctx, name)
+	if err == nil && unit.NeedsReload {
+		err = s.Reload(ctx) // or the stop would spread along dependencies that are no longer on disk
+	}
+	if err == nil && !unit.Gone() {
+		err = s.Stop(ctx, name)
+	}
+	_ = s.conn.ResetFailedUnitContext(ctx, name) // one that is not loaded has nothing to reset
+	return err
+}
+
 // Start starts a unit, if it is not up, and waits for it.
 func (s Systemd) Start(ctx context.Context, name string) error {
 	return s.job(ctx, "start", name, s.conn.StartUnitContext)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 )
@@ -68,6 +69,18 @@ func Remove(path string) error {
 		return err
 	}
 	return nil
+}
+
+// Unfinished lists what writes to path left beside it when they were killed.
+func Unfinished(v *View, path string) ([]string, error) {
+	names, err := Folders.Get(v, filepath.Dir(path))
+	var left []string
+	for _, name := range names {
+		if number, found := strings.CutPrefix(name, "."+filepath.Base(path)); found && len(number) > 4 && strings.Trim(number, "0123456789") == "" {
+			left = append(left, filepath.Join(filepath.Dir(path), name))
+		}
+	}
+	return left, err
 }
 
 // Sync flushes a file, or the names in a folder, to the disk.

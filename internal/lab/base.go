@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -35,7 +36,8 @@ func recipeFor(suite string) (recipe, error) {
 		},
 		prefetch: []string{
 			"apparmor", "busybox-static", "containerd", "dmsetup", "docker.io", "e2fsprogs",
-			"iptables", "kmod", "nftables", "strace", "udev", "ufw",
+			"iptables", "kmod", "lvm2", "needrestart", "nftables", "python3-apt", "strace",
+			"thin-provisioning-tools", "udev", "ufw", "unattended-upgrades",
 		},
 		script: customizeScript,
 		size:   "40G",
@@ -103,12 +105,18 @@ func (r recipe) build(ctx context.Context, b base) error {
 	if err := os.WriteFile(b.file("customize.sh"), []byte(r.script), 0o700); err != nil {
 		return err
 	}
+	// A machine whose mirror is a snapshot has told its own apt so, and mmdebstrap's does not read that.
+	freshness, err := tool(ctx, "apt-config", "dump", "Acquire::Check-Valid-Until").Output()
+	if err != nil {
+		return err
+	}
 	// In namespaces of its own, a build that is killed leaves no process, and no
 	// /dev or /sys mounted in a tree that the next one deletes.
 	isolated := []string{"unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"}
 	for _, step := range [][]string{
 		slices.Concat(isolated, []string{
 			"mmdebstrap", "--variant=minbase", "--include=" + strings.Join(r.installed, ","),
+			"--aptopt=" + cmp.Or(strings.TrimSpace(string(freshness)), `Acquire::Check-Valid-Until "true";`),
 			`--customize-hook=sh customize.sh "$1"`, r.suite, "root",
 		}),
 		{"mke2fs", "-q", "-t", "ext4", "-d", "root", "disk.raw", r.size},

@@ -20,20 +20,13 @@ const (
 )
 
 // Reboot restarts the host cleanly, and returns when its services and /dev/kvm are back.
-func (s *Shell) Reboot(ctx context.Context) error { return s.restart(ctx, "systemctl reboot") }
-
-// Reset is Reboot without a shutdown: what the host has not flushed to its disk is lost.
-func (s *Shell) Reset(ctx context.Context) error {
-	return s.restart(ctx, "sh -c 'echo b >/proc/sysrq-trigger'")
-}
-
-func (s *Shell) restart(ctx context.Context, command string) error {
+func (s *Shell) Reboot(ctx context.Context) error {
 	previous, err := s.output(ctx, readBootID)
 	if err != nil {
 		return err
 	}
 	// The delay lets the answer out before the network goes down.
-	if _, err := s.output(ctx, "systemd-run --on-active=1 --timer-property=AccuracySec=100ms "+command); err != nil {
+	if _, err := s.output(ctx, "systemd-run --on-active=1 --timer-property=AccuracySec=100ms systemctl reboot"); err != nil {
 		return err
 	}
 	return s.awaitBoot(ctx, previous, bootTimeout)

@@ -29,6 +29,7 @@ type Options struct {
 	Suite   string // bookworm, trixie (the default) or forky
 	Kata    Kata   // the archive to serve; by default Release, or else what ChooseKata gives with StandInKata
 	Release config.Kata
+	Durable bool      // honour the host's flushes, as a test of power loss needs
 	TryKVM  bool      // use nested KVM if the host then has a /dev/kvm of its own
 	Log     io.Writer // receives a line for each slow step; nil discards them
 }
@@ -40,7 +41,10 @@ type Host struct {
 	Kata  Kata   // the archive served at Kata.URL
 	Model *Model // the first handler of ModelName
 
-	undo []func() error
+	disks   disks
+	way     accelerator
+	machine *machine
+	undo    []func() error
 }
 
 // Start boots a fresh host and returns when it is ready for commands. It builds
@@ -97,7 +101,7 @@ func (h *Host) start(ctx context.Context, opts Options) error {
 	for _, way := range accelerators(opts.TryKVM) {
 		say(log, "booting Debian %s under %s", suite, way.name)
 		began := time.Now()
-		if err = h.boot(ctx, disk, way); err == nil {
+		if err = h.firstBoot(ctx, disk, way, opts.Durable); err == nil {
 			say(log, "the host is up after %s", time.Since(began).Round(time.Second))
 			break
 		}
@@ -116,22 +120,38 @@ func BuildBase(ctx context.Context, log io.Writer) error {
 	return err
 }
 
-func (h *Host) boot(ctx context.Context, disk base, way accelerator) error {
-	machine, err := powerOn(ctx, disk, way)
+func (h *Host) firstBoot(ctx context.Context, disk base, way accelerator, durable bool) (err error) {
+	h.way = way
+	if h.disks, err = newDisks(ctx, disk, durable); err == nil {
+		h.Shell, err = Attach()
+	}
+	if err == nil {
+		err = h.boot(ctx)
+	}
+	if err != nil {
+		return errors.Join(err, h.disks.discard())
+	}
+	h.onClose(func() error { return errors.Join(h.machine.powerOff(), h.disks.discard()) })
+	return nil
+}
+
+func (h *Host) boot(ctx context.Context) error {
+	machine, err := powerOn(h.disks, h.way)
 	if err != nil {
 		return err
 	}
+	h.machine = machine
 	ctx, cancel := machine.whileRunning(ctx)
 	defer cancel()
-	if h.Shell, err = Attach(); err == nil {
-		err = h.awaitBoot(ctx, "", way.patience)
+	if err := h.awaitBoot(ctx, "", h.way.patience); err != nil {
+		return errors.Join(err, machine.powerOff())
 	}
-	if err != nil {
-		return errors.Join(err, machine.powerOff(), os.RemoveAll(runDir))
-	}
-	h.onClose(machine.powerOff)
-	// It may come to hold a secret. With no name, it goes with QEMU however this process ends.
-	return os.Remove(overlayPath)
+	return nil
+}
+
+// CutPower kills the machine, so that all it has not flushed is lost, and boots it again.
+func (h *Host) CutPower(ctx context.Context) error {
+	return errors.Join(h.machine.powerOff(), h.boot(ctx))
 }
 
 func (h *Host) onClose(step func() error) { h.undo = append(h.undo, step) }

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,7 +14,7 @@ import (
 const (
 	// runningBase links to the base of the running host, for Attach.
 	runningBase base = runDir + "/base"
-	overlayPath      = runDir + "/disk.qcow2"
+	imagePath        = runDir + "/disk.qcow2"
 	consolePath      = runDir + "/console.log"
 )
 
@@ -23,28 +24,59 @@ type machine struct {
 	running context.Context // ends, with the reason, once QEMU has exited
 }
 
-// powerOn boots a fresh overlay of the base.
-func powerOn(ctx context.Context, b base, way accelerator) (*machine, error) {
+// SpareDisk is an empty disk on the lab's host, for a pool.
+const SpareDisk = "/dev/disk/by-id/virtio-spare"
+
+// disks are a host's two images. They may come to hold a secret, so they have no name, and go with this process however it ends.
+type disks struct {
+	base          base
+	system, spare *os.File
+	cache         string
+}
+
+// newDisks makes a fresh overlay of the base. Unless durable, flushes are ignored, which is faster.
+func newDisks(ctx context.Context, b base, durable bool) (d disks, err error) {
+	if d.base, d.cache = b, "unsafe"; durable {
+		d.cache = "writeback"
+	}
 	if err := os.MkdirAll(runDir, 0o700); err != nil {
-		return nil, err
+		return d, err
 	}
 	if err := os.Symlink(string(b), string(runningBase)); err != nil {
-		return nil, err
+		return d, err
 	}
-	if err := runTool(tool(ctx, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", b.file("disk.raw"), overlayPath)); err != nil {
-		return nil, err
+	if d.system, err = namelessImage(ctx, "-F", "raw", "-b", b.file("disk.raw"), imagePath); err == nil {
+		d.spare, err = namelessImage(ctx, imagePath, "12G")
 	}
+	return d, err
+}
 
+func namelessImage(ctx context.Context, arguments ...string) (*os.File, error) {
+	if err := runTool(tool(ctx, "qemu-img", append([]string{"create", "-f", "qcow2"}, arguments...)...)); err != nil {
+		return nil, err
+	}
+	image, err := os.Open(imagePath)
+	return image, errors.Join(err, os.Remove(imagePath))
+}
+
+func (d disks) discard() error {
+	_, _ = d.system.Close(), d.spare.Close() // either may be nil, and neither was written through
+	return os.RemoveAll(runDir)
+}
+
+func powerOn(d disks, way accelerator) (*machine, error) {
+	b, options := d.base, ",format=qcow2,if=none,discard=unmap,cache="+d.cache
 	wanted, kill := context.WithCancel(context.Background())
 	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", "6G",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-display", "none", "-serial", "file:"+consolePath,
 		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet",
-		"-drive", "file="+overlayPath+",if=virtio,cache=unsafe,discard=unmap",
+		"-drive", "id=system,file=/proc/self/fd/3"+options, "-device", "virtio-blk-pci,drive=system",
+		"-drive", "id=spare,file=/proc/self/fd/4"+options, "-device", "virtio-blk-pci,drive=spare,serial=spare",
 		"-netdev", "tap,id=uplink,ifname="+tapName+",script=no,downscript=no",
 		"-device", "virtio-net-pci,netdev=uplink,romfile=", "-device", "virtio-rng-pci",
 	)
-	qemu.Args = append(qemu.Args, way.flags...)
+	qemu.Args, qemu.ExtraFiles = append(qemu.Args, way.flags...), []*os.File{d.system, d.spare}
 	var complaints strings.Builder
 	qemu.Stderr = &complaints
 	if _, err := inNamespace(func() (*exec.Cmd, error) { return qemu, qemu.Start() }); err != nil {

@@ -5,18 +5,28 @@ package paths
 const (
 	Config = "/etc/sbx"
 	Binary = "/usr/local/lib/sbx/sbx" // the copy that units run
+	Self   = "/proc/self/exe"         // this very program, even if its file has since been replaced
 
 	State    = "/var/lib/sbx"
 	Applied  = State + "/applied.json"
 	Previous = State + "/previous.json"
 	Undo     = State + "/undo.json"
 	Restarts = State + "/restarts.json"
+	Trials   = State + "/trials.json"
+	Fallback = State + "/fallback.json" // the config whose Kata an upgrade returns to, until the new one has booted a guest
+	Drift    = State + "/drift.json"
 	Digests  = State + "/digests.json"
 	Verified = State + "/verified.json"
 	Runs     = State + "/runs"
 	OpenRuns = State + "/open" // an empty file for each run that is queued, live or not yet cleared away
 
+	Cache        = "/var/cache/sbx"
+	KataCache    = Cache + "/kata"     // a release that a plan has read, for the apply
+	PackageCache = Cache + "/packages" // each pinned package, for a rollback
+
 	Runtime   = "/run/sbx"
+	Turnstile = Runtime + "/turnstile" // held on the way to Lock, so that a stream of launches cannot keep an apply out
+	FetchLock = Runtime + "/fetch.lock"
 	Lock      = Runtime + "/lock"
 	Waiting   = Runtime + "/waiting" // why the queue is not moving
 	BakeLock  = Runtime + "/bake.lock"
@@ -30,6 +40,8 @@ const (
 	PoolDir      = State + "/pool"
 	PoolData     = PoolDir + "/data"
 	PoolMetadata = PoolDir + "/metadata"
+	PoolSite     = PoolDir + "/site.json"
+	PoolVolume   = "sbxpool" // its name in a volume group
 	PoolDatabase = PoolDir + "/snapshotter"
 	UdevRule     = "/etc/udev/rules.d/12-sbx.rules"
 )
@@ -58,6 +70,11 @@ const (
 	ContainerdUnit    = "containerd.service"
 	PrivateContainerd = "/run/docker/containerd/containerd.sock"
 	SnapDocker        = "/snap/docker/current"
+	NeedrestartRule   = "/etc/needrestart/conf.d/sbx.conf"
+	UnattendedRule    = "/etc/apt/apt.conf.d/52sbx"
+
+	ToolsImages = "sbx-tools"
+	BakedImages = "sbx-baked"
 )
 
 // The network.
@@ -83,5 +100,4 @@ const (
 	KernelBuild   = "/proc/sys/kernel/version"
 	BootID        = "/proc/sys/kernel/random/boot_id"
 	MachineID     = "/etc/machine-id"
-	Tmpfiles      = "/etc/tmpfiles.d/sbx.conf"
 )

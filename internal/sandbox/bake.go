@@ -16,8 +16,6 @@ import (
 	"sbx/internal/sandbox/inputs"
 )
 
-const bakedRepository = "sbx-baked"
-
 // Bake gives a job's runs the images that they start from, with the inputs as they are now, and each target its command.
 // An image is made once for each content. The caller holds paths.BakeLock until the runs are queued.
 func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) {
@@ -72,7 +70,7 @@ func withLayer(ctx context.Context, image, key string, layer func(io.Writer) err
 	if base, err = docker.InspectImage(ctx, image); err != nil {
 		return "", base, err
 	}
-	tag = fmt.Sprintf("%s:%.12x", bakedRepository, sha256.Sum256([]byte(base.ID+key)))
+	tag = fmt.Sprintf("%s:%.12x", paths.BakedImages, sha256.Sum256([]byte(base.ID+key)))
 	if _, err := docker.InspectImage(ctx, tag); err == nil {
 		return tag, base, nil
 	}

@@ -14,6 +14,7 @@ import (
 const (
 	DispatchCommand = "dispatch"
 	PruneCommand    = "prune"
+	DriftCommand    = "audit"
 )
 
 var afterDaemons = []string{paths.DockerUnit, paths.NetworkUnit, "sbx-egress.service", "sbx-credential.service"}
@@ -31,6 +32,9 @@ func Domain() modules.Domain {
 		service("sbx-prune.service", "sbx removal of old run records", "Type=oneshot", PruneCommand),
 		{Name: "sbx-prune.timer", WantedBy: []string{"timers.target"},
 			Content: "[Unit]\nDescription=sbx daily removal of old run records\n\n[Timer]\nOnCalendar=daily\nPersistent=yes\n"},
+		service("sbx-audit.service", "sbx audit for drift", "Type=oneshot\nNice=10", DriftCommand),
+		{Name: "sbx-audit.timer", WantedBy: []string{"timers.target"},
+			Content: "[Unit]\nDescription=sbx half-hourly audit\n\n[Timer]\nOnActiveSec=30min\nOnUnitActiveSec=30min\n"},
 	}
 	domain := modules.Domain{Tools: []modules.Tool{{Program: "busybox", Package: "busybox-static"}}}
 	for _, unit := range units {
@@ -40,10 +44,12 @@ func Domain() modules.Domain {
 		}
 	}
 	domain.Controls = []modules.Control{{
-		ID: "runs.units", Expected: "queued runs are started, lost ones cleared away and old records removed",
-		Reason: "Without them a run that lost its supervisor would keep its guest.",
-		Remedy: modules.RemedyApply, Check: modules.Converged("the dispatcher and the daily prune are in place", domain.Resources...),
+		ID: "runs.units", Expected: "queued runs are started, lost ones cleared away, old records removed and the host audited every half hour",
+		Reason: "Without them a run that lost its supervisor would keep its guest, and drift would go unseen until the next launch.",
+		Remedy: modules.RemedyApply, Check: modules.Converged("the dispatcher and both timers are in place", domain.Resources...),
 	}}
+	// Last, so that a teardown ends the runs while the dispatcher and the proxies are still there.
+	domain.Resources = append(domain.Resources, engine.Resource{ID: "runs", Stage: engine.Proxies, Teardown: planNoRuns})
 	domain.Controls = slices.Concat(domain.Controls, bridgeControls(), vmmControls(), []modules.Control{orphanControl})
 	domain.Risks = []result.Risk{
 		{ID: "risk.disk_at_boot", Text: "Docker keeps a guest's disk mounted on the host while the guest boots, before any workload runs."},

@@ -17,6 +17,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox/inside"
+	"sbx/kata"
 	"sbx/network"
 )
 
@@ -35,7 +36,7 @@ type guest struct {
 func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 	tools, err := ensureToolsImage(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("make the tools image: %w", err)
+		return nil, fmt.Errorf("make the tools image: %w%s", err, kata.Diagnose(err.Error()))
 	}
 	if err := r.startSlice(ctx, spec); err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (r Run) startCompanion(ctx context.Context, g *guest, image string, hosts [
 		Network: paths.DockerNetwork, Hosts: hosts, ReadOnly: true, DropCaps: []string{"ALL"}, Labels: map[string]string{},
 	})
 	if err != nil {
-		return fmt.Errorf("start the companion of %s: %w", g.name, err)
+		return fmt.Errorf("start the companion of %s: %w%s", g.name, err, kata.Diagnose(err.Error()))
 	}
 	details, err := docker.Inspect(ctx, g.companion)
 	if err == nil {
@@ -133,7 +134,8 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	}
 	began := time.Now()
 	if g.Container, err = r.startContainer(ctx, g.containerSpec(spec)); err != nil {
-		return fmt.Errorf("boot %s: %w%s", g.name, err, host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning"))
+		journal := host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning")
+		return fmt.Errorf("boot %s: %w%s%s", g.name, err, journal, kata.Diagnose(err.Error()+journal))
 	}
 	if err := r.secure(ctx, g); err != nil {
 		return err

@@ -35,7 +35,7 @@ func Prune(ctx context.Context, keep time.Duration) error {
 	if _, err := docker.Networks.Get(v); errors.Is(err, docker.ErrDown) {
 		return nil // asking for its images would start it
 	}
-	tags, err := docker.Tags(ctx, bakedRepository)
+	tags, err := docker.Tags(ctx, paths.BakedImages)
 	for _, tag := range tags {
 		if !slices.Contains(inUse, tag) {
 			err = errors.Join(err, docker.RemoveImage(ctx, tag))

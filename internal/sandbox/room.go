@@ -28,7 +28,7 @@ func MeasureRoom(v *host.View, cfg config.Config, live []Run) (Room, error) {
 	if err != nil {
 		return Room{}, err
 	}
-	room := Room{cfg, cfg.Agents.Concurrent, available - hostOverhead, usage.Total - usage.Used}
+	room := Room{cfg, cfg.Agents.Concurrent, available - hostOverhead, usage.Free()}
 	for _, run := range live {
 		spec, err := run.Spec()
 		if err != nil {
@@ -81,8 +81,8 @@ func (r Room) LacksSpace(spec Spec) string {
 }
 
 // CheckFits refuses a run that would wait for ever, since not even an idle host could hold it.
-func CheckFits(spec Spec, cfg config.Config, machine config.Machine) error {
-	idle := Room{cfg, 1, machine.Memory - config.HostReserve(machine.Memory), cfg.Storage.Size - 1}
+func CheckFits(spec Spec, cfg config.Config, machine config.Machine, pool config.Size) error {
+	idle := Room{cfg, 1, machine.Memory - config.HostReserve(machine.Memory), pool - 1}
 	if lack := idle.Lacks(spec); lack != "" {
 		return fmt.Errorf("its %d microVMs do not fit even on an idle host: %s. Use fewer targets, or smaller guests", spec.Guests(), lack)
 	}

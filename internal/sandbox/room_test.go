@@ -47,7 +47,7 @@ func TestARunThatNoIdleHostCouldHoldIsRefused(t *testing.T) {
 		{8, 64 * config.GiB, ""},
 		{9, 64 * config.GiB, "of the pool"}, // so do the images
 	} {
-		err := CheckFits(withTargets(c.targets), smallGuests(), config.Machine{Memory: c.memory})
+		err := CheckFits(withTargets(c.targets), smallGuests(), config.Machine{Memory: c.memory}, 100*config.GiB)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}

@@ -19,8 +19,6 @@ import (
 	"sbx/internal/sandbox/inside"
 )
 
-const toolsRepository = "sbx-tools"
-
 // ensureToolsImage makes the image of sbx and busybox, unless Docker has the one for these very files.
 // It needs no registry, and comes back by itself after a prune.
 func ensureToolsImage(ctx context.Context) (tag string, err error) {
@@ -38,14 +36,14 @@ func ensureToolsImage(ctx context.Context) (tag string, err error) {
 		}
 		key.Write([]byte(digest))
 	}
-	tag = fmt.Sprintf("%s:%.6x", toolsRepository, key.Sum(nil))
+	tag = fmt.Sprintf("%s:%.6x", paths.ToolsImages, key.Sum(nil))
 
 	unlock, err := host.Lock(ctx, paths.ImageLock, host.Exclusive, func() {})
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	tags, err := docker.Tags(ctx, toolsRepository)
+	tags, err := docker.Tags(ctx, paths.ToolsImages)
 	if err != nil || slices.Contains(tags, tag) {
 		return tag, err
 	}

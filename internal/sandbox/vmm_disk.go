@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/devmapper"
 	"sbx/internal/host"
-	"sbx/internal/paths"
 )
 
 func (m vmm) diskProblems() ([]string, error) {
@@ -48,7 +48,7 @@ func (m vmm) problemsOfDisks(disks []string) (problems []string, err error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if !strings.HasPrefix(name, paths.PoolName+"-snap-") {
+		if !devmapper.IsGuestDisk(name) {
 			problems = append(problems, "the VMM holds "+filepath.Base(target)+", which is no disk from the pool")
 		}
 		// A driver lists a device here while any namespace has it mounted. An exclusive open would tell

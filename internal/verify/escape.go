@@ -24,11 +24,15 @@ import (
 )
 
 // Escape runs the probes in a guest that the launcher starts like any other, and judges them from the host.
-// If that cannot be done, every probe is untested.
-func Escape(ctx context.Context, cfg config.Config, audit []result.Result) []result.Result {
-	e, err := gather(ctx, cfg)
-	return waive(judge(e, withSuspect(err, audit)), cfg, time.Now())
+// If that cannot be done, every probe is untested, and failure says why.
+func Escape(ctx context.Context, cfg config.Config, audit []result.Result) (probes []result.Result, failure error) {
+	e, failure := gather(ctx, cfg)
+	failure = withSuspect(failure, audit)
+	return waive(judge(e, failure), cfg, time.Now()), failure
 }
+
+// ErrNoBoot is the failure of an escape test whose guest did not come up.
+var ErrNoBoot = errors.New("no guest booted")
 
 // withSuspect names an old containerd, which the audit only warns of, once a guest has failed to come up.
 func withSuspect(failure error, audit []result.Result) error {

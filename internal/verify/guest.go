@@ -47,7 +47,9 @@ func (g *testGuest) connect(ctx context.Context) error {
 	session, up, err := g.Session(ctx, func() error { return nil })
 	if err == nil && !up {
 		ended, _, _ := g.Result()
-		err = fmt.Errorf("run %s: %s", g.ID, ended)
+		if err = fmt.Errorf("run %s: %s", g.ID, ended); ended.Reason == sandbox.LaunchFailed {
+			err = fmt.Errorf("%w: %w", ErrNoBoot, err)
+		}
 	}
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ func Standing(v *host.View, cfg config.Config) (result.Verification, error) {
 	}
 	// A rehearsal may have found a way out since.
 	models, err := ReadModels(v, cfg)
-	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()))
+	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()), requireNoDrift(v))
 }
 
 func holds(last result.Verification, current catalog.Fingerprint, cfg config.Config, now time.Time) error {

@@ -1,12 +1,15 @@
 package verify
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"sbx/internal/catalog"
 	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/result"
 )
 
@@ -37,5 +40,14 @@ func TestWhenAPassHolds(t *testing.T) {
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestDriftRefusesRunsAndNamesTheControl(t *testing.T) {
+	v := host.SeededView()
+	sample, _ := os.ReadFile("testdata/drift-v1.json")
+	host.Files.Seed(v, paths.Drift, host.File{Exists: true, Data: sample}, nil)
+	if err := requireNoDrift(v); err == nil || !strings.Contains(err.Error(), "network.firewall") {
+		t.Errorf("got %v", err)
 	}
 }

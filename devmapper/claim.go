@@ -1,0 +1,145 @@
+package devmapper
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/result"
+)
+
+// blockDevice is a node of lsblk's tree. Its children are its partitions and its holders.
+type blockDevice struct {
+	Path        string        `json:"path"`
+	Type        string        `json:"type"`
+	Parent      string        `json:"pkname"`
+	Mountpoints []string      `json:"mountpoints"`
+	Children    []blockDevice `json:"children"`
+}
+
+func (b blockDevice) all() []blockDevice {
+	nodes := []blockDevice{b}
+	for _, child := range b.Children {
+		nodes = append(nodes, child.all()...)
+	}
+	return nodes
+}
+
+// occupancy is all that may speak against taking a device.
+type occupancy struct {
+	Device     blockDevice
+	Disk       blockDevice // that of a partition, or else the device again
+	Signatures []string
+	InFstab    []string // every device that fstab names
+	Busy       bool     // the kernel refuses an exclusive open
+	BlankEnds  bool
+}
+
+var occupancies = host.NewKeyed(func(v *host.View, path string) (o occupancy, err error) {
+	if o.Device, err = listBlock(v, path); err != nil {
+		return o, err
+	}
+	if o.Disk = o.Device; o.Device.Type == "part" {
+		if o.Disk, err = listBlock(v, o.Device.Parent); err != nil {
+			return o, err
+		}
+	}
+	signatures, err := host.Run(v.Context(), "wipefs", "--no-act", "--noheadings", "--output", "TYPE", path)
+	if err != nil {
+		return o, err
+	}
+	sources, _ := host.Run(v.Context(), "findmnt", "--fstab", "--evaluate", "--canonicalize", "--noheadings", "--output", "SOURCE") // it fails on an empty fstab
+	o.Signatures, o.InFstab = slices.Compact(strings.Fields(signatures)), strings.Fields(sources)
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_EXCL, 0)
+	if o.Busy = errors.Is(err, unix.EBUSY); o.Busy {
+		return o, nil
+	} else if err != nil {
+		return o, err
+	}
+	defer func() { _ = f.Close() }()
+	o.BlankEnds, err = hasBlankEnds(f)
+	return o, err
+})
+
+func listBlock(v *host.View, path string) (blockDevice, error) {
+	text, err := host.Run(v.Context(), "lsblk", "--json", "--tree", "--paths", "--output", "PATH,TYPE,PKNAME,MOUNTPOINTS", path)
+	if err != nil {
+		return blockDevice{}, err
+	}
+	var listing struct{ Blockdevices []blockDevice }
+	if err := json.Unmarshal([]byte(text), &listing); err != nil || len(listing.Blockdevices) != 1 {
+		return blockDevice{}, fmt.Errorf("lsblk describes %s as %q", path, text)
+	}
+	return listing.Blockdevices[0], nil
+}
+
+// hasBlankEnds finds data with no signature, such as a plain encrypted volume or another thin pool.
+func hasBlankEnds(f *os.File) (bool, error) {
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return false, err
+	}
+	end := make([]byte, min(size, int64(config.MiB)))
+	for _, at := range []int64{0, size - int64(len(end))} {
+		if _, err := f.ReadAt(end, at); err != nil || len(bytes.Trim(end, "\x00")) > 0 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+var systemMounts = []string{"/", "/boot", "/boot/efi", "/efi", "/usr", "/etc", "/opt", "/var", "/var/lib"}
+
+// claimCosts prices taking a device for the pool. No acceptance covers a disk that the host is using, or needs to boot.
+func claimCosts(v *host.View, path string) ([]result.Cost, error) {
+	o, err := occupancies.Get(v, path)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range o.Disk.all() {
+		for _, point := range node.Mountpoints {
+			if slices.Contains(systemMounts, point) {
+				return nil, fmt.Errorf("%s is the system disk, or a part of it (%s is mounted at %s), and sbx never takes that: name another", path, node.Path, point)
+			}
+		}
+	}
+	var uses, contents []string
+	for i, node := range o.Device.all() {
+		if points := strings.TrimSpace(strings.Join(node.Mountpoints, " ")); points != "" {
+			uses = append(uses, node.Path+" is mounted at "+points)
+		}
+		if slices.Contains(o.InFstab, node.Path) {
+			uses = append(uses, "/etc/fstab names "+node.Path)
+		}
+		if i > 0 && node.Type == "part" {
+			contents = append(contents, "the partition "+node.Path)
+		} else if i > 0 {
+			uses = append(uses, node.Path+" holds it")
+		}
+	}
+	if o.Busy && len(uses) == 0 {
+		uses = []string{"the kernel says that it is busy"}
+	}
+	if len(uses) > 0 {
+		return nil, fmt.Errorf("%s is in use: %s. If it is the right disk, end that use yourself, and apply with --accept erase", path, strings.Join(uses, "; "))
+	}
+	for _, signature := range o.Signatures {
+		contents = append(contents, "the signature of "+signature)
+	}
+	if len(contents) == 0 && o.BlankEnds {
+		return nil, nil
+	}
+	if len(contents) == 0 {
+		contents = []string{"data of no known kind"}
+	}
+	return []result.Cost{{Kind: result.CostErase, Detail: path + ", which holds " + strings.Join(contents, ", ")}}, nil
+}

@@ -1,0 +1,199 @@
+package devmapper
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+// A device holds a mark, the metadata, the data and a blank end. udev looks for signatures at both ends, so no guest's block lies there.
+const (
+	headSize = 8 * config.MiB
+	tailSize = 16 * config.MiB
+	markSize = 64
+)
+
+// partNames are the devices that map the metadata and the data, in the order of a pool's table.
+var partNames = []string{paths.PoolName + "-metadata", paths.PoolName + "-data"}
+
+// onDevice is a pool on a whole block device.
+type onDevice struct {
+	want     config.Storage
+	recorded site
+}
+
+func (d onDevice) String() string { return "on " + d.want.Device }
+
+type disk struct {
+	Exists    bool
+	Number    string // major:minor
+	Size      config.Size
+	Mark      string
+	Formatted bool
+}
+
+var disks = host.NewKeyed(func(_ *host.View, path string) (disk, error) { return readDisk(path) })
+
+func readDisk(path string) (disk, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return disk{}, nil
+	} else if err != nil {
+		return disk{}, err
+	} else if info.Mode().Type() != fs.ModeDevice {
+		return disk{}, fmt.Errorf("%s is not a block device: name the disk by its link in /dev/disk/by-id", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return disk{}, err
+	}
+	defer func() { _ = f.Close() }()
+	size, err := f.Seek(0, io.SeekEnd)
+	number := info.Sys().(*syscall.Stat_t).Rdev
+	found := disk{Exists: true, Number: fmt.Sprintf("%d:%d", unix.Major(number), unix.Minor(number)), Size: config.Size(size)}
+	if err != nil || found.Size < headSize+tailSize {
+		return found, err
+	}
+	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // the pool writes past the device's own cache
+	mark, magic := make([]byte, markSize), make([]byte, 8)
+	if _, err := f.ReadAt(mark, 0); err != nil {
+		return found, err
+	}
+	_, err = f.ReadAt(magic, int64(headSize+magicOffset))
+	found.Mark, found.Formatted = string(bytes.TrimRight(mark, "\x00")), isThinMagic(magic)
+	return found, err
+}
+
+func (s site) isOn(found disk) bool { return s.Mark != "" && found.Mark == s.Mark }
+
+// parts gives where the metadata and the data start, and their sizes.
+func (s site) parts(found disk) (starts, sizes []config.Size) {
+	data := headSize + s.Metadata
+	return []config.Size{headSize, data}, []config.Size{s.Metadata, (found.Size - tailSize - data) / config.MiB * config.MiB}
+}
+
+func (d onDevice) plan(v *host.View, live target, used bool) (*engine.Change, error) {
+	found, err := disks.Get(v, d.want.Device)
+	if err != nil {
+		return nil, err
+	}
+	s, change := d.recorded, &engine.Change{Action: result.Update}
+	isOurs := s.isOn(found)
+	switch {
+	case used && (!isOurs || !found.Formatted):
+		return nil, errPoolLost(d)
+	case !found.Exists:
+		return nil, fmt.Errorf("there is no device %s: name the disk by its link in /dev/disk/by-id", d.want.Device)
+	case !isOurs:
+		// The metadata cannot grow, so it has room for a disk four times the size.
+		s = site{Mark: "sbx pool " + rand.Text(), Metadata: metadataFor(4 * found.Size)}
+		change.Action = result.Create
+		if change.Costs, err = claimCosts(v, d.want.Device); err != nil {
+			return nil, err
+		}
+	}
+	s.Device = d.want.Device
+	_, sizes := s.parts(found)
+	if sizes[1] < max(d.want.ContainerDisk, live.size()) {
+		return nil, fmt.Errorf("%s has room for a pool of %s, which is less than storage.container_disk or than the pool was: use a larger disk, or lower the setting",
+			s.Device, max(0, sizes[1]))
+	}
+	if !isOurs {
+		change.Differs(s.Device, "", "a pool of "+sizes[1].String())
+	} else {
+		change.Differs("device", d.recorded.Device, s.Device)
+	}
+	change.Apply = func(ctx context.Context) error {
+		if err := s.record(); err != nil {
+			return err
+		}
+		if !isOurs {
+			if err := blank(s.Device, found.Size, s.Mark); err != nil {
+				return err
+			}
+		}
+		return s.load(ctx, found)
+	}
+	err = compareTable(change, live, sizes[1], func(part int, number string) (bool, error) {
+		name, err := host.Files.Get(v, "/sys/dev/block/"+number+"/dm/name")
+		if err != nil || name.Text() != partNames[part] {
+			return false, err
+		}
+		mapping, err := tableOf(v, partNames[part])
+		return strings.HasPrefix(mapping.Params, found.Number+" "), err
+	})
+	return change.OrNil(), err
+}
+
+// blank clears every place that a signature may be in, and the pool's superblock. Only then does it write the mark.
+func blank(device string, size config.Size, mark string) error {
+	// Exclusive, so that the kernel refuses a disk that has come into use since the plan.
+	f, err := os.OpenFile(device, os.O_WRONLY|unix.O_EXCL, 0)
+	if err != nil {
+		return err
+	}
+	write := func(data []byte, at config.Size) error {
+		_, err := f.WriteAt(data, int64(at))
+		return errors.Join(err, f.Sync())
+	}
+	zeros := make([]byte, tailSize)
+	if err = errors.Join(write(zeros[:headSize+config.MiB], 0), write(zeros, size-tailSize)); err == nil {
+		err = write([]byte(mark), 0)
+	}
+	_ = unix.IoctlSetInt(int(f.Fd()), unix.BLKRRPART, 0) // drops the old partitions, on a device that can have any
+	return errors.Join(err, f.Close())
+}
+
+func (s site) load(ctx context.Context, found disk) error {
+	starts, sizes := s.parts(found)
+	for part, name := range partNames {
+		if err := load(ctx, name, fmt.Sprintf("0 %d linear %s %d", sizes[part]/sectorSize, found.Number, starts[part]/sectorSize)); err != nil {
+			return err
+		}
+	}
+	return loadPool(ctx, sizes[1], "/dev/mapper/"+partNames[0], "/dev/mapper/"+partNames[1])
+}
+
+func (d onDevice) bringUp(ctx context.Context) error {
+	found, err := readDisk(d.want.Device)
+	switch {
+	case err != nil:
+		return err
+	case !found.Exists:
+		return fmt.Errorf("%w: %w", errNotYet, errPoolLost(d))
+	case !d.recorded.isOn(found) || !found.Formatted:
+		return errPoolLost(d)
+	}
+	return d.recorded.load(ctx, found)
+}
+
+// release writes only to a disk that has the mark: the name may have passed to another.
+func (d onDevice) release(ctx context.Context) error {
+	if err := unload(ctx, func(name string) bool { return name == paths.PoolName }); err != nil {
+		return err
+	}
+	if err := unload(ctx, func(name string) bool { return slices.Contains(partNames, name) }); err != nil {
+		return err
+	}
+	found, err := readDisk(d.want.Device)
+	if err != nil || !d.recorded.isOn(found) {
+		return err
+	}
+	return blank(d.want.Device, found.Size, "")
+}

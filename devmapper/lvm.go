@@ -1,0 +1,169 @@
+package devmapper
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sbx/internal/config"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+// inGroup is an LVM thin pool. LVM makes no volume in it, so its table stays directly under its own name.
+type inGroup struct {
+	want     config.Storage
+	recorded site
+}
+
+func (g inGroup) String() string { return "in the volume group " + g.want.VolumeGroup }
+
+func (g inGroup) volume() string { return g.want.VolumeGroup + "/" + paths.PoolVolume }
+
+type volumeGroup struct {
+	Free config.Size
+	// The rest describes the volume with the pool's name. Type is empty if there is none.
+	Type     string
+	Size     config.Size
+	Zeroes   bool
+	WhenFull string
+}
+
+var groups = host.NewKeyed(func(v *host.View, name string) (volumeGroup, error) { return readGroup(v.Context(), name) })
+
+func readGroup(ctx context.Context, name string) (group volumeGroup, err error) {
+	report := []string{"--noheadings", "--nosuffix", "--units", "b", "--separator", ",", name, "--options"}
+	free, err := host.Run(ctx, "vgs", append(report, "vg_free")...)
+	if err != nil {
+		return group, fmt.Errorf("the volume group %s cannot be read: make it with vgcreate, or write its name as vgs lists it: %w", name, err)
+	}
+	volumes, err := host.Run(ctx, "lvs", append(report, "lv_name,segtype,lv_size,zero,lv_when_full")...)
+	if err != nil {
+		return group, err
+	}
+	return parseGroup(free, volumes)
+}
+
+func parseGroup(free, volumes string) (group volumeGroup, err error) {
+	size := func(text string) config.Size {
+		n, bad := strconv.ParseInt(text, 10, 64)
+		if bad != nil {
+			err = fmt.Errorf("LVM gives a size as %q", text)
+		}
+		return config.Size(n)
+	}
+	group.Free = size(free)
+	for line := range strings.Lines(volumes) {
+		if columns := strings.Split(strings.TrimSpace(line), ","); len(columns) == 5 && columns[0] == paths.PoolVolume {
+			group.Type, group.Size, group.Zeroes, group.WhenFull = columns[1], size(columns[2]), columns[3] == "zero", columns[4]
+		}
+	}
+	return group, err
+}
+
+// FreeInGroup is the room that a volume group has for a new pool.
+func FreeInGroup(v *host.View, name string) (config.Size, error) {
+	group, err := groups.Get(v, name)
+	return group.Free, err
+}
+
+// plan asks LVM only once the live table is found wanting. A pool that others have enlarged is left so.
+func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, error) {
+	if g.recorded.Size > g.want.Size {
+		return nil, errShrinks(g.recorded.Size, g.want.Size)
+	}
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
+		return site{VolumeGroup: g.want.VolumeGroup, Size: g.want.Size}.record()
+	}}
+	options := strings.Fields(live.Params)
+	switch {
+	case live.Type == "" || live.Suspended:
+		change.Differs("state", "down", "up")
+	case live.Type != "thin-pool" && used:
+		return nil, fmt.Errorf("LVM has made volumes of its own in %s, which containerd has to have to itself: remove them", g.volume())
+	case slices.Contains(options, "skip_block_zeroing") || !slices.Contains(options, "error_if_no_space"):
+		change.Differs("options", live.Params, "zeroing, error_if_no_space")
+	}
+	if current := min(live.size(), g.recorded.Size); current < g.want.Size && live.Type != "" {
+		change.Differs("size", current.Exact(), g.want.Size.Exact())
+	}
+	if change.OrNil() == nil {
+		return nil, nil
+	}
+	group, err := groups.Get(v, g.want.VolumeGroup)
+	if err != nil {
+		return nil, err
+	}
+	commands, err := g.commands(change, group, used)
+	for _, command := range commands {
+		modules.Then(change, func(ctx context.Context) error {
+			_, err := host.Run(context.WithoutCancel(ctx), command[0], command[1:]...)
+			return err
+		})
+	}
+	return change, err
+}
+
+func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (commands [][]string, err error) {
+	bytes := func(size config.Size) string { return fmt.Sprintf("%db", size) }
+	needed, isPool := g.want.Size-group.Size, group.Type == "thin-pool"
+	switch {
+	case group.Type != "" && g.recorded == site{}:
+		return nil, fmt.Errorf("the volume %s exists, and sbx did not make it: rename it with lvrename, or remove it", g.volume())
+	case !isPool && used:
+		return nil, errPoolLost(g)
+	case !isPool:
+		if group.Type != "" { // a power cut came part way through lvcreate
+			commands = append(commands, []string{"lvremove", "--yes", g.volume()})
+		}
+		change.Action, needed = result.Create, needed+2*metadataFor(g.want.Size) // LVM keeps a spare for repairs
+		change.Differs(g.volume(), "", "a thin pool of "+g.want.Size.String())
+		commands = append(commands, []string{"lvcreate", "--yes", "--type", "thin-pool", "--name", paths.PoolVolume, "--size", bytes(g.want.Size),
+			"--poolmetadatasize", bytes(metadataFor(g.want.Size)), "--chunksize", bytes(blockSize),
+			"--zero", "y", "--errorwhenfull", "y", "--discards", "passdown", g.want.VolumeGroup})
+	default:
+		commands = append(commands, g.activation())
+		if !group.Zeroes {
+			commands = append(commands, []string{"lvchange", "--zero", "y", g.volume()})
+		}
+		if group.WhenFull != "error" {
+			commands = append(commands, []string{"lvchange", "--errorwhenfull", "y", g.volume()})
+		}
+		if needed > 0 {
+			commands = append(commands, []string{"lvextend", "--size", bytes(g.want.Size), g.volume()})
+		}
+		commands = append(commands, []string{"lvchange", "--refresh", g.volume()})
+	}
+	if needed > group.Free {
+		return nil, fmt.Errorf("the pool needs %s more of the volume group %s, which has %s free: lower storage.size, or extend the group", needed, g.want.VolumeGroup, group.Free)
+	}
+	return commands, nil
+}
+
+func (g inGroup) activation() []string { return []string{"lvchange", "--activate", "y", g.volume()} }
+
+func (g inGroup) bringUp(ctx context.Context) error {
+	command := g.activation()
+	if _, err := host.Run(ctx, command[0], command[1:]...); err != nil {
+		return fmt.Errorf("%w: %w\n%w", errNotYet, errPoolLost(g), err)
+	}
+	return nil
+}
+
+// release has nothing to give back to a group that is gone.
+func (g inGroup) release(ctx context.Context) error {
+	names, err := host.Run(ctx, "vgs", "--noheadings", "--options", "vg_name")
+	if err != nil || !slices.Contains(strings.Fields(names), g.want.VolumeGroup) {
+		return err
+	}
+	group, err := readGroup(ctx, g.want.VolumeGroup)
+	if err == nil && group.Type != "" {
+		_, err = host.Run(context.WithoutCancel(ctx), "lvremove", "--yes", g.volume())
+	}
+	return err
+}

@@ -1,0 +1,63 @@
+package devmapper
+
+import (
+	"strings"
+	"testing"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+)
+
+const lvsOutput = "root,linear,8388608,,\n  sbxpool,thin-pool,10737418240,zero,error"
+
+func TestVolumeGroupDecisions(t *testing.T) {
+	type state struct {
+		inGroup
+		group volumeGroup
+		live  target
+		used  bool
+	}
+	nothingYet := func(s *state) {
+		s.recorded, s.group, s.live, s.used = site{}, volumeGroup{Free: 2 * poolSize}, target{}, false
+	}
+	for name, c := range map[string]struct {
+		alter func(*state)
+		want  string
+	}{
+		"converged":          {func(*state) {}, ""},
+		"enlarged by others": {func(s *state) { s.live.Sectors *= 2 }, ""},
+		"fresh":              {nothingYet, "state; vg/sbxpool"},
+		"no room":            {func(s *state) { nothingYet(s); s.group.Free = poolSize }, "error: lower storage.size"},
+		"their volume":       {func(s *state) { nothingYet(s); s.group.Type = "linear" }, "error: sbx did not make it"},
+		"made by half":       {func(s *state) { s.group.Type, s.live, s.used = "linear", target{}, false }, "state; vg/sbxpool"},
+		"grows":              {func(s *state) { s.want.Size += config.GiB }, "size"},
+		"grows too far":      {func(s *state) { s.want.Size *= 9 }, "error: lower storage.size"},
+		"shrinks":            {func(s *state) { s.want.Size /= 2 }, "error: cannot shrink"},
+		"zeroing off":        {func(s *state) { s.live.Params += " skip_block_zeroing" }, "options"},
+		"queues":             {func(s *state) { s.live.Params = "254:0 254:1 128 0 0" }, "options"},
+		"removed":            {func(s *state) { s.group.Type, s.live = "", target{} }, "error: never formats"},
+		"shared with LVM":    {func(s *state) { s.live.Type = "linear" }, "error: volumes of its own"},
+	} {
+		group, err := parseGroup("2147483648", lvsOutput)
+		if err != nil || group != (volumeGroup{2 * config.GiB, "thin-pool", poolSize, true, "error"}) {
+			t.Fatal(group, err)
+		}
+		s := state{
+			inGroup{config.Storage{VolumeGroup: "vg", Size: poolSize}, site{VolumeGroup: "vg", Size: poolSize}}, group,
+			target{Sectors: uint64(poolSize / sectorSize), Type: "thin-pool", Params: "254:0 254:1 " + tableOptions}, true,
+		}
+		c.alter(&s)
+		v := host.SeededView()
+		groups.Seed(v, "vg", s.group, nil)
+		expectPlan(t, name, planOn(s.inGroup, s.live, s.used), v, c.want)
+	}
+}
+
+func FuzzOnlyThePoolsOwnLineDescribesIt(f *testing.F) {
+	f.Add("1", lvsOutput)
+	f.Fuzz(func(t *testing.T, free, volumes string) {
+		if group, err := parseGroup(free, volumes); err == nil && group.Type != "" && !strings.Contains(volumes, "sbxpool,"+group.Type+",") {
+			t.Errorf("got %+v", group)
+		}
+	})
+}

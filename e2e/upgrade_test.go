@@ -1,0 +1,169 @@
+//go:build lab
+
+package e2e
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"sbx/internal/lab"
+	"sbx/internal/sandbox"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// release puts on the host a copy of the lab's Kata under another version, with each member passed through alter. It gives the config that pins it.
+func release(t *testing.T, version string, alter func(header *tar.Header, content string) string) string {
+	t.Helper()
+	source, err := os.Open(machine.Kata.Path)
+	must(t, err)
+	defer source.Close()
+	packed, err := zstd.NewReader(source)
+	must(t, err)
+	defer packed.Close()
+	target, err := os.Create(filepath.Join(t.TempDir(), "kata.tar.zst"))
+	must(t, err)
+	packer, err := zstd.NewWriter(target)
+	must(t, err)
+	in, out := tar.NewReader(packed), tar.NewWriter(packer)
+	for header, err := in.Next(); !errors.Is(err, io.EOF); header, err = in.Next() {
+		must(t, err)
+		data, err := io.ReadAll(in)
+		must(t, err)
+		content := alter(header, string(data))
+		if path.Base(header.Name) == "VERSION" {
+			content = version + "\n"
+		}
+		header.Size = int64(len(content))
+		must(t, out.WriteHeader(header))
+		_, err = io.WriteString(out, content)
+		must(t, err)
+	}
+	must(t, errors.Join(out.Close(), packer.Close(), target.Close()))
+	kata, err := lab.OpenKata(target.Name())
+	must(t, err)
+	onHost := "/root/kata-" + version + ".tar.zst"
+	must(t, machine.PutFile(t.Context(), onHost, kata.Path))
+	kata.StandIn = machine.Kata.StandIn
+	return strings.Replace(hostConfig(kata), kata.URL(), onHost, 1) + anyModel
+}
+
+// newer works as the lab's Kata does, and says that its Firecracker, its kernel and one default have changed.
+func newer(header *tar.Header, content string) string {
+	for _, name := range []*string{&header.Name, &header.Linkname} {
+		if dir, base := path.Split(*name); strings.HasPrefix(base, "vmlinux-") {
+			*name = dir + "vmlinux-6.99.0-1"
+		}
+	}
+	switch path.Base(header.Name) {
+	case "versions.yaml":
+		return "assets:\n  hypervisor:\n    firecracker:\n      version: v1.99.0\n"
+	case "configuration-fc.toml":
+		return strings.Replace(content, "\n[runtime]\n", "\n[runtime]\nnew_default = 7\n", 1)
+	}
+	return content
+}
+
+func unbootable(header *tar.Header, content string) string {
+	switch base := path.Base(header.Name); {
+	case machine.Kata.StandIn && base == "containerd-shim-kata-v2":
+		return "#!/bin/sh\necho 'failed to connect to firecracker' >&2; exit 1\n"
+	case strings.HasPrefix(base, "vmlinux-"):
+		return "not a kernel\n"
+	}
+	return content
+}
+
+// offline runs a command while the host can reach none of the decoys.
+func offline(command string) string {
+	return "ip route add unreachable 11.22.0.0/16; trap 'ip route del unreachable 11.22.0.0/16' EXIT; " + command
+}
+
+func isVerified(t *testing.T) bool {
+	t.Helper()
+	return decode[struct{ Verified bool }](t, sh(t, "sbx status --json")).Verified
+}
+
+// withConfig puts the host's config file back once the test is over.
+func withConfig(t *testing.T) (original string) {
+	original = sh(t, "cat "+configPath) + "\n"
+	t.Cleanup(func() { put(t, configPath, original) })
+	return original
+}
+
+func upgrade(t *testing.T) {
+	slow(t)
+	withConfig(t)
+	const installed = "cat /opt/kata/VERSION"
+	old := machine.Kata.Version
+	put(t, configPath, release(t, "4.8.0", newer))
+	before := sh(t, hostSummary)
+	plan := sh(t, "sbx plan")
+	t.Log(plan)
+	contains(t, plan, "Kata = "+old+" -> 4.8.0", "-> 1.99.0", "-> 6.99.0-1", "shipped default runtime.new_default = 7")
+	equal(t, "the host after a plan", sh(t, hostSummary), before)
+
+	contains(t, sh(t, "rm /root/kata-4.8.0.tar.zst; sbx apply --auto-approve"), "Verdict: PASS") // the plan's copy has to do
+	equal(t, "the installed Kata", sh(t, installed), "4.8.0")
+	equal(t, "verified", isVerified(t), true)
+	refuses(t, "echo >>"+guestKernel, "not permitted")
+
+	contains(t, sh(t, offline("sbx rollback --auto-approve --skip-verify")), "Kata = 4.8.0 -> "+old, "/etc/sbx still differs")
+	equal(t, "the installed Kata", sh(t, installed), old)
+	refuses(t, "sbx run -- true", "have changed", "kata.version")
+	contains(t, sh(t, "sbx rollback --auto-approve --skip-verify"), "No changes")
+
+	put(t, configPath, release(t, "4.9.0", unbootable))
+	out := exits(t, 1, "sbx apply --auto-approve")
+	t.Log(out.Stderr)
+	contains(t, out.Stderr, "the upgrade to Kata 4.9.0 failed", "no guest booted", "The jailer or Firecracker ended", "back on Kata "+old+", and verified")
+	equal(t, "the releases that are kept", sh(t, installed+"; ls /opt/kata-releases | cut -d- -f1"), old+"\n"+old)
+	put(t, configPath, hostConfig(machine.Kata)+anyModel)
+	runCommand(t)
+}
+
+// needsRestart makes a difference that only a restart of Docker mends.
+const needsRestart = `sed -i 's/"time-namespaces": false/"time-namespaces": true/' /etc/docker/daemon.json`
+
+func drain(t *testing.T) {
+	slow(t)
+	const apply, invocation = "sbx apply --auto-approve --skip-verify", "systemctl show -P InvocationID docker"
+	live := detach(t, job(t, "busy", "", []string{"echo lingering; until test -e /tmp/go; do sleep 1; done"}))
+	awaitLingering(t, live)
+	docker := sh(t, needsRestart+"; "+invocation)
+	refuses(t, apply, "--accept interrupt")
+	refuses(t, apply+" --drain 3s", "the drain ended", live.ID, "nothing was changed")
+
+	sh(t, "("+apply+" --drain 10m; echo exit $?) >/root/drain.log 2>&1 </dev/null & until grep -q 'waiting for 1 live run' /root/drain.log; do sleep 1; done")
+	contains(t, exits(t, 124, "timeout 8 sbx run -- true").Stderr, "Waiting for another sbx command")
+	equal(t, "Docker while the run lives", sh(t, invocation), docker)
+	sh(t, "docker exec sbx-"+live.ID+" touch /tmp/go; until grep -q ^exit /root/drain.log; do sleep 1; done")
+	contains(t, sh(t, "cat /root/drain.log"), "restart docker.service", "exit 0")
+	ended(t, live, sandbox.Exited)
+	sh(t, "sbx plan --detailed-exitcode")
+}
+
+func driftTimer(t *testing.T) {
+	slow(t)
+	const journal = "journalctl -u sbx-audit -o cat"
+	contains(t, sh(t, "systemctl list-timers sbx-audit.timer; systemctl start sbx-audit; "+journal), "min", "the audit passes")
+	equal(t, "verified after an audit that passed", isVerified(t), true)
+	exits(t, 1, "nft delete table inet sbx; systemctl start sbx-audit")
+	contains(t, sh(t, journal+" -p err"), "fail network.firewall")
+	exits(t, 1, "nft list table inet sbx") // it mended nothing
+	sh(t, "sbx apply --auto-approve --skip-verify; sbx audit")
+	refuses(t, "sbx run -- true", "found network.firewall failing", "sbx verify")
+}

@@ -1,0 +1,56 @@
+package hostcheck
+
+import (
+	"fmt"
+
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/engine"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/modules"
+)
+
+// needrestart would also restart each live run's unit, once an apply has replaced the sbx that it runs.
+const needrestartRule = modules.Header + `$nrconf{override_rc}{qr(^(docker|containerd)\.|^sbx-)} = 0;
+`
+
+const unattendedRule = modules.Header + `Unattended-Upgrade::Package-Blacklist { "docker[.]io$"; "docker-ce$"; "containerd$"; "containerd[.]io$"; };
+`
+
+// updateRules are written whether or not either tool is installed, since it may be later.
+func updateRules() []engine.Resource {
+	whereApt := func(id string, file modules.File) engine.Resource {
+		return engine.Resource{ID: id, Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
+			if apt, err := host.Programs.Get(v, "apt-get"); apt == "" {
+				return nil, err
+			}
+			return file.Plan(v)
+		}}
+	}
+	return []engine.Resource{
+		whereApt("updates.needrestart", modules.File{Path: paths.NeedrestartRule, Content: needrestartRule}),
+		whereApt("updates.unattended", modules.File{Path: paths.UnattendedRule, Content: unattendedRule}),
+	}
+}
+
+func pins(pinned config.Docker) []engine.Resource {
+	daemon := modules.Pin{Setting: "docker.version", Packages: []string{dockerTool.Package, "docker-ce"}, Version: pinned.Version, Restarts: modules.DockerConfig.Restarts}.Resource()
+	if pinned.Version != "" && config.CompareVersions(pinned.Version, docker.MinVersion) < 0 {
+		daemon.Plan = func(*host.View) (*engine.Change, error) {
+			return nil, fmt.Errorf("docker.version is %s, and sbx needs %s or later", pinned.Version, docker.MinVersion)
+		}
+	}
+	return []engine.Resource{
+		modules.Pin{Setting: "docker.containerd", Packages: []string{"containerd", "containerd.io"}, Version: pinned.Containerd, Restarts: modules.ContainerdConfig.Restarts}.Resource(),
+		daemon,
+	}
+}
+
+func updatesControl(resources []engine.Resource) modules.Control {
+	return modules.Control{
+		ID: "docker.updates", Expected: "pinned packages are held at their versions, and nothing upgrades or restarts the daemons unattended",
+		Reason: "A restart of Docker ends every live run, and an upgrade puts unverified code under the next.",
+		Remedy: modules.RemedyApply, Check: modules.Converged("each upgrade is left to the operator", resources...),
+	}
+}

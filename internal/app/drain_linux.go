@@ -1,0 +1,41 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"sbx/internal/host"
+	"sbx/internal/result"
+	"sbx/internal/sandbox"
+)
+
+// drain waits for the live runs to end. The caller's lock keeps new ones from starting, and queued ones in the queue.
+func drain(ctx context.Context, patience time.Duration, w Watcher) error {
+	deadline, shown := time.Now().Add(patience), 0
+	for {
+		open, err := sandbox.Open()
+		_, live := byState(open)
+		if err != nil || len(live) == 0 {
+			return err
+		}
+		if !time.Now().Before(deadline) {
+			ids := make([]string, len(live))
+			for i, run := range live {
+				ids[i] = run.ID
+			}
+			return fmt.Errorf("the drain ended after %s with %s still live (%s), and nothing was changed: give it longer, or end them with sbx stop",
+				patience, result.Count(len(live), "run"), strings.Join(ids, ", "))
+		}
+		if shown == 0 {
+			w.Step("Draining, until " + deadline.Format("15:04:05 MST") + " at most")
+		}
+		if shown != len(live) {
+			_, _ = fmt.Fprintf(w.Progress(), "  waiting for %s\n", result.Count(len(live), "live run"))
+		}
+		if shown = len(live); host.Sleep(ctx, time.Second) != nil {
+			return fmt.Errorf("the drain was interrupted, and nothing was changed: %w", ctx.Err())
+		}
+	}
+}

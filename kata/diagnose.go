@@ -1,0 +1,38 @@
+package kata
+
+import "regexp"
+
+// knownFailures are those that people have met with Kata, Firecracker and devmapper. The first match wins, so causes come before their effects.
+var knownFailures = []struct {
+	symptom *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?i)no space left on device`),
+		"The pool, or a filesystem of the host, is full. See sbx status; free space with docker image prune, or raise storage.size."},
+	{regexp.MustCompile(`(?i)invalid namespace type`),
+		"Docker gave the guest a time namespace, which this Kata refuses. Run sbx apply, which turns features.time-namespaces off and restarts Docker."},
+	{regexp.MustCompile(`(?i)network device hotplug`),
+		"Docker tried to add a network interface after the boot, which Firecracker cannot do. Start guests with sbx run, which makes the network first; if you did, remove any OCI hook that adds one."},
+	{regexp.MustCompile(`(?i)no unpack platforms defined`),
+		"containerd's transfer service cannot unpack for devmapper. Get images with docker pull or docker load, and not with ctr."},
+	{regexp.MustCompile(`(?i)(snapshot|device|object)[^\n]*already exists|snapshot[^\n]*does not exist`),
+		"containerd's record of a layer disagrees with the pool, as after a crash or a lost pool. With no run live, run docker image prune --all, restart containerd, and load your images again."},
+	{regexp.MustCompile(`(?i)mount[^\n]*rootfs[^\n]*ENOENT|rootfs[^\n]*no such file or directory`),
+		"The guest got no block device for its disk, so Docker is not on the pool. Run sbx apply, and see that docker info names devmapper."},
+	{regexp.MustCompile(`(?i)firecracker\.(socket|pid)|failed to connect to firecracker`),
+		"The jailer or Firecracker ended before the guest booted, and Kata discards what they say. Run sbx audit, which checks KVM and the release's files; if it passes, this release's VMM, kernel or image does not work here: pin another, or run sbx rollback."},
+	{regexp.MustCompile(`(?i)timed out connecting to (hybrid )?vsock|failed to check if grpc server is working`),
+		"The guest's agent never answered. Nested virtualization that cannot run Firecracker does this, as does a guest kernel or image that does not boot on this CPU: use bare metal, pin another release, or run sbx rollback."},
+	{regexp.MustCompile(`(?i)panicked at|KATA_CONF_FILE`),
+		"The shim is Kata's Rust one, or was pointed at another config. Pin the kata-go-static asset, and take KATA_CONF_FILE out of containerd's environment."},
+}
+
+// Diagnose gives the likely cause of a failed boot and its remedy, ready to follow the error and the journal that it was given.
+func Diagnose(evidence string) string {
+	for _, known := range knownFailures {
+		if known.symptom.MatchString(evidence) {
+			return "\n" + known.advice
+		}
+	}
+	return ""
+}
