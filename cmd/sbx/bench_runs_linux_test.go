@@ -1,0 +1,119 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/sandbox"
+	"sbx/internal/sandbox/claude"
+	"sbx/proxies/store"
+)
+
+// recordHost is a temporary folder that sbx takes for the root of a host, so that the machine's own records are never read.
+type recordHost string
+
+func newRecordHost(b *testing.B, sbx program) recordHost {
+	root := b.TempDir()
+	must(b, exec.Command("cp", string(sbx), filepath.Join(root, "sbx")).Run())
+	return recordHost(root)
+}
+
+func (h recordHost) expectLines(b *testing.B, want int, args ...string) {
+	command := exec.Command("/sbx", args...)
+	command.Dir, command.SysProcAttr = "/", &syscall.SysProcAttr{
+		Chroot: string(h), Cloneflags: syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	}
+	if got := succeed(b, command); got != want {
+		b.Fatalf("%v printed %d lines, and not %d", args, got, want)
+	}
+}
+
+// endedRun records an agent's run with a prompt of 2 KB and an answer of 1 KB, on a host that allows 100 entries.
+func (h recordHost) endedRun(b *testing.B, number int) sandbox.Run {
+	id := fmt.Sprintf("%010x", number)
+	run := sandbox.Run{ID: id, Dir: filepath.Join(string(h), paths.Runs, id)}
+	entries, _ := allowlists(100)
+	spec, badSpec := host.Format[sandbox.Spec]{Name: "run spec", Version: 1}.Encode(sandbox.Spec{
+		Created: time.Now(), Name: "parser-review", Job: config.Job{Prompts: []string{strings.Repeat("Review the parser. ", 100)}},
+		Host: config.Config{Scopes: []config.Scope{{Name: "acme", Allow: entries}}},
+	})
+	ending, badEnding := host.Format[sandbox.Result]{Name: "run result", Version: 1}.Encode(sandbox.Result{
+		Reason: sandbox.Exited, ExitCode: new(0), Agent: claude.Progress{Turns: 40, CostUSD: 1.5, Answer: strings.Repeat("It holds. ", 100)},
+	})
+	must(b, errors.Join(badSpec, badEnding))
+	writeFile(b, run.Path("spec.json"), spec)
+	writeFile(b, run.Path("result.json"), ending)
+	return run
+}
+
+func BenchmarkRecords(b *testing.B) {
+	sbx := build(b)
+	scale(b, 1000, func(b *testing.B, size int) jobs {
+		h := newRecordHost(b, sbx)
+		var last sandbox.Run
+		for i := range size {
+			last = h.endedRun(b, i)
+		}
+		return jobs{
+			{"ps", func(b *testing.B) { h.expectLines(b, 1, "ps") }},
+			{"ps-all", func(b *testing.B) { h.expectLines(b, 1+size, "ps", "--all") }},
+			{"logs", func(b *testing.B) { h.expectLines(b, 1, "logs", last.ID) }},
+		}
+	})
+}
+
+// turn is a tool call and its answer of 3 KB, which the CLI prints twice.
+func turn(b *testing.B) []byte {
+	output, err := json.Marshal(strings.Repeat("\tif err := parse(\"heap\"); err != nil {\n\t\treturn err\n\t}\n", 55))
+	must(b, err)
+	return fmt.Appendf(nil, `{"type":"assistant","message":{"id":"","content":[{"type":"tool_use","id":"toolu_1","name":"Bash","input":{"command":"cat parser/heap.go"}}]},"parent_tool_use_id":null}
+{"type":"user","message":{"role":"user","content":[{"tool_use_id":"toolu_1","type":"tool_result","content":%s,"is_error":false}]},"tool_use_result":{"stdout":%[1]s}}
+`, output)
+}
+
+// BenchmarkTranscript has sizes in MB. A run reads its transcript as it comes, and logs shows the events drawn from it.
+func BenchmarkTranscript(b *testing.B) {
+	sbx, turn := build(b), turn(b)
+	scale(b, 100, func(b *testing.B, size int) jobs {
+		h, turns := newRecordHost(b, sbx), size*1e6/len(turn)
+		run, now := h.endedRun(b, 1), time.Now().UTC()
+		log := func(name string) *json.Encoder {
+			file, err := os.Create(run.Path(name))
+			must(b, err)
+			b.Cleanup(func() { _ = file.Close() })
+			return json.NewEncoder(file)
+		}
+		read := func(emit func(claude.Event)) {
+			transcript := claude.NewTranscript(emit)
+			for range turns {
+				_, _ = transcript.Write(turn)
+			}
+			if got := transcript.Progress().Turns; got != turns {
+				b.Fatalf("counted %d of %d turns", got, turns)
+			}
+		}
+		events, calls := log("events.jsonl"), log(sandbox.CredentialLog)
+		read(func(event claude.Event) {
+			if now = now.Add(time.Second); event.Kind == claude.KindTool {
+				must(b, calls.Encode(store.LogLine{Format: store.LogFormat, Time: now, Run: run.ID, Method: "POST", Target: "/v1/messages", Status: 200, Decision: store.Allowed}))
+			}
+			must(b, events.Encode(sandbox.Event{Time: now, Kind: event.Kind, Text: event.Text}))
+		})
+		return jobs{
+			{"read", func(*testing.B) { read(nil) }},
+			{"logs", func(b *testing.B) { h.expectLines(b, 3*turns+1, "logs", run.ID) }},
+		}
+	})
+}
