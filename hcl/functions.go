@@ -33,7 +33,7 @@ var pureFunctions = map[string]function.Function{
 	"contains":        stdlib.ContainsFunc,
 	"csvdecode":       stdlib.CSVDecodeFunc,
 	"dirname":         textMapping(filepath.Dir),
-	"distinct":        stdlib.DistinctFunc,
+	"distinct":        distinctFunc,
 	"element":         stdlib.ElementFunc,
 	"endswith":        textPredicate(strings.HasSuffix),
 	"flatten":         stdlib.FlattenFunc,
@@ -78,10 +78,10 @@ var pureFunctions = map[string]function.Function{
 	"timeadd":         stdlib.TimeAddFunc,
 	"title":           stdlib.TitleFunc,
 	"tobool":          stdlib.MakeToFunc(cty.Bool),
-	"tolist":          stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
+	"tolist":          toCollection(cty.List(cty.DynamicPseudoType)),
 	"tomap":           stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 	"tonumber":        stdlib.MakeToFunc(cty.Number),
-	"toset":           stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
+	"toset":           toCollection(cty.Set(cty.DynamicPseudoType)),
 	"tostring":        stdlib.MakeToFunc(cty.String),
 	"trim":            stdlib.TrimFunc,
 	"trimprefix":      stdlib.TrimPrefixFunc,
@@ -96,7 +96,7 @@ var pureFunctions = map[string]function.Function{
 func functions(dir string) map[string]function.Function {
 	all := fileFunctions(dir)
 	for name, f := range pureFunctions {
-		all[name] = bounded(name, f)
+		all[name] = converting(bounded(name, f))
 	}
 	// These take expressions rather than values, so they cannot be wrapped.
 	all["try"], all["can"] = tryfunc.TryFunc, tryfunc.CanFunc

@@ -47,6 +47,18 @@ var (
 			return args[2], nil
 		})
 
+	// cty's compares every pair, which for a long allowlist takes minutes.
+	distinctFunc = newFunction(cty.DynamicPseudoType, stdlib.DistinctFunc.Params(), func(args []cty.Value) (cty.Value, error) {
+		if args[0].LengthInt() == 0 {
+			return args[0], nil
+		}
+		seen := cty.NewValueSet(args[0].Type().ElementType())
+		return cty.ListVal(slices.DeleteFunc(args[0].AsValueSlice(), func(element cty.Value) bool {
+			defer seen.Add(element)
+			return seen.Has(element)
+		})), nil
+	})
+
 	coalesceFunc = function.New(&function.Spec{
 		VarParam: stdlib.CoalesceFunc.VarParam(),
 		Type:     stdlib.CoalesceFunc.ReturnTypeForValues,

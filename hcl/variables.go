@@ -5,7 +5,6 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 type variable struct {
@@ -109,7 +108,7 @@ func (e *evaluator) typedValue(v *variable, expr hcl.Expression) cty.Value {
 	if v.optionals != nil && !value.IsNull() {
 		value = v.optionals.Apply(value)
 	}
-	value, err := convert.Convert(value, v.kind)
+	value, err := convertTo(value, v.kind)
 	if err == nil && !isSmall(value) {
 		err = errTooLarge
 	}

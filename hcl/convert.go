@@ -1,0 +1,68 @@
+package hcl
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+)
+
+func isListOrSet(kind cty.Type) bool { return kind.IsListType() || kind.IsSetType() }
+
+// convertTo is convert.Convert, which to make a list or a set of [...] compares the type of each element with that of every other.
+func convertTo(value cty.Value, kind cty.Type) (cty.Value, error) {
+	if isListOrSet(kind) && value.Type().IsTupleType() && value.IsKnown() && !value.IsNull() {
+		elements := value.AsValueSlice()
+		if len(elements) > 0 && !slices.ContainsFunc(elements, func(e cty.Value) bool { return e.Type() != cty.String }) {
+			// A failure is left to the tuple, whose error names the element.
+			if converted, err := convert.Convert(cty.ListVal(elements), kind); err == nil {
+				return converted, nil
+			}
+		}
+	}
+	return convert.Convert(value, kind)
+}
+
+// converting has f's lists and sets made by convertTo, and not by HCL before the call.
+func converting(f function.Function) function.Function {
+	loosen := func(param function.Parameter) function.Parameter {
+		if isListOrSet(param.Type) {
+			param.Type, param.AllowDynamicType = cty.DynamicPseudoType, true
+		}
+		return param
+	}
+	params := f.Params()
+	spec := function.Spec{Type: function.StaticReturnType(cty.DynamicPseudoType)}
+	for _, param := range params {
+		spec.Params = append(spec.Params, loosen(param))
+	}
+	if rest := f.VarParam(); rest != nil {
+		params, spec.VarParam = append(params, *rest), new(loosen(*rest))
+	}
+	if !slices.ContainsFunc(params, func(param function.Parameter) bool { return isListOrSet(param.Type) }) {
+		return f
+	}
+	spec.Impl = func(args []cty.Value, _ cty.Type) (_ cty.Value, err error) {
+		args = slices.Clone(args)
+		for i := range args {
+			if args[i], err = convertTo(args[i], params[min(i, len(params)-1)].Type); err != nil {
+				return cty.NilVal, function.NewArgError(i, err)
+			}
+		}
+		return f.Call(args)
+	}
+	return function.New(&spec)
+}
+
+// toCollection is tolist or toset.
+func toCollection(kind cty.Type) function.Function {
+	to := stdlib.MakeToFunc(kind)
+	return newFunction(cty.DynamicPseudoType, to.Params(), func(args []cty.Value) (cty.Value, error) {
+		if converted, err := convertTo(args[0], kind); err == nil {
+			return converted, nil
+		}
+		return to.Call(args) // for its error
+	})
+}
