@@ -31,18 +31,25 @@ func scopes(a, b result.Verification) []report.Difference {
 		if before == nil {
 			before = new([]string)
 		}
-		return after != nil && slices.ContainsFunc(*after, func(entry string) bool { return !covers(*before, entry) })
+		return after != nil && widens(*before, *after)
 	}}.compare(a.Scopes, b.Scopes)
 }
 
-// covers counts whatever it cannot parse as wider.
-func covers(earlier []string, text string) bool {
-	if slices.Contains(earlier, text) {
-		return true
+// widens counts whatever is new and cannot be parsed as wider.
+func widens(before, after []string) bool {
+	earlier := slices.Sorted(slices.Values(before))
+	added := slices.DeleteFunc(slices.Clone(after), func(text string) bool {
+		_, found := slices.BinarySearch(earlier, text)
+		return found
+	})
+	if len(added) == 0 {
+		return false
 	}
-	list, badList := allow.ParseList(earlier)
-	entry, badEntry := allow.Parse(text)
-	return badList == nil && badEntry == nil && list.Covers(entry)
+	list, badList := allow.ParseList(before)
+	return badList != nil || slices.ContainsFunc(added, func(text string) bool {
+		entry, err := allow.Parse(text)
+		return err != nil || !list.Covers(entry)
+	})
 }
 
 func risks(a, b result.Verification) []report.Difference {
