@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -22,6 +23,10 @@ const (
 	maxUnpackedSize = 32 << 30 // all that is decompressed
 	maxMembers      = 100_000
 	maxWindow       = 64 << 20
+
+	// blocksAhead keeps the decoder at work while the archive is hashed and files are written. By default it has one for each core.
+	blocksAhead = 16
+	maxSyncing  = 8
 )
 
 var (
@@ -37,12 +42,17 @@ type unpacker struct {
 	root    *os.Root
 	members map[string]member
 	kept    int64
+	syncing errgroup.Group // so that waiting for the disk holds up no reading
 }
 
-func newUnpacker(root *os.Root) *unpacker { return &unpacker{root: root, members: map[string]member{}} }
+func newUnpacker(root *os.Root) *unpacker {
+	u := &unpacker{root: root, members: map[string]member{}}
+	u.syncing.SetLimit(maxSyncing)
+	return u
+}
 
 func (u *unpacker) unpack(compressed io.Reader) error {
-	stream, err := zstd.NewReader(compressed, zstd.WithDecoderMaxWindow(maxWindow))
+	stream, err := zstd.NewReader(compressed, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(blocksAhead))
 	if err != nil {
 		return err
 	}
@@ -50,7 +60,13 @@ func (u *unpacker) unpack(compressed io.Reader) error {
 	return u.unpackTar(io.LimitReader(stream, maxUnpackedSize))
 }
 
+// unpackTar returns once all that it wrote is on the disk.
 func (u *unpacker) unpackTar(stream io.Reader) error {
+	err := u.writeMembers(stream)
+	return errors.Join(err, u.syncing.Wait())
+}
+
+func (u *unpacker) writeMembers(stream io.Reader) error {
 	archive := tar.NewReader(stream)
 	seen := map[string]bool{}
 	for range maxMembers {
@@ -122,7 +138,8 @@ func (u *unpacker) write(name string, header *tar.Header, content io.Reader) err
 	hash := sha256.New()
 	_, err = io.Copy(io.MultiWriter(file, hash), content)
 	u.members[name] = member{SHA256: hex.EncodeToString(hash.Sum(nil)), Mode: mode}
-	return errors.Join(err, file.Sync(), file.Close())
+	u.syncing.Go(func() error { return errors.Join(file.Sync(), file.Close()) })
+	return err
 }
 
 // skippedGuestFile reports whether a link leads to a file that went by before the link was known.
