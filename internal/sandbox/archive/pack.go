@@ -52,6 +52,7 @@ func Pack(w io.Writer, path string) error {
 
 // packer writes a tree that may change under it.
 type packer struct {
+	copier
 	buffered   *bufio.Writer
 	archive    *tar.Writer
 	base       string               // what names are relative to
@@ -60,8 +61,8 @@ type packer struct {
 }
 
 func newPacker(w io.Writer, base string) *packer {
-	buffered := bufio.NewWriterSize(w, 128<<10)
-	return &packer{buffered: buffered, archive: tar.NewWriter(buffered), base: base}
+	buffered := bufio.NewWriterSize(w, bufferSize)
+	return &packer{copier: newCopier(), buffered: buffered, archive: tar.NewWriter(buffered), base: base}
 }
 
 func (p *packer) walk(top string, visit func(path string, info fs.FileInfo) error) error {
@@ -147,7 +148,7 @@ func (p *packer) addFile(path string) error {
 		return err
 	}
 	// The header has promised a size, so a file that has shrunk is padded.
-	_, err = io.CopyN(p.archive, io.MultiReader(file, zeros{}), header.Size)
+	_, err = p.copy(p.archive, io.LimitReader(io.MultiReader(file, zeros{}), header.Size))
 	return err
 }
 

@@ -22,8 +22,8 @@ func SanitiseLayer(dst io.Writer, src io.Reader, limits Limits) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(dst, 128<<10)
-	s := sanitiser{stream, tar.NewWriter(buffered), map[nameKey]byte{keyOf("."): tar.TypeDir}}
+	buffered := bufio.NewWriterSize(dst, bufferSize)
+	s := sanitiser{newCopier(), stream, tar.NewWriter(buffered), map[nameKey]byte{keyOf("."): tar.TypeDir}}
 	for {
 		header, err := stream.next()
 		if errors.Is(err, io.EOF) {
@@ -43,6 +43,7 @@ type nameKey [sha256.Size]byte
 func keyOf(name string) nameKey { return sha256.Sum256([]byte(name)) }
 
 type sanitiser struct {
+	copier
 	stream *hostileStream
 	layer  *tar.Writer
 	kinds  map[nameKey]byte // the tar type of each name so far
@@ -85,7 +86,7 @@ func (s *sanitiser) copyEntry(sent *tar.Header) error {
 		err = s.layer.WriteHeader(clean)
 	}
 	if err == nil {
-		_, err = io.CopyN(s.layer, s.stream, clean.Size)
+		_, err = s.copy(s.layer, io.LimitReader(s.stream, clean.Size))
 	}
 	return err
 }

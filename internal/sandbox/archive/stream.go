@@ -4,6 +4,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,7 @@ const (
 	maxNameSize = 255
 	// headerRoom holds an entry's headers, with the longest name and link.
 	headerRoom = 12 << 10
+	bufferSize = 128 << 10
 )
 
 var (
@@ -45,7 +47,7 @@ func openHostile(r io.Reader, limits Limits) (*hostileStream, error) {
 	}
 	// Twice the bytes, so that a file that does not fit can be passed over for those after it.
 	room := 2*min(limits.Bytes, math.MaxInt64/4) + headerRoom*(1+min(int64(limits.Entries), math.MaxInt32))
-	return &hostileStream{Reader: tar.NewReader(&strictReader{r, room}), limits: limits}, nil
+	return &hostileStream{Reader: readStrictly(r, room), limits: limits}, nil
 }
 
 // next returns io.EOF only after the archive's end marker.
@@ -78,6 +80,11 @@ type strictReader struct {
 	room   int64
 }
 
+// readStrictly buffers, since package tar makes three reads of each small file.
+func readStrictly(r io.Reader, room int64) *tar.Reader {
+	return tar.NewReader(&strictReader{bufio.NewReaderSize(r, bufferSize), room})
+}
+
 func (s *strictReader) Read(p []byte) (int, error) {
 	if s.room <= 0 {
 		return 0, errTooLong
@@ -91,6 +98,15 @@ func (s *strictReader) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	return 0, errCutShort
+}
+
+// copier spares io.Copy's new buffer for each file.
+type copier struct{ buffer []byte }
+
+func newCopier() copier { return copier{make([]byte, bufferSize)} }
+
+func (c copier) copy(to io.Writer, from io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{to}, from, c.buffer) // a file's ReadFrom would make its own
 }
 
 // localName cleans an entry's name, and refuses one that could lead out of its folder or that Linux cannot hold.

@@ -15,7 +15,7 @@ import (
 // UnpackTrusted writes what Pack made beneath dir, with its links, modes and times, over any file that is there.
 // It follows links, so it is for a guest, never for the host.
 func UnpackTrusted(r io.Reader, dir string) error {
-	stream := tar.NewReader(&strictReader{r, math.MaxInt64})
+	stream, c := readStrictly(r, math.MaxInt64), newCopier()
 	var folders []*tar.Header
 	for {
 		header, err := stream.Next()
@@ -27,7 +27,7 @@ func UnpackTrusted(r io.Reader, dir string) error {
 		name, err := localName(header.Name)
 		if err == nil {
 			header.Name = filepath.Join(dir, name)
-			err = restore(header, stream)
+			err = restore(header, stream, c)
 		}
 		if err != nil {
 			return fmt.Errorf("unpack %q: %w", header.Name, err)
@@ -45,29 +45,40 @@ func UnpackTrusted(r io.Reader, dir string) error {
 	return nil
 }
 
-func restore(header *tar.Header, content io.Reader) error {
-	if header.Typeflag == tar.TypeDir {
+func restore(header *tar.Header, content io.Reader, c copier) error {
+	switch {
+	case header.Typeflag == tar.TypeDir:
 		return os.MkdirAll(header.Name, 0o755)
-	}
-	if err := os.MkdirAll(filepath.Dir(header.Name), 0o755); err != nil {
-		return err
-	}
-	// Removing first replaces a link rather than its target, and works on a running program.
-	if err := os.Remove(header.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if header.Typeflag == tar.TypeSymlink {
-		return os.Symlink(header.Linkname, header.Name)
-	}
-	if !isFile(header) {
+	case header.Typeflag == tar.TypeSymlink:
+		return replace(header.Name, func() error { return os.Symlink(header.Linkname, header.Name) })
+	case !isFile(header):
 		return errors.New("it is not a file, a folder or a symbolic link")
 	}
-	file, err := os.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	var file *os.File
+	err := replace(header.Name, func() (err error) {
+		file, err = os.OpenFile(header.Name, createNew, 0o600)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
+	_, err = c.copy(file, content)
 	return errors.Join(err, file.Close(), restoreAttributes(header))
+}
+
+// replace clears the way only if create fails, since the way is nearly always clear.
+func replace(name string, create func() error) error {
+	if create() == nil {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	// Removing replaces a link rather than its target, and works on a running program.
+	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return create()
 }
 
 func restoreAttributes(header *tar.Header) error {

@@ -9,11 +9,14 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 )
 
 const (
 	maxDepth   = 64
 	maxSkipped = 100
+	// O_NONBLOCK means nothing to a regular file, and spares the four system calls in which package os sets and clears it.
+	createNew = os.O_WRONLY | os.O_CREATE | os.O_EXCL | syscall.O_NONBLOCK
 )
 
 // Summary says what Unpack kept. Its text is safe to show.
@@ -26,10 +29,14 @@ type Summary struct {
 
 type unpacker struct {
 	Summary
+	copier
 	stream   *hostileStream
 	root     *os.Root
 	made     map[string]bool // the folders that this stream created, the only ones that it may enter
 	unlisted int
+
+	folder     *os.Root // of the last file: a root opens each folder of a path in turn
+	folderName string
 }
 
 // hostFault is a failure to write, which no stream is to blame for.
@@ -53,7 +60,8 @@ func Unpack(r io.Reader, dir string, limits Limits) (Summary, error) {
 	}
 	defer root.Close()
 
-	u := unpacker{stream: stream, root: root, made: map[string]bool{".": true}}
+	u := unpacker{copier: newCopier(), stream: stream, root: root, made: map[string]bool{".": true}}
+	defer u.leaveFolder()
 	err = u.unpackAll()
 	if u.unlisted > 0 {
 		u.Skipped = append(u.Skipped, fmt.Sprintf("and %d more", u.unlisted))
@@ -148,11 +156,11 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 	if header.Mode&0o100 != 0 {
 		mode = 0o755
 	}
-	file, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := u.create(name, mode)
 	if err != nil {
 		return hostFault{err}
 	}
-	written, err := io.Copy(hostWriter{file}, u.stream)
+	written, err := u.copy(hostWriter{file}, u.stream)
 	u.Files++
 	u.Bytes += written
 	if err != nil {
@@ -162,6 +170,24 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 		return hostFault{closeErr}
 	}
 	return err
+}
+
+func (u *unpacker) create(name string, mode fs.FileMode) (_ *os.File, err error) {
+	if parent := path.Dir(name); u.folderName != parent {
+		u.leaveFolder()
+		if u.folder, err = u.root.OpenRoot(parent); err != nil {
+			return nil, err
+		}
+		u.folderName = parent
+	}
+	return u.folder.OpenFile(path.Base(name), createNew, mode)
+}
+
+func (u *unpacker) leaveFolder() {
+	if u.folder != nil {
+		_ = u.folder.Close()
+	}
+	u.folder, u.folderName = nil, ""
 }
 
 func (u *unpacker) skip(header *tar.Header, why string) {

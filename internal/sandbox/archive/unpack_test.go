@@ -93,7 +93,7 @@ func TestUnpackKeepsWhatItCan(t *testing.T) {
 
 func TestAFileTooLargeToPassOverIsNotRead(t *testing.T) {
 	stream := bytes.NewReader(tarOf(t, file("a", 1<<20)))
-	if summary, err := Unpack(stream, t.TempDir(), Limits{1 << 10, 1000}); err != nil || !summary.Truncated || stream.Len() < 1<<20 {
+	if summary, err := Unpack(stream, t.TempDir(), Limits{1 << 10, 1000}); err != nil || !summary.Truncated || stream.Len() < 1<<20-bufferSize {
 		t.Errorf("got %+v, %v, with %d bytes unread", summary, err, stream.Len())
 	}
 }
