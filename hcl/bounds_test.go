@@ -17,6 +17,7 @@ func TestUnreadableFiles(t *testing.T) {
 		"a = " + strings.Repeat(`"${`, 65):   "Nested too deeply",
 		"a = " + strings.Repeat("!", 20001):  "File too complex",
 		"a = " + strings.Repeat("(]", 20001): "File too complex",
+		"a = " + strings.Repeat("9", 300):    "Number out of range",
 		"a = 1e999999999":                    "Number out of range",
 	})
 	_, diags := Load(folderOf(t, map[string]string{"a.hcl": `locals { a = file("b") }`, "b": strings.Repeat("b", 1<<20+1)}), testOptions)

@@ -25,7 +25,10 @@ var hostBlocks = []hcl.BlockHeaderSchema{
 	{Type: "job", LabelNames: []string{"name"}}, // only to say where it belongs
 }
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+// A pattern with a count in it is slow to compile, and each start of sbx would pay for that.
+const maxName = 63
+
+var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
 // decodeHost sorts named blocks, so that moving one between files changes nothing.
 func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
@@ -71,7 +74,7 @@ func decodeAgents(e *evaluator, source *hcl.Block) config.Agents {
 // name returns the block's label. It ends up in file names and logs, so it must be plain.
 func (b *block) name() string {
 	name := b.header.Labels[0]
-	if !namePattern.MatchString(name) {
+	if len(name) > maxName || !namePattern.MatchString(name) {
 		b.eval.diags.fail(&b.header.LabelRanges[0], "Invalid "+b.header.Type+" name",
 			"Use 1 to 63 lower-case letters, digits, _ and -, and start with a letter or a digit.")
 	}

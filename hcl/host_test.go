@@ -9,6 +9,7 @@ import (
 )
 
 func TestHostErrors(t *testing.T) {
+	longScope := `scope "` + strings.Repeat("a", 64) + `" { allow = [] }`
 	wantErrors(t, map[string]string{
 		`katta {}`:                                         `Did you mean "kata"?`,
 		`kata { vcpu = 1 }`:                                `Did you mean "vcpus"?`,
@@ -46,6 +47,7 @@ func TestHostErrors(t *testing.T) {
 		`network { subnet = "192.0.2.0/24" }`: "not private",
 		`network { subnet = "10.0.0.1/24" }`:  `write "10.0.0.0/24"`,
 
+		longScope:                               "Invalid scope name",
 		`scope "Acme" { allow = [] }`:           "Invalid scope name",
 		`scope "a" {}`:                          "needs allow",
 		`scope "a" { allow = "a.example:443" }`: "list of strings",

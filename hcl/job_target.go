@@ -13,7 +13,7 @@ import (
 )
 
 // It starts with a letter because resolvers read "10" and "0x7f" as addresses.
-var dnsLabel = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`)
+var dnsLabel = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
 func decodeTargets(e *evaluator, blocks hcl.Blocks) (targets []config.Target) {
 	e.diags.reportDuplicates(blocks)
@@ -24,7 +24,7 @@ func decodeTargets(e *evaluator, blocks hcl.Blocks) (targets []config.Target) {
 		b := e.openConfined(source, nil, "image", "ports", "command", "env")
 		b.require("image", "ports")
 		name := source.Labels[0]
-		if !dnsLabel.MatchString(name) || name == "localhost" {
+		if len(name) > maxName || !dnsLabel.MatchString(name) || name == "localhost" {
 			e.diags.fail(&source.LabelRanges[0], "Invalid target name",
 				"It is the target's host name. Use 1 to 63 lower-case letters, digits and -, with a letter first and no - last, other than localhost.")
 		}

@@ -107,14 +107,15 @@ func TestJobErrors(t *testing.T) {
 
 		targetWith("a", "ports = [1]\nvolumes = []"):           "No setting gives a target a mount",
 		targetWith("a", "ports = [1]\nenv = { \"=\" = \"\" }"): "cannot name",
-		targetWith("a", ""):                               "needs ports",
-		targetWith("a", "ports = []"):                     "from 1 to 16",
-		targetWith("a", "ports = range(1, 18)"):           "from 1 to 16",
-		targetWith("a", "ports = [65536]"):                "not a port",
-		targetWith("a", "ports = [null]"):                 "not a port",
-		targetWith("a_b", "ports = [1]"):                  "Invalid target name",
-		targetWith("localhost", "ports = [1]"):            "Invalid target name",
-		strings.Repeat(targetWith("a", "ports = [1]"), 2): "Duplicate target",
+		targetWith("a", ""):                                "needs ports",
+		targetWith("a", "ports = []"):                      "from 1 to 16",
+		targetWith("a", "ports = range(1, 18)"):            "from 1 to 16",
+		targetWith("a", "ports = [65536]"):                 "not a port",
+		targetWith("a", "ports = [null]"):                  "not a port",
+		targetWith("a_b", "ports = [1]"):                   "Invalid target name",
+		targetWith(strings.Repeat("a", 64), "ports = [1]"): "Invalid target name",
+		targetWith("localhost", "ports = [1]"):             "Invalid target name",
+		strings.Repeat(targetWith("a", "ports = [1]"), 2):  "Duplicate target",
 		nineTargets: "Too many targets",
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -18,12 +18,14 @@ const (
 	maxOperators = 20_000
 )
 
+const maxDigits = 299
+
 var (
 	utf8BOM = []byte("\uFEFF")
 	// A lone CR ends a line on screen but not in HCL, where a comment would swallow what follows.
 	strayControl = regexp.MustCompile(`\x1b|\r[^\r\n]`)
 	// Printing 1e999999999 takes hours.
-	hugeNumber = regexp.MustCompile(`[eE][-+]?\d{4}|.{300}`)
+	hugeNumber = regexp.MustCompile(`[eE][-+]?\d{4}`)
 )
 
 // syntax is a parser: nativeSyntax, or json.Parse for a variables file.
@@ -112,7 +114,7 @@ func withinLimits(tokens hclsyntax.Tokens, diags *Diagnostics) bool {
 			hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
 			operators++
 		case hclsyntax.TokenNumberLit:
-			if hugeNumber.Match(token.Bytes) {
+			if len(token.Bytes) > maxDigits || hugeNumber.Match(token.Bytes) {
 				diags.fail(&token.Range, "Number out of range", "This number is too long or its exponent too large. If it is text, put it in quotes.")
 				return false
 			}

@@ -17,7 +17,7 @@ const (
 )
 
 // Everything that a terminal would obey, with the renderer's own colours matched whole.
-var controlCodes = regexp.MustCompile(`\x1b\[(0|31|33|1;4)m|[^\P{Cc}\t\n]`)
+var controlCodes = regexp.MustCompile(`\x1b\[(0|31|33|1;4)m|[\x00-\x08\x0b-\x1f\x7f-\x9f]`)
 
 // Render writes each diagnostic with its file, line and source, and a count of any past the first hundred.
 func (d Diagnostics) Render(w io.Writer, colour bool) error {

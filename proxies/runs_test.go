@@ -138,11 +138,12 @@ func TestRegisterRefuses(t *testing.T) {
 	g := newFullRun(t)
 	address := netip.MustParseAddr("127.0.2.1")
 	for reason, grant := range map[string]Grant{
-		"not a run id":      {Run: "../x", Address: address},
-		"needs an address":  {Run: "r"},
-		"not negative":      {Run: "r", Address: address, MaxCalls: -1},
-		`no scope "x"`:      {Run: "r", Address: address, Scope: "x"},
-		`no credential "x"`: {Run: "r", Address: address, Credential: "x"},
+		"not a run id":       {Run: "../x", Address: address},
+		`x" is not a run id`: {Run: strings.Repeat("x", 129), Address: address},
+		"needs an address":   {Run: "r"},
+		"not negative":       {Run: "r", Address: address, MaxCalls: -1},
+		`no scope "x"`:       {Run: "r", Address: address, Scope: "x"},
+		`no credential "x"`:  {Run: "r", Address: address, Credential: "x"},
 	} {
 		if _, err := register(g.root, grant); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("got %v, want %q", err, reason)

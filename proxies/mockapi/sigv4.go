@@ -11,7 +11,7 @@ import (
 )
 
 var authorization = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=` + AWSKeyID +
-	`/(\d{8}/` + AWSRegion + `/bedrock/aws4_request), ?SignedHeaders=([a-z0-9;-]+), ?Signature=([0-9a-f]{64})$`)
+	`/(\d{8}/` + AWSRegion + `/bedrock/aws4_request), ?SignedHeaders=([a-z0-9;-]+), ?Signature=([0-9a-f]+)$`)
 
 // checkSigV4 works from the bytes on the wire and shares no code with the signer, so that a mistake in one shows.
 func checkSigV4(r *http.Request, body []byte) error {

@@ -45,11 +45,11 @@ func hashToken(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-var runPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+var runPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
 // CheckRun refuses a run id that is not safe as a file name.
 func CheckRun(run string) error {
-	if !runPattern.MatchString(run) {
+	if len(run) > 128 || !runPattern.MatchString(run) {
 		return fmt.Errorf("%q is not a run id: it takes letters, digits, '.', '_' and '-'", run)
 	}
 	return nil
