@@ -98,7 +98,7 @@ func (c *console) logs(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(c.out.Out)
+	out := bufio.NewWriterSize(c.out.Out, 64<<10)
 	lines := json.NewEncoder(out) // one object a line, so that a monitor can read as it goes
 	return app.Logs(ctx, run, cmd.Bool("follow"), func(events []sandbox.Event) error {
 		for _, event := range events {

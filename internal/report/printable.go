@@ -11,6 +11,9 @@ import (
 
 // harmless replaces whatever could move the cursor, reorder the text or talk to the terminal.
 func harmless(r rune) rune {
+	if ' ' <= r && r <= '~' { // nearly all text, and the tables below are slow
+		return r
+	}
 	if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 		return unicode.ReplacementChar
 	}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"sbx/proxies"
 	"sbx/proxies/store"
 )
@@ -56,13 +58,19 @@ func (r Run) Decisions() (egress, credential []proxies.LogLine, err error) {
 
 // Next gives what has happened since the last call, in order of time.
 func (s *Story) Next() ([]Event, error) {
-	var events []Event
-	for _, source := range s.sources {
-		if err := source.tail.CopyTo(source); err != nil {
-			return nil, err
-		}
-		events, source.events = append(events, source.events...), nil
+	news := make([][]Event, len(s.sources))
+	var group errgroup.Group
+	for i, source := range s.sources {
+		group.Go(func() error {
+			err := source.tail.CopyTo(source)
+			news[i], source.events = source.events, nil
+			return err
+		})
 	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	events := slices.Concat(news...)
 	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return events, nil
 }
