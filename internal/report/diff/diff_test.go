@@ -80,6 +80,13 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestAnEarlierListThatCannotBeReadCoversOnlyItsOwnEntries(t *testing.T) {
+	earlier := []string{"*.acme.example:443", "*"}
+	if widens(earlier, []string{"*"}) || !widens(earlier, []string{"a.acme.example:443"}) {
+		t.Error("only what was there word for word may count as no wider")
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	for want, change := range map[string]func(*verification){
 		"different hosts": func(v *verification) { v.Host = "b" },
