@@ -65,8 +65,8 @@ func succeed(b *testing.B, command *exec.Cmd) int {
 	return int(lines)
 }
 
-func (p program) run(b *testing.B, args ...string) int {
-	return succeed(b, exec.Command(string(p), args...))
+func (p program) run(b *testing.B, args ...string) {
+	succeed(b, exec.Command(string(p), args...))
 }
 
 // childPeak is in KiB. Linux starts a child's from its parent's, so it is never below this process's own.
