@@ -60,9 +60,8 @@ func rootCommand(c *console) *cli.Command {
 			&cli.StringSliceFlag{Name: "var-file", Usage: "read variables from `FILE`", Destination: &c.source.VarFiles, TakesFile: true},
 			&cli.BoolFlag{Name: "json", Usage: "write only JSON to stdout", Destination: &c.json},
 		},
-		Commands:              slices.Concat(languageCommands(c), hostCommands(c), reportCommands(c)),
-		EnableShellCompletion: !slices.Contains(c.args, "--"),
-		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
+		Commands:       slices.Concat(languageCommands(c), hostCommands(c), reportCommands(c), []*cli.Command{versionCommand(c), manualCommand(c)}),
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	makeStrict(root)
 	return root

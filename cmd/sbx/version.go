@@ -1,0 +1,20 @@
+package main
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v3"
+
+	"sbx/internal/app"
+	"sbx/internal/report"
+)
+
+func versionCommand(c *console) *cli.Command {
+	return &cli.Command{Name: "version", Usage: "say what this sbx was built from", Action: func(context.Context, *cli.Command) error {
+		build := app.Version()
+		return answer(c, build, func(p report.Printer) {
+			p.Say("sbx %s", build.Version)
+			p.Say("Built from %s, by %s for %s.", build.Origin(), build.Go, build.Platform)
+		})
+	}}
+}
