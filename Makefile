@@ -5,6 +5,14 @@ CLAUDE_PIN    := $(shell sed -n 's/^const ClaudeVersion = "\(.*\)"/\1/p' interna
 CLAUDE        := $(CACHE)/claude-code-$(CLAUDE_PIN)/claude
 LITELLM_PIN   := 1.108.22
 LITELLM       := $(CACHE)/litellm-$(LITELLM_PIN)/bin/litellm
+NFPM_PIN      := v2.48.0
+NFPM          := $(CACHE)/nfpm-$(NFPM_PIN)/nfpm
+VULNCHECK_PIN := v1.11.0
+VULNCHECK     := $(CACHE)/govulncheck-$(VULNCHECK_PIN)/govulncheck
+ANSIBLE_PIN   := 2.19.15
+ANSIBLE       := $(CACHE)/ansible-$(ANSIBLE_PIN)/bin/ansible-playbook
+
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64
 
 # scripts/setup puts a Go in the cache when the machine's own is too old.
 export PATH := $(CACHE)/go/bin:$(PATH):/usr/sbin:/sbin
@@ -21,10 +29,15 @@ endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build demo test short-scenarios test-full unit conversations browser lint vet bench clean setup-go setup-lab
+.PHONY: build dist demo test short-scenarios test-full unit conversations browser fleet lint vet vulncheck bench clean setup-go setup-lab
 
 build: setup-go
 	$(GO) build -ldflags "-s -w" -o bin/sbx ./cmd/sbx
+
+# From the last commit, not the working tree.
+dist: $(NFPM) setup-go
+	@scripts/setup git
+	NFPM="$(NFPM)" scripts/dist $(PLATFORMS)
 
 demo: build setup-lab
 	$(GO) build -o bin/lab ./internal/lab/cmd/lab
@@ -37,7 +50,7 @@ test: $(CLAUDE) build setup-lab
 short-scenarios:
 	$(E2E) -short -timeout 22m -v ./e2e
 
-test-full: unit conversations browser build setup-lab
+test-full: unit conversations browser fleet build setup-lab
 	$(E2E) -timeout 4h -v ./e2e
 
 unit: setup-go
@@ -52,11 +65,19 @@ browser: setup-go
 	@scripts/setup browser
 	SBX_TEST_CHROMIUM=chromium $(GO) test -count=1 -run '^TestInChromium$$' ./internal/report/page
 
+# The Ansible role, against a mock sbx and a mock apt-get.
+fleet: $(ANSIBLE) setup-go
+	SBX_TEST_ANSIBLE="$(ANSIBLE)" $(GO) test -count=1 -run '^TestAnsibleRole$$' ./examples
+
 lint: $(GOLANGCI_LINT) setup-go
 	$(GOLANGCI_LINT) run
 
 vet: setup-go
 	$(GO) vet -tags lab ./...
+
+# It fetches Go's vulnerability database, unless VULNDB names a copy, as file:///PATH.
+vulncheck: $(VULNCHECK) setup-go
+	env "$(VULNCHECK)" $(if $(VULNDB),-db "$(VULNDB)") ./cmd/sbx
 
 # One package at a time, so that none disturbs another. BENCH picks benchmarks by pattern.
 bench: $(LITELLM) setup-go
@@ -64,7 +85,7 @@ bench: $(LITELLM) setup-go
 	SBX_BENCH_LITELLM="$(LITELLM)" $(GO) test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 3s -timeout 30m ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 setup-go:
 	@scripts/setup go "$(CACHE)"
@@ -75,6 +96,17 @@ setup-lab: setup-go
 
 $(GOLANGCI_LINT): | setup-go
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_PIN)
+
+$(NFPM): | setup-go
+	GOBIN=$(@D) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_PIN)
+
+$(VULNCHECK): | setup-go
+	GOBIN=$(@D) $(GO) install golang.org/x/vuln/cmd/govulncheck@$(VULNCHECK_PIN)
+
+$(ANSIBLE): | setup-go
+	@scripts/setup venv
+	python3 -m venv "$(dir $(@D))"
+	"$(@D)/pip" install --quiet ansible-core==$(ANSIBLE_PIN)
 
 # The package's install script would only link its native program into place.
 $(CLAUDE): | setup-go
