@@ -27,22 +27,27 @@ func TestExamples(t *testing.T) {
 	}
 }
 
-func TestSamplesInTheReference(t *testing.T) {
-	for _, page := range []string{"config.md", "jobs.md"} {
-		samples := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(read(t, "../docs/"+page), -1)
-		if len(samples) == 0 {
-			t.Fatalf("%s has no hcl sample", page)
-		}
-		for i, sample := range samples {
-			t.Run(fmt.Sprint(page, i+1), func(t *testing.T) {
-				name := filepath.Join(t.TempDir(), "sample.hcl")
-				if err := os.WriteFile(name, sample[1], 0o600); err != nil {
-					t.Fatal(err)
-				}
-				checkFile(t, name)
-			})
+func TestSamplesInTheDocs(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md")
+	found := 0
+	for _, page := range append(pages, "../README.md") {
+		for i, sample := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(read(t, page), -1) {
+			found++
+			t.Run(fmt.Sprint(filepath.Base(page), i+1), func(t *testing.T) { checkSample(t, sample[1]) })
 		}
 	}
+	if found == 0 {
+		t.Fatal("the docs have no hcl sample")
+	}
+}
+
+func checkSample(t *testing.T, sample []byte) {
+	t.Helper()
+	name := filepath.Join(t.TempDir(), "sample.hcl")
+	if err := os.WriteFile(name, sample, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	checkFile(t, name)
 }
 
 func read(t *testing.T, name string) []byte {
