@@ -20,7 +20,7 @@ var (
 )
 
 // foreignFlags are other programs' flags, which the docs name without the program.
-var foreignFlags = []string{"--diff", "--internal"}
+var foreignFlags = []string{"--internal"}
 
 func TestTheDocsShowOnlyWhatExists(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
