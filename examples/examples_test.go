@@ -41,6 +41,14 @@ func TestSamplesInTheDocs(t *testing.T) {
 	}
 }
 
+func TestConfigInTheUserData(t *testing.T) {
+	block := regexp.MustCompile(`content: \|\n((?: {6}.*\n)+)`).FindSubmatch(read(t, "cloud-init/user-data.yaml"))
+	if block == nil {
+		t.Fatal("it holds no config")
+	}
+	checkSample(t, regexp.MustCompile(`(?m)^ {6}`).ReplaceAll(block[1], nil))
+}
+
 func checkSample(t *testing.T, sample []byte) {
 	t.Helper()
 	name := filepath.Join(t.TempDir(), "sample.hcl")
