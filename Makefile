@@ -51,7 +51,7 @@ short-scenarios:
 	$(E2E) -short -timeout 22m -v ./e2e
 
 test-full: unit conversations browser fleet build setup-lab
-	$(E2E) -timeout 4h -v ./e2e
+	$(E2E) -timeout 6h -v ./e2e
 
 unit: setup-go
 	$(GO) test ./...

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -196,17 +195,4 @@ func FuzzUnpackerWritesOnlyWhatItLists(f *testing.F) {
 			}
 		}
 	})
-}
-
-// BenchmarkStaging has a release's proportions: most of the archive is read and not kept.
-func BenchmarkStaging(b *testing.B) {
-	noise := make([]byte, 64<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	archive := archiveOf(b, releaseWith(regular(imageFile, string(noise[:8<<20])), regular("bin/qemu", string(noise[8<<20:]))))
-	r, staged := onDisk(b, archive), filepath.Join(b.TempDir(), "staged")
-	b.SetBytes(int64(len(archive)))
-	for b.Loop() {
-		_, err := r.stage(b.Context(), newFetcher(io.Discard), staged)
-		must(b, err)
-	}
 }

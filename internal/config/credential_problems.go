@@ -14,19 +14,19 @@ type FieldProblem struct {
 
 // shape is what a value must look like. These values end up in host names, URLs and unit files.
 type shape struct {
-	pattern *regexp.Regexp
+	pattern string // compiled at each use, which is rare: at start-up, every command would pay
 	wanted  string
 }
 
 var (
-	nameShape      = shape{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`), "up to 63 letters, digits, '-' and '_', starting with a letter or digit"}
-	modelShape     = shape{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@/-]{0,511}$`), `a model id such as "claude-sonnet-5"`}
-	awsRegionShape = shape{regexp.MustCompile(`^[a-z]{2}(-gov)?-[a-z]{4,9}-[1-9][0-9]?$`), `an AWS region such as "us-east-1"`}
-	accountShape   = shape{regexp.MustCompile(`^[0-9]{12}$`), "the 12 digits of an AWS account"}
-	gcpRegionShape = shape{regexp.MustCompile(`^(global|us|eu|[a-z]{2,12}-[a-z]{4,9}[1-9][0-9]?)$`), `"global", "us", "eu" or a region such as "us-east5"`}
-	projectShape   = shape{regexp.MustCompile(`^[a-z][a-z0-9-]{4,28}[a-z0-9]$`), `a Google Cloud project id such as "acme-agents"`}
-	idShape        = shape{regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`), "an id of letters, digits, '-' and '_', as the Claude Console shows it"}
-	fileShape      = shape{regexp.MustCompile(`^(/[A-Za-z0-9._@+-]+)+$`), "an absolute path of letters, digits and . _ @ + -"}
+	nameShape      = shape{`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`, "up to 63 letters, digits, '-' and '_', starting with a letter or digit"}
+	modelShape     = shape{`^[A-Za-z0-9][A-Za-z0-9._:@/-]{0,511}$`, `a model id such as "claude-sonnet-5"`}
+	awsRegionShape = shape{`^[a-z]{2}(-gov)?-[a-z]{4,9}-[1-9][0-9]?$`, `an AWS region such as "us-east-1"`}
+	accountShape   = shape{`^[0-9]{12}$`, "the 12 digits of an AWS account"}
+	gcpRegionShape = shape{`^(global|us|eu|[a-z]{2,12}-[a-z]{4,9}[1-9][0-9]?)$`, `"global", "us", "eu" or a region such as "us-east5"`}
+	projectShape   = shape{`^[a-z][a-z0-9-]{4,28}[a-z0-9]$`, `a Google Cloud project id such as "acme-agents"`}
+	idShape        = shape{`^[A-Za-z0-9_-]{1,128}$`, "an id of letters, digits, '-' and '_', as the Claude Console shows it"}
+	fileShape      = shape{`^(/[A-Za-z0-9._@+-]+)+$`, "an absolute path of letters, digits and . _ @ + -"}
 )
 
 // field is the rule for one attribute of one kind.
@@ -66,7 +66,7 @@ func (c Credential) Problems() []FieldProblem {
 		problems = append(problems, FieldProblem{key, fmt.Sprintf(format, args...)})
 	}
 	check := func(key, value string, s shape) {
-		if !s.pattern.MatchString(value) || s == fileShape && path.Clean(value) != value {
+		if !regexp.MustCompile(s.pattern).MatchString(value) || s == fileShape && path.Clean(value) != value {
 			report(key, "%q is not valid for %s: give %s.", value, key, s.wanted)
 		}
 	}

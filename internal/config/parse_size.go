@@ -5,20 +5,24 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // maxSize keeps sums and products of sizes far from overflow.
 const maxSize = 1024 * TiB
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d{1,32}(?:\.\d{1,256})?)[\s\p{Zs}]*(b|[kmgt]i?b?)?$`)
-	sizeUnits   = map[byte]Size{'b': 1, 'k': KiB, 'm': MiB, 'g': GiB, 't': TiB}
+	// Its counts make it slow to compile, and most commands read no size.
+	sizePattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\d{1,32}(?:\.\d{1,256})?)[\s\p{Zs}]*(b|[kmgt]i?b?)?$`)
+	})
+	sizeUnits = map[byte]Size{'b': 1, 'k': KiB, 'm': MiB, 'g': GiB, 't': TiB}
 )
 
 // ParseSize reads a positive number with a unit, rounded down to a byte. Units
 // ignore case and are all binary, as in Docker: 4g, 4GB, 4Gi and 4GiB are one size.
 func ParseSize(text string) (Size, error) {
-	match := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	match := sizePattern().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if match == nil {
 		return 0, fmt.Errorf(`%q is not a size: write a positive number and a unit, such as "512MiB" or "1.5GiB"`, text)
 	}

@@ -35,7 +35,7 @@ func (r Run) container() (string, error) {
 
 // ask runs a verb in a guest. Its complaint, if it fails, is the guest's own text.
 func ask(ctx context.Context, container string, command []string, stdin io.Reader, stdout io.Writer) error {
-	complaint := &firstBytes{room: 500}
+	complaint := &Complaint{}
 	code, err := docker.Exec(ctx, container, docker.Process{Command: command, Dir: "/"}, docker.Streams{Stdin: stdin, Stdout: stdout, Stderr: complaint})
 	if err == nil && code != 0 {
 		err = fmt.Errorf("the guest says (code %d): %s", code, strings.TrimPrefix(strings.TrimSpace(complaint.String()), "Error: "))
@@ -43,15 +43,16 @@ func ask(ctx context.Context, container string, command []string, stdin io.Reade
 	return err
 }
 
-type firstBytes struct {
-	strings.Builder
-	room int
-}
+// Complaint keeps the start of what a guest writes to its standard error.
+type Complaint struct{ text []byte }
 
-func (f *firstBytes) Write(p []byte) (int, error) {
-	_, _ = f.Builder.Write(p[:min(len(p), f.room-f.Len())])
+func (c *Complaint) Write(p []byte) (int, error) {
+	const room = 500
+	c.text = append(c.text, p[:min(len(p), room-len(c.text))]...)
 	return len(p), nil
 }
+
+func (c *Complaint) String() string { return string(c.text) }
 
 var errEnough = errors.New("the host has read all that it will")
 

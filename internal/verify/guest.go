@@ -61,20 +61,13 @@ func (g *testGuest) connect(ctx context.Context) error {
 	reports, stdout := io.Pipe()
 	g.plans, g.reports = plans, json.NewDecoder(io.LimitReader(reports, maxReport))
 	go func() {
-		complaint := &firstBytes{}
+		complaint := &sandbox.Complaint{}
 		code, err := session.Prepared.Attach(ctx, docker.Streams{Stdin: inside.Framed(stdin), Stdout: stdout, Stderr: complaint})
-		err = errors.Join(fmt.Errorf("the probe in run %s exited with code %d: %s", g.ID, code, complaint.text), err)
+		err = errors.Join(fmt.Errorf("the probe in run %s exited with code %d: %s", g.ID, code, complaint), err)
 		_, _ = stdin.CloseWithError(err), stdout.CloseWithError(err)
 	}()
 	context.AfterFunc(ctx, func() { _, _ = plans.Close(), reports.Close() })
 	return nil
-}
-
-type firstBytes struct{ text []byte }
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	f.text = append(f.text, p[:min(len(p), 500-len(f.text))]...)
-	return len(p), nil
 }
 
 // try has the guest make the attempts, and notes each outcome.
