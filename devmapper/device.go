@@ -52,11 +52,12 @@ var disks = host.NewKeyed(func(_ *host.View, path string) (disk, error) { return
 
 func readDisk(path string) (disk, error) {
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return disk{}, nil
-	} else if err != nil {
+	case err != nil:
 		return disk{}, err
-	} else if info.Mode().Type() != fs.ModeDevice {
+	case info.Mode().Type() != fs.ModeDevice:
 		return disk{}, fmt.Errorf("%s is not a block device: name the disk by its link in /dev/disk/by-id", path)
 	}
 	f, err := os.Open(path)
@@ -71,12 +72,12 @@ func readDisk(path string) (disk, error) {
 		return found, err
 	}
 	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // the pool writes past the device's own cache
-	mark, magic := make([]byte, markSize), make([]byte, 8)
+	mark := make([]byte, markSize)
 	if _, err := f.ReadAt(mark, 0); err != nil {
 		return found, err
 	}
-	_, err = f.ReadAt(magic, int64(headSize+magicOffset))
-	found.Mark, found.Formatted = string(bytes.TrimRight(mark, "\x00")), isThinMagic(magic)
+	found.Mark = string(bytes.TrimRight(mark, "\x00"))
+	found.Formatted, err = hasSuperblock(path, headSize)
 	return found, err
 }
 

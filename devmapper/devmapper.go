@@ -3,6 +3,7 @@ package devmapper
 
 import (
 	"fmt"
+	"slices"
 
 	"sbx/internal/config"
 	"sbx/internal/engine"
@@ -23,7 +24,10 @@ func Domain(cfg config.Config) modules.Domain {
 	pool := poolResource(cfg.Storage)
 	boot := []engine.Resource{
 		modules.BootUnit(poolUnit, "sbx thin pool", "RequiresMountsFor="+paths.PoolDir+"\nAfter=systemd-udevd.service", BootCommand).Resource(engine.Base),
-		orderingResource("pool.ordering", paths.ContainerdUnit), orderingResource("pool.ordering.docker", paths.DockerUnit),
+	}
+	var removals []engine.Resource
+	for _, o := range orderings {
+		boot, removals = append(boot, o.resource()), append(removals, o.removal())
 	}
 	edits := []modules.Edit{containerdEdit(cfg.Storage), dockerEdit}
 	store := storeResource()
@@ -35,7 +39,7 @@ func Domain(cfg config.Config) modules.Domain {
 			{Program: "thin_check", Package: "thin-provisioning-tools", Needed: func(*host.View) (bool, error) { return cfg.Storage.VolumeGroup != "", nil }},
 		},
 		Edits:     edits,
-		Resources: append([]engine.Resource{udev, pool, store}, boot...),
+		Resources: slices.Concat(removals, []engine.Resource{udev, pool, store}, boot),
 		Services:  []engine.Service{{Unit: poolUnit, Stage: engine.Base}},
 		Risks: []result.Risk{{ID: "risk.lvm_scan",
 			Text: "LVM's own commands, run by hand, scan every block device, guests' disks among them, unless global_filter leaves out the pool's."}},

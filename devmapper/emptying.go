@@ -14,16 +14,16 @@ import (
 	"sbx/modules"
 )
 
-// planEmptying has the daemons let go of all that they keep in the pool, while they can still reach it.
+// planEmptying removes the containers in the pool, and sbx's own images, while Docker can still see them.
 func planEmptying(v *host.View) (*engine.Change, error) {
 	settings, err := modules.Recorded(v, engine.UndoSetting)
 	if err != nil {
 		return nil, err
 	}
 	if len(settings) == 0 { // any devmapper store is then someone else's, unless the record is lost
-		database, err := host.Stats.Get(v, paths.PoolDatabase)
-		if database.Exists {
-			err = fmt.Errorf("containerd has used the pool, and %s does not say what the daemons' configs held before: restore that file", paths.Undo)
+		onPool, err := configuredOnPool(v)
+		if database, _ := host.Stats.Get(v, paths.PoolDatabase); onPool && database.Exists {
+			err = fmt.Errorf("the daemons are on the pool, and %s does not say what their configs held before: restore that file", paths.Undo)
 		}
 		return nil, err
 	}
@@ -49,7 +49,6 @@ func planEmptying(v *host.View) (*engine.Change, error) {
 	containerd, err := docker.Containerd.Get(v)
 	if err == nil && containerd.DevmapperError == "" {
 		change.Differs("containerd's devmapper plugin", "loaded", "")
-		modules.Then(change, func(ctx context.Context) error { return docker.ForgetSnapshots(ctx, snapshotter) })
 	}
 	_, err = modules.Unasked(err)
 	return change.OrNil(), err
@@ -63,7 +62,7 @@ func planContents(v *host.View, change *engine.Change, hidesImages bool) error {
 	var containers []docker.Container
 	for _, c := range listed {
 		containers = append(containers, c.Container)
-		modules.Then(change, func(ctx context.Context) error { return docker.Remove(ctx, c.ID) })
+		modules.Then(change, func(ctx context.Context) error { return docker.RemoveKeepingVolumes(ctx, c.ID) })
 	}
 	if others := len(docker.Strangers(containers)); others > 0 {
 		change.Costs = append(change.Costs, result.Cost{Kind: result.CostErase, Detail: result.Count(others, "container") + " in the pool that sbx did not start"})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -62,20 +61,7 @@ func (f inFiles) requireIntact(v *host.View) error {
 	return err
 }
 
-var formatted = host.NewFact(func(*host.View) (bool, error) {
-	f, err := os.Open(paths.PoolMetadata)
-	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer func() { _ = f.Close() }()
-	var field [8]byte
-	if _, err := f.ReadAt(field[:], magicOffset); err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	return isThinMagic(field[:]), nil
-})
+var formatted = host.NewFact(func(*host.View) (bool, error) { return hasSuperblock(paths.PoolMetadata, 0) })
 
 func isLoopOn(v *host.View, number, path string) (bool, error) {
 	backing, err := host.Files.Get(v, "/sys/dev/block/"+number+"/loop/backing_file")

@@ -2,6 +2,7 @@ package devmapper
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -32,6 +33,7 @@ type volumeGroup struct {
 	Size     config.Size
 	Zeroes   bool
 	WhenFull string
+	Tenants  string // the volumes that LVM has made in it
 }
 
 var groups = host.NewKeyed(func(v *host.View, name string) (volumeGroup, error) { return readGroup(v.Context(), name) })
@@ -42,7 +44,7 @@ func readGroup(ctx context.Context, name string) (group volumeGroup, err error) 
 	if err != nil {
 		return group, fmt.Errorf("the volume group %s cannot be read: make it with vgcreate, or write its name as vgs lists it: %w", name, err)
 	}
-	volumes, err := host.Run(ctx, "lvs", append(report, "lv_name,segtype,lv_size,zero,lv_when_full")...)
+	volumes, err := host.Run(ctx, "lvs", append(report, "lv_name,segtype,lv_size,zero,lv_when_full,pool_lv")...)
 	if err != nil {
 		return group, err
 	}
@@ -59,11 +61,24 @@ func parseGroup(free, volumes string) (group volumeGroup, err error) {
 	}
 	group.Free = size(free)
 	for line := range strings.Lines(volumes) {
-		if columns := strings.Split(strings.TrimSpace(line), ","); len(columns) == 5 && columns[0] == paths.PoolVolume {
+		if columns := strings.Split(strings.TrimSpace(line), ","); len(columns) == 6 && columns[0] == paths.PoolVolume {
 			group.Type, group.Size, group.Zeroes, group.WhenFull = columns[1], size(columns[2]), columns[3] == "zero", columns[4]
+		} else if columns[len(columns)-1] == paths.PoolVolume {
+			group.Tenants = strings.TrimSpace(group.Tenants + " " + columns[0])
 		}
 	}
 	return group, err
+}
+
+// requireNoTenants keeps lvremove from taking other people's volumes with the pool. A group that cannot be read is left to release.
+func requireNoTenants(v *host.View, name string) error {
+	if name == "" {
+		return nil
+	}
+	if group, _ := groups.Get(v, name); group.Tenants != "" {
+		return fmt.Errorf("the pool in %s holds LVM volumes that sbx did not make, and that would go with it: move or remove %s", name, group.Tenants)
+	}
+	return nil
 }
 
 // FreeInGroup is the room that a volume group has for a new pool.
@@ -74,8 +89,9 @@ func FreeInGroup(v *host.View, name string) (config.Size, error) {
 
 // plan asks LVM only once the live table is found wanting. A pool that others have enlarged is left so.
 func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, error) {
-	if g.recorded.Size > g.want.Size {
-		return nil, errShrinks(g.recorded.Size, g.want.Size)
+	// The record is written first, so it may hold a size that LVM then refused.
+	if current := min(g.recorded.Size, live.size()); current > g.want.Size {
+		return nil, errShrinks(current, g.want.Size)
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
 		return site{VolumeGroup: g.want.VolumeGroup, Size: g.want.Size}.record()
@@ -98,6 +114,9 @@ func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, err
 	group, err := groups.Get(v, g.want.VolumeGroup)
 	if err != nil {
 		return nil, err
+	}
+	if used && live.Type == "" {
+		modules.Then(change, g.bringUp)
 	}
 	commands, err := g.commands(change, group, used)
 	for _, command := range commands {
@@ -125,9 +144,9 @@ func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (
 		change.Differs(g.volume(), "", "a thin pool of "+g.want.Size.String())
 		commands = append(commands, []string{"lvcreate", "--yes", "--type", "thin-pool", "--name", paths.PoolVolume, "--size", bytes(g.want.Size),
 			"--poolmetadatasize", bytes(metadataFor(g.want.Size)), "--chunksize", bytes(blockSize),
-			"--zero", "y", "--errorwhenfull", "y", "--discards", "passdown", g.want.VolumeGroup})
+			"--zero", "y", "--errorwhenfull", "y", "--discards", "passdown", "--setautoactivation", "n", g.want.VolumeGroup})
 	default:
-		commands = append(commands, g.activation())
+		commands = append(commands, []string{"lvchange", "--activate", "y", g.volume()})
 		if !group.Zeroes {
 			commands = append(commands, []string{"lvchange", "--zero", "y", g.volume()})
 		}
@@ -145,14 +164,21 @@ func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (
 	return commands, nil
 }
 
-func (g inGroup) activation() []string { return []string{"lvchange", "--activate", "y", g.volume()} }
-
+// bringUp looks at the metadata alone first. LVM would have a blank one formatted, and so is not left to activate the pool at boot.
 func (g inGroup) bringUp(ctx context.Context) error {
-	command := g.activation()
-	if _, err := host.Run(ctx, command[0], command[1:]...); err != nil {
+	const metadata = "_tmeta"
+	if _, err := host.Run(ctx, "lvchange", "--yes", "--activate", "y", g.volume()+metadata); err != nil {
 		return fmt.Errorf("%w: %w\n%w", errNotYet, errPoolLost(g), err)
 	}
-	return nil
+	intact, unreadable := hasSuperblock("/dev/mapper/"+poolName(g.want)+metadata, 0)
+	if _, err := host.Run(ctx, "lvchange", "--activate", "n", g.volume()+metadata); err != nil || unreadable != nil {
+		return errors.Join(unreadable, err)
+	}
+	if !intact {
+		return errPoolLost(g)
+	}
+	_, err := host.Run(ctx, "lvchange", "--activate", "y", g.volume())
+	return err
 }
 
 // release has nothing to give back to a group that is gone.

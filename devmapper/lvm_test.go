@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/internal/engine"
 	"sbx/internal/host"
 )
 
-const lvsOutput = "root,linear,8388608,,\n  sbxpool,thin-pool,10737418240,zero,error"
+const lvsOutput = "root,linear,8388608,,,\n  sbxpool,thin-pool,10737418240,zero,error,"
 
 func TestVolumeGroupDecisions(t *testing.T) {
 	type state struct {
@@ -24,22 +25,23 @@ func TestVolumeGroupDecisions(t *testing.T) {
 		alter func(*state)
 		want  string
 	}{
-		"converged":          {func(*state) {}, ""},
-		"enlarged by others": {func(s *state) { s.live.Sectors *= 2 }, ""},
-		"fresh":              {nothingYet, "state; vg/sbxpool"},
-		"no room":            {func(s *state) { nothingYet(s); s.group.Free = poolSize }, "error: lower storage.size"},
-		"their volume":       {func(s *state) { nothingYet(s); s.group.Type = "linear" }, "error: sbx did not make it"},
-		"made by half":       {func(s *state) { s.group.Type, s.live, s.used = "linear", target{}, false }, "state; vg/sbxpool"},
-		"grows":              {func(s *state) { s.want.Size += config.GiB }, "size"},
-		"grows too far":      {func(s *state) { s.want.Size *= 9 }, "error: lower storage.size"},
-		"shrinks":            {func(s *state) { s.want.Size /= 2 }, "error: cannot shrink"},
-		"zeroing off":        {func(s *state) { s.live.Params += " skip_block_zeroing" }, "options"},
-		"queues":             {func(s *state) { s.live.Params = "254:0 254:1 128 0 0" }, "options"},
-		"removed":            {func(s *state) { s.group.Type, s.live = "", target{} }, "error: never formats"},
-		"shared with LVM":    {func(s *state) { s.live.Type = "linear" }, "error: volumes of its own"},
+		"converged":            {func(*state) {}, ""},
+		"enlarged by others":   {func(s *state) { s.live.Sectors *= 2 }, ""},
+		"fresh":                {nothingYet, "state; vg/sbxpool"},
+		"no room":              {func(s *state) { nothingYet(s); s.group.Free = poolSize }, "error: lower storage.size"},
+		"their volume":         {func(s *state) { nothingYet(s); s.group.Type = "linear" }, "error: sbx did not make it"},
+		"made by half":         {func(s *state) { s.group.Type, s.live, s.used = "linear", target{}, false }, "state; vg/sbxpool"},
+		"grows":                {func(s *state) { s.want.Size += config.GiB }, "size"},
+		"grows too far":        {func(s *state) { s.want.Size *= 9 }, "error: lower storage.size"},
+		"shrinks":              {func(s *state) { s.want.Size /= 2 }, "error: cannot shrink"},
+		"a growth that failed": {func(s *state) { s.recorded.Size *= 9 }, ""},
+		"zeroing off":          {func(s *state) { s.live.Params += " skip_block_zeroing" }, "options"},
+		"queues":               {func(s *state) { s.live.Params = "254:0 254:1 128 0 0" }, "options"},
+		"removed":              {func(s *state) { s.group.Type, s.live = "", target{} }, "error: never formats"},
+		"shared with LVM":      {func(s *state) { s.live.Type = "linear" }, "error: volumes of its own"},
 	} {
 		group, err := parseGroup("2147483648", lvsOutput)
-		if err != nil || group != (volumeGroup{2 * config.GiB, "thin-pool", poolSize, true, "error"}) {
+		if err != nil || group != (volumeGroup{2 * config.GiB, "thin-pool", poolSize, true, "error", ""}) {
 			t.Fatal(group, err)
 		}
 		s := state{
@@ -51,6 +53,17 @@ func TestVolumeGroupDecisions(t *testing.T) {
 		groups.Seed(v, "vg", s.group, nil)
 		expectPlan(t, name, planOn(s.inGroup, s.live, s.used), v, c.want)
 	}
+}
+
+func TestAPoolWithOtherPeoplesVolumesIsNotRemoved(t *testing.T) {
+	v := host.SeededView()
+	group, err := parseGroup("0", lvsOutput+"\n  theirs,thin,8388608,,,sbxpool")
+	groups.Seed(v, "vg", group, err)
+	recordedSite.Seed(v, site{VolumeGroup: "vg"}, nil)
+	for _, path := range poolFiles {
+		host.Stats.Seed(v, path, host.Stat{Exists: true}, nil)
+	}
+	expectPlan(t, "destroy", engine.Resource{Plan: planNoPool}, v, "error: move or remove theirs")
 }
 
 func FuzzOnlyThePoolsOwnLineDescribesIt(f *testing.F) {

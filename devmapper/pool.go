@@ -5,11 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -96,10 +98,22 @@ func metadataFor(size config.Size) config.Size {
 	return min(max(size/512, 64*config.MiB), 15*config.GiB) / config.MiB * config.MiB
 }
 
-// A superblock has its magic number here. Given a blank one, the kernel would format a new pool.
-const magicOffset = 32
-
-func isThinMagic(field []byte) bool { return binary.LittleEndian.Uint64(field) == 27022010 }
+// hasSuperblock reads the metadata's magic number. Given a blank superblock, the kernel would format a new pool.
+func hasSuperblock(path string, start config.Size) (bool, error) {
+	const magicOffset, magic = 32, 27022010
+	f, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer func() { _ = f.Close() }()
+	var field [8]byte
+	if _, err := f.ReadAt(field[:], int64(start+magicOffset)); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return binary.LittleEndian.Uint64(field[:]) == magic, nil
+}
 
 func poolResource(want config.Storage) engine.Resource {
 	return engine.Resource{ID: "pool", Stage: engine.Base, Teardown: planNoPool, Plan: func(v *host.View) (*engine.Change, error) {
@@ -193,9 +207,21 @@ func planNoPool(v *host.View) (*engine.Change, error) {
 		return nil, err
 	}
 	where := groundOf(recorded.storage(), recorded)
-	change := &engine.Change{Action: result.Delete, Apply: func(ctx context.Context) error {
+	if err := requireNoTenants(v, recorded.VolumeGroup); err != nil {
+		return nil, err
+	}
+	change := &engine.Change{Action: result.Delete}
+	database, err := host.Stats.Get(v, paths.PoolDatabase)
+	if err != nil {
+		return nil, err
+	}
+	if database.Exists {
+		modules.Then(change, func(ctx context.Context) error { return docker.ForgetSnapshots(ctx, snapshotter) })
+	}
+	modules.Then(change, func(ctx context.Context) error {
+		host.SyncAll() // no power cut may bring back a config that needs the pool
 		return unload(ctx, func(name string) bool { return strings.HasPrefix(name, poolName(recorded.storage())+"-snap-") })
-	}}
+	})
 	change.Differs("pool", where.String(), "")
 	modules.Then(change, where.release)
 	modules.Then(change, files.Apply)

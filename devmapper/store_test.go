@@ -106,6 +106,6 @@ func TestTheOrderingCountsOnlyOnceSystemdHasLoadedIt(t *testing.T) {
 		content := modules.Header + "[Unit]\nRequires=sbx-pool.service\nAfter=sbx-pool.service\n"
 		host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(content), Mode: 0o644, UID: os.Geteuid()}, nil)
 		host.Units.Seed(v, paths.ContainerdUnit, host.Unit{LoadState: "loaded", DropIns: loaded}, nil)
-		expectPlan(t, "drop-in", orderingResource("", paths.ContainerdUnit), v, want)
+		expectPlan(t, "drop-in", orderings[0].resource(), v, want)
 	}
 }

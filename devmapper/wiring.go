@@ -13,39 +13,45 @@ import (
 	"sbx/modules"
 )
 
-// orderingResource keeps a daemon from starting without the pool. Either would, and then fail each container in words of its own.
-func orderingResource(id, unit string) engine.Resource {
-	dropIn := modules.File{
-		Path:    filepath.Join(paths.Units, unit+".d", "sbx.conf"),
-		Content: modules.Header + "[Unit]\nRequires=" + poolUnit + "\nAfter=" + poolUnit + "\n",
-	}
-	// alsoLoaded adds to what is to be done on disk whether systemd has the drop-in.
-	alsoLoaded := func(onDisk func(*host.View) (*engine.Change, error), want bool) func(*host.View) (*engine.Change, error) {
-		return func(v *host.View) (*engine.Change, error) {
-			change, err := onDisk(v)
+// ordering keeps a daemon from starting without the pool. Either would, and then fail each container in words of its own.
+type ordering struct{ id, unit string }
+
+var orderings = []ordering{{"pool.ordering", paths.ContainerdUnit}, {"pool.ordering.docker", paths.DockerUnit}}
+
+func (o ordering) path() string { return filepath.Join(paths.Units, o.unit+".d", "sbx.conf") }
+
+func (o ordering) resource() engine.Resource {
+	dropIn := modules.File{Path: o.path(), Content: modules.Header + "[Unit]\nRequires=" + poolUnit + "\nAfter=" + poolUnit + "\n"}
+	return engine.Resource{ID: o.id, Stage: engine.Base, Plan: o.andInSystemd(dropIn.Plan, "loaded")}
+}
+
+// removal is of a later stage, since the daemons have to start on their old store even if the pool is lost.
+func (o ordering) removal() engine.Resource {
+	return engine.Resource{ID: o.id + ".removal", Stage: engine.Daemons, Teardown: o.andInSystemd(modules.Deleted(o.path()), "not loaded")}
+}
+
+func (o ordering) andInSystemd(onDisk func(*host.View) (*engine.Change, error), want string) func(*host.View) (*engine.Change, error) {
+	return func(v *host.View) (*engine.Change, error) {
+		change, err := onDisk(v)
+		if err != nil {
+			return nil, err
+		}
+		if change == nil {
+			change = &engine.Change{Action: result.Update}
+			daemon, err := host.Units.Get(v, o.unit)
 			if err != nil {
 				return nil, err
 			}
-			if change == nil {
-				change = &engine.Change{Action: result.Update}
-				daemon, err := host.Units.Get(v, unit)
-				if err != nil {
-					return nil, err
+			if state := "not loaded"; daemon.LoadState == "loaded" {
+				if slices.Contains(daemon.DropIns, o.path()) {
+					state = "loaded"
 				}
-				if daemon.LoadState == "loaded" {
-					words := map[bool]string{true: "loaded", false: "not loaded"}
-					change.Differs(dropIn.Path+" in systemd", words[slices.Contains(daemon.DropIns, dropIn.Path)], words[want])
-				}
+				change.Differs(o.path()+" in systemd", state, want)
 			}
-			if change.Reload = want; !want { // at once, or the stop of the pool's unit would take the daemon with it
-				modules.Then(change, func(ctx context.Context) error {
-					return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Reload(ctx) })
-				})
-			}
-			return change.OrNil(), nil
 		}
+		change.Reload = true
+		return change.OrNil(), nil
 	}
-	return engine.Resource{ID: id, Stage: engine.Base, Plan: alsoLoaded(dropIn.Plan, true), Teardown: alsoLoaded(modules.Deleted(dropIn.Path), false)}
 }
 
 // A guest writes what it likes to its disk, and so to the pool's file: nothing on the host may parse either.

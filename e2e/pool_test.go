@@ -57,6 +57,12 @@ func poolInFiles(t *testing.T) {
 	contains(t, sh(t, "journalctl -b -u sbx-pool; systemctl is-active docker containerd || true"), "is missing or blank", "never formats", "inactive\ninactive")
 	refuses(t, applyQuickly, "never formats")
 	equal(t, "what the container had written", sh(t, "test ! -e /var/lib/sbx/pool/metadata; mv /root/metadata /var/lib/sbx/pool/; "+applyQuickly+" >&2; docker start -a keeper"), "run\nrun")
+
+	// With the pool gone for good, the way out that the message names has to work, and the image with it.
+	sh(t, "systemctl stop docker.socket docker containerd sbx-pool; dmsetup remove_all; losetup -D; rm /var/lib/sbx/pool/data")
+	refuses(t, applyQuickly, "run sbx destroy")
+	withStorage(t, "size = \"2GiB\"")
+	equal(t, "a container of the old image", sh(t, destroyAll+" >&2; "+applyOnPool+" >&2; docker run --rm box /busybox echo ran"), "ran")
 }
 
 func poolOnDevice(t *testing.T) {
@@ -81,10 +87,12 @@ func poolOnDevice(t *testing.T) {
 	equal(t, "the disk needs erasing again", regexp.MustCompile("erase").MatchString(sh(t, "sbx plan")), false)
 }
 
-// launches is for a pool of another name, or under other devices, which a guest's disk has to pass the audit on.
+// launches has the host judge a real guest's disk, on a pool of another name or over other devices.
 func launches(t *testing.T) {
 	t.Helper()
-	contains(t, sh(t, "sbx verify"), "Verdict: PASS")
+	if !machine.Kata.StandIn {
+		contains(t, sh(t, "sbx verify"), "Verdict: PASS")
+	}
 }
 
 func poolInGroup(t *testing.T) {
@@ -110,6 +118,13 @@ func poolInGroup(t *testing.T) {
 	launches(t)
 	group("4GiB")
 	refuses(t, "sbx plan", "cannot shrink")
+
+	group("5GiB")
+	sh(t, "systemctl stop docker.socket docker containerd sbx-pool; dmsetup ls | grep -o '^[^[:space:]]*-snap-[0-9]*' | xargs -r dmsetup remove; dmsetup remove lab--vg-sbxpool; "+
+		"dd if=/dev/zero of=/dev/mapper/lab--vg-sbxpool_tmeta bs=4k count=1 conv=fsync; lvchange -an lab-vg")
+	exits(t, 1, "systemctl start docker")
+	contains(t, sh(t, "journalctl -b -u sbx-pool"), "lab-vg is missing or blank")
+	refuses(t, applyQuickly, "never formats")
 	sh(t, destroyAll)
 	sameState(t, before)
 }

@@ -51,11 +51,12 @@ func configShapes(t *testing.T) {
 			applied := sh(t, applyQuickly+" --accept interrupt,hide; sbx audit")
 			equal(t, "their secret is in a plan or a record", strings.Contains(out.Stdout+applied+sh(t, "cat /var/lib/sbx/*.json"), secret), false)
 			equal(t, "their container and image on the pool", sh(t, "docker ps -aq; docker images -q old; pgrep -f 'busybox slee[p]' || true"), "")
-			equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run --name later new /busybox echo ran"), "ran")
+			equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run -v /data --name later new /busybox echo ran"), "ran")
 
 			refuses(t, "sbx destroy --auto-approve", "1 container in the pool", "--accept hide --accept erase")
 			sh(t, destroyAll)
 			equal(t, "their container and image afterwards", sh(t, "docker ps -a --format '{{.Names}} {{.Image}}'; docker rm -f theirs >/dev/null"), "theirs old")
+			equal(t, "the volume of the container that went", len(strings.Fields(sh(t, "docker volume prune -f | grep -xE '[0-9a-f]{64}'"))), 1)
 			sameState(t, before)
 		})
 	}

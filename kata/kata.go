@@ -16,6 +16,9 @@ import (
 // BootCommand is the internal command that protects the guest's kernel and image at boot.
 const BootCommand = "protect-guest"
 
+// ReleaseControl holds the installed release to the pin.
+const ReleaseControl = "kata.release"
+
 // ContainerdControl warns of a containerd older than Kata asks for.
 const ContainerdControl = "kata.containerd"
 
@@ -36,7 +39,7 @@ func Domain(cfg config.Config) modules.Domain {
 		Services:  []engine.Service{{Unit: protectUnit, Stage: engine.Base}},
 		Risks:     risks,
 		Controls: append([]modules.Control{
-			{ID: "kata.release", Expected: "each installed file matches the pinned release, and only root can write it",
+			{ID: ReleaseControl, Expected: "each installed file matches the pinned release, and only root can write it",
 				Reason: "The shim and the jailer run as root, and every guest boots from the same kernel and image.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("Kata "+r.Version+", unaltered", installed)},
 			{ID: "kata.version", Expected: "a Kata whose Firecracker is still supported (4.3 or later)",

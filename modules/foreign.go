@@ -54,11 +54,21 @@ func Merge(edits ...Edit) []engine.Resource {
 	for _, edit := range edits {
 		if file := edit.File; !slices.Contains(seen, file) {
 			seen = append(seen, file)
-			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons, Teardown: file.planGivingBack,
-				Plan: func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
+			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons,
+				Teardown: func(v *host.View) (*engine.Change, error) { return file.planGivingBack(v, edits) },
+				Plan:     func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
 		}
 	}
 	return resources
+}
+
+func (f *ForeignFile) wanted(doc Document, edits []Edit) (settings []Setting) {
+	for _, edit := range edits {
+		if edit.File == f {
+			settings = append(settings, edit.Settings(doc)...)
+		}
+	}
+	return settings
 }
 
 func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
@@ -68,15 +78,10 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	}
 	change := &engine.Change{Action: result.Update, Restarts: f.Restarts}
 	var differing []Setting
-	for _, edit := range edits {
-		if edit.File != f {
-			continue
-		}
-		for _, setting := range edit.Settings(doc) {
-			if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
-				differing = append(differing, setting)
-				change.Undo = append(change.Undo, f.undoSetting(doc, setting)...)
-			}
+	for _, setting := range f.wanted(doc, edits) {
+		if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
+			differing = append(differing, setting)
+			change.Undo = append(change.Undo, f.undoSetting(doc, setting)...)
 		}
 	}
 	if len(differing) == 0 {

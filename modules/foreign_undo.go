@@ -14,7 +14,7 @@ import (
 const emptyTable = "{}"
 
 // planGivingBack takes sbx's settings out of the file, and keeps all that others have written since.
-func (f *ForeignFile) planGivingBack(v *host.View) (*engine.Change, error) {
+func (f *ForeignFile) planGivingBack(v *host.View, edits []Edit) (*engine.Change, error) {
 	settings, err := Recorded(v, engine.UndoSetting)
 	if settings = slices.DeleteFunc(settings, func(u engine.Undo) bool { return u.Path != f.Path }); err != nil || len(settings) == 0 {
 		return nil, err
@@ -32,6 +32,11 @@ func (f *ForeignFile) planGivingBack(v *host.View) (*engine.Change, error) {
 		isTable := slices.ContainsFunc(settings, func(u engine.Undo) bool {
 			return len(u.Key) > len(entry.Key) && slices.Equal(u.Key[:len(entry.Key)], entry.Key)
 		})
+		for _, setting := range f.wanted(before, edits) {
+			if slices.Equal(setting.Key, entry.Key) { // the record may not say what sbx wrote
+				entry.Wrote = append(entry.Wrote, setting.Value)
+			}
+		}
 		if doc, err = f.giveBack(doc, entry, isTable); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Path, err)
 		}

@@ -141,14 +141,15 @@ func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
 	}
 }
 
-func TestARecordWithNoSpellingsIsUndoneByValue(t *testing.T) {
+func TestARecordWithNoSpellingsIsUndoneByValueAndStillSparesLaterEdits(t *testing.T) {
 	l := lifeOf(TOML, "[plugins.'io.devmapper']\npool_name = ''\n", poolSettings...)
 	_, err := l.step(l.resource.Plan)
 	must(t, err)
 	for i := range l.record {
 		l.record[i].Spelling, l.record[i].Wrote = "", nil
 	}
-	if _, err := l.step(l.resource.Teardown); err != nil || l.text != "[plugins.'io.devmapper']\npool_name = \"\"\n" {
+	l.text = strings.Replace(l.text, "true", "false", 1)
+	if _, err := l.step(l.resource.Teardown); err != nil || l.text != "[plugins.'io.devmapper']\npool_name = \"\"\ndiscard_blocks = false\n" {
 		t.Errorf("got %q, %v", l.text, err)
 	}
 }

@@ -104,7 +104,7 @@ func (p Pin) planRelease(v *host.View) (*engine.Change, error) {
 	change := &engine.Change{Action: result.Update}
 	for _, hold := range holds {
 		if slices.Contains(p.Packages, hold.Path) {
-			change.Differs("upgrades of "+hold.Path, "held", "allowed")
+			change.Differs("upgrades of "+hold.Path, "held", "allowed; it stays at its present version")
 			change.Undone = append(change.Undone, hold)
 			Then(change, mark("unhold", hold.Path))
 		}

@@ -27,6 +27,10 @@ func watchForDrift(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	if !isInstalledBinary() { // the apply that this waited for has replaced it, and it would take that for drift
+		log.Print("sbx was upgraded meanwhile, so the audit is left to the next time")
+		return nil
+	}
 	host.DistrustStoredDigests()
 	failed, weakened, err := auditApplied(ctx)
 	if err == nil && len(weakened) > 0 {

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
 	"sbx/internal/verify"
+	"sbx/kata"
 )
 
 // Audit is step one alone.
@@ -92,7 +93,8 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (repo
 		return report, nil, errInterrupted
 	}
 	w.Judged(probes)
-	if escapeFailure == nil { // this Kata boots, so there is no more call to return from it
+	// Once the pinned Kata has booted a guest, there is no more call to return from it.
+	if escapeFailure == nil && slices.ContainsFunc(results, func(r result.Result) bool { return r.ID == kata.ReleaseControl && r.Status == result.Pass }) {
 		unreadable = errors.Join(unreadable, host.Remove(paths.Fallback))
 	}
 	results = append(results, probes...)

@@ -146,8 +146,13 @@ func Inspect(ctx context.Context, id string) (Details, error) {
 }
 
 // Remove kills and deletes a container with its disk, if it is there.
-func Remove(ctx context.Context, id string) error {
-	_, err := api().ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+func Remove(ctx context.Context, id string) error { return remove(ctx, id, true) }
+
+// RemoveKeepingVolumes is Remove for someone else's container, whose data may be in a volume with no name.
+func RemoveKeepingVolumes(ctx context.Context, id string) error { return remove(ctx, id, false) }
+
+func remove(ctx context.Context, id string, volumes bool) error {
+	_, err := api().ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: volumes})
 	if errdefs.IsNotFound(err) {
 		return nil
 	}

@@ -7,17 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 
+	content "github.com/containerd/containerd/api/services/content/v1"
+	leases "github.com/containerd/containerd/api/services/leases/v1"
 	namespaces "github.com/containerd/containerd/api/services/namespaces/v1"
-	snapshots "github.com/containerd/containerd/api/services/snapshots/v1"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 )
 
-// ForgetSnapshots has containerd drop all that it has unpacked with one snapshotter. The images stay, and are unpacked again on use.
-// A record that outlived its pool would make each later use of that layer fail.
+// ForgetSnapshots has containerd drop its records of all that it has unpacked with one snapshotter, which need not be loaded.
+// The images stay, and are unpacked again on use. A record that outlived its pool would make each later use of that layer fail.
+//
+// It takes away what refers to them, and has them collected: containerd refuses to remove one whose child was ever collected.
 func ForgetSnapshots(ctx context.Context, snapshotter string) error {
 	conn, err := dialContainerd()
 	if err != nil {
@@ -27,43 +29,60 @@ func ForgetSnapshots(ctx context.Context, snapshotter string) error {
 	all, err := namespaces.NewNamespacesClient(conn).List(ctx, &namespaces.ListNamespacesRequest{})
 	for _, namespace := range all.GetNamespaces() {
 		within := metadata.AppendToOutgoingContext(ctx, "containerd-namespace", namespace.GetName())
-		err = errors.Join(err, forgetSnapshots(within, snapshots.NewSnapshotsClient(conn), snapshotter))
+		err = errors.Join(err, unlabel(within, content.NewContentClient(conn), snapshotter), unlease(within, leases.NewLeasesClient(conn), snapshotter))
 	}
 	if err != nil {
-		return fmt.Errorf("remove containerd's %s snapshots: %w", snapshotter, err)
+		return fmt.Errorf("have containerd forget its %s snapshots: %w", snapshotter, err)
 	}
 	return nil
 }
 
-func forgetSnapshots(ctx context.Context, service snapshots.SnapshotsClient, snapshotter string) error {
-	stream, err := service.List(ctx, &snapshots.ListSnapshotsRequest{Snapshotter: snapshotter})
+func unlabel(ctx context.Context, store content.ContentClient, snapshotter string) error {
+	stream, err := store.List(ctx, &content.ListContentRequest{})
 	if err != nil {
 		return err
 	}
-	var names []string
-	parents := map[string]string{}
-	for {
-		page, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+	var updates []*content.UpdateRequest
+	for page, err := stream.Recv(); !errors.Is(err, io.EOF); page, err = stream.Recv() {
+		if err != nil {
 			return err
 		}
-		for _, info := range page.GetInfo() {
-			names, parents[info.GetName()] = append(names, info.GetName()), info.GetParent()
+		for _, blob := range page.GetInfo() {
+			for label := range blob.GetLabels() {
+				if strings.HasPrefix(label+"/", "containerd.io/gc.ref.snapshot."+snapshotter+"/") {
+					updates = append(updates, &content.UpdateRequest{Info: &content.Info{Digest: blob.GetDigest()}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"labels." + label}}})
+				}
+			}
 		}
 	}
-	depth := func(name string) (n int) {
-		for ; name != ""; name = parents[name] {
-			n++
-		}
-		return n
-	}
-	slices.SortFunc(names, func(a, b string) int { return depth(b) - depth(a) }) // children first
-	for _, name := range names {
-		if _, err := service.Remove(ctx, &snapshots.RemoveSnapshotRequest{Snapshotter: snapshotter, Key: name}); err != nil && status.Code(err) != codes.NotFound {
+	for _, update := range updates {
+		if _, err := store.Update(ctx, update); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// unlease ends with a collection, which only the removal of a lease can wait for.
+func unlease(ctx context.Context, service leases.LeasesClient, snapshotter string) error {
+	all, err := service.List(ctx, &leases.ListRequest{})
+	if err != nil {
+		return err
+	}
+	for _, lease := range all.GetLeases() {
+		held, err := service.ListResources(ctx, &leases.ListResourcesRequest{ID: lease.GetID()})
+		for _, resource := range held.GetResources() {
+			if err == nil && resource.GetType() == "snapshots/"+snapshotter {
+				_, err = service.DeleteResource(ctx, &leases.DeleteResourceRequest{ID: lease.GetID(), Resource: resource})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	empty, err := service.Create(ctx, &leases.CreateRequest{})
+	if err == nil {
+		_, err = service.Delete(ctx, &leases.DeleteRequest{ID: empty.GetLease().GetID(), Sync: true})
+	}
+	return err
 }

@@ -74,13 +74,13 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 		return nil, err
 	}
 	a.announce(resource.ID, change.Action)
+	if err := a.beginTrial(v, change); err != nil {
+		return nil, err
+	}
 	if err := recordUndo(v, a.UndoPath, change.Undo); err != nil {
 		return nil, err
 	}
 	if err := a.oweRestarts(v, change.Restarts); err != nil {
-		return nil, err
-	}
-	if err := a.beginTrial(v, change); err != nil {
 		return nil, err
 	}
 	if change.Apply != nil {
@@ -88,7 +88,10 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 			return nil, err
 		}
 	}
-	return change, forgetUndo(a.UndoPath, change.Undone)
+	if len(change.Undone) == 0 {
+		return change, nil
+	}
+	return change, forgetUndo(a.UndoPath, func(u Undo) bool { return slices.ContainsFunc(change.Undone, u.sameThing) })
 }
 
 func (a *application) checkCosts(id string, costs []result.Cost) error {

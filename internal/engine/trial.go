@@ -20,6 +20,8 @@ type Trial struct {
 	Before  []byte   `json:"before"`
 	After   []byte   `json:"after"`
 	Units   []string `json:"units"`
+	// First marks sbx's first edit of the file. Once that is taken back, the undo record has nothing true to say of it.
+	First bool `json:"first,omitempty"`
 }
 
 // trialsFormat is on disk, since the run that makes the restart may not be the one that made the edit.
@@ -33,11 +35,15 @@ func (a *application) beginTrial(v *host.View, change *Change) error {
 	if err != nil {
 		return err
 	}
+	record, _, err := UndoFormat.Read(v, a.UndoPath)
+	if err != nil {
+		return err
+	}
 	trial := *change.Trial
-	trial.Units = change.Restarts
+	trial.Units, trial.First = change.Restarts, !slices.ContainsFunc(record, func(u Undo) bool { return u.Path == trial.Path })
 	if i := slices.IndexFunc(trials, func(t Trial) bool { return t.Path == trial.Path }); i >= 0 {
-		if bytes.Equal(trials[i].After, trial.Before) { // no service has started on that one either
-			trial.Existed, trial.Before = trials[i].Existed, trials[i].Before
+		if bytes.Equal(trials[i].After, trial.Before) || bytes.Equal(trials[i].Before, trial.Before) { // no service has started on that one either
+			trial.Existed, trial.Before, trial.First = trials[i].Existed, trials[i].Before, trials[i].First
 		}
 		trials = slices.Delete(trials, i, i+1)
 	}
@@ -108,10 +114,14 @@ func (a *application) takeBack(ctx context.Context, stage Stage, trials []Trial)
 		case err != nil || current.Exists == trial.Existed && bytes.Equal(current.Data, trial.Before):
 		case !bytes.Equal(current.Data, trial.After):
 			edited = fmt.Errorf("%s was left as it is, since someone else has edited it too", trial.Path)
+			continue
 		case trial.Existed:
 			err = host.Rewrite(trial.Path, trial.Before, current)
 		default:
 			err = host.Remove(trial.Path)
+		}
+		if err == nil && trial.First {
+			err = forgetUndo(a.UndoPath, func(u Undo) bool { return u.Path == trial.Path })
 		}
 		if err != nil {
 			return err

@@ -27,6 +27,7 @@ func editing(t *testing.T, onEdit func(*world) error) (w *world, content func() 
 	}
 	w.Resources = []Resource{{ID: "config", Stage: Daemons, Plan: func(*host.View) (*Change, error) {
 		change := &Change{Restarts: []string{daemon}, Trial: &Trial{Path: w.configPath(), Existed: true, Before: []byte(content()), After: []byte("ours")}}
+		change.Undo = []Undo{{Kind: UndoSetting, Path: w.configPath()}}
 		change.Differs("content", content(), "ours")
 		change.Apply = func(context.Context) error {
 			return w.effect("edit", func() { _ = os.WriteFile(w.configPath(), []byte("ours"), 0o600) })
@@ -57,6 +58,9 @@ func TestAnEditThatStopsTheDaemonIsTakenBack(t *testing.T) {
 		err := w.apply()
 		if err == nil || !strings.Contains(err.Error(), "the daemon's log") || !strings.Contains(err.Error(), "up again") || content() != "theirs" || w.invocation != 1 {
 			t.Errorf("%s: %v; the file holds %q after %d restarts", name, err, content(), w.invocation)
+		}
+		if record, _, err := UndoFormat.ReadNow(w.UndoPath); len(record) > 0 || err != nil {
+			t.Errorf("%s: the undo record still has %+v, %v", name, record, err)
 		}
 	}
 }

@@ -71,13 +71,10 @@ func recordUndo(v *host.View, path string, entries []Undo) error {
 	return UndoFormat.Write(path, record)
 }
 
-func forgetUndo(path string, entries []Undo) error {
-	if len(entries) == 0 {
-		return nil
-	}
+func forgetUndo(path string, undone func(Undo) bool) error {
 	record, _, err := UndoFormat.ReadNow(path)
 	if err != nil {
 		return err
 	}
-	return UndoFormat.Write(path, slices.DeleteFunc(record, func(u Undo) bool { return slices.ContainsFunc(entries, u.sameThing) }))
+	return UndoFormat.Write(path, slices.DeleteFunc(record, undone))
 }

@@ -131,7 +131,10 @@ func (h *Host) firstBoot(ctx context.Context, disk base, way accelerator, durabl
 	if err != nil {
 		return errors.Join(err, h.disks.discard())
 	}
-	h.onClose(func() error { return errors.Join(h.machine.powerOff(), h.disks.discard()) })
+	h.onClose(func() error {
+		h.machine.powerOff()
+		return h.disks.discard()
+	})
 	return nil
 }
 
@@ -144,14 +147,16 @@ func (h *Host) boot(ctx context.Context) error {
 	ctx, cancel := machine.whileRunning(ctx)
 	defer cancel()
 	if err := h.awaitBoot(ctx, "", h.way.patience); err != nil {
-		return errors.Join(err, machine.powerOff())
+		machine.powerOff()
+		return err
 	}
 	return nil
 }
 
 // CutPower kills the machine, so that all it has not flushed is lost, and boots it again.
 func (h *Host) CutPower(ctx context.Context) error {
-	return errors.Join(h.machine.powerOff(), h.boot(ctx))
+	h.machine.powerOff()
+	return h.boot(ctx)
 }
 
 func (h *Host) onClose(step func() error) { h.undo = append(h.undo, step) }

@@ -95,10 +95,9 @@ func powerOn(d disks, way accelerator) (*machine, error) {
 	return &machine{kill, running}, nil
 }
 
-func (m *machine) powerOff() error {
+func (m *machine) powerOff() {
 	m.kill()
 	<-m.running.Done()
-	return nil
 }
 
 // whileRunning returns a context that also ends if QEMU does.
