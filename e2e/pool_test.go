@@ -75,8 +75,10 @@ func poolOnDevice(t *testing.T) {
 	refuses(t, "mkfs.ext4 -qF "+lab.SpareDisk+" 64M; mount "+lab.SpareDisk+" /mnt; touch /mnt/theirs; "+applyOnPool+",erase", "in use", "mounted at /mnt")
 	refuses(t, "umount /mnt; dmsetup create theirs --table '0 8 linear "+lab.SpareDisk+" 0'; "+applyOnPool+",erase", "/dev/mapper/theirs holds it")
 	refuses(t, "dmsetup remove theirs; echo UUID=$(blkid -o value -s UUID /dev/vdb) /mnt ext4 defaults 0 2 >>/etc/fstab; "+applyOnPool+",erase", "/etc/fstab names")
-	refuses(t, "sed -i '$d' /etc/fstab; addpart /dev/vdb 1 1000000 1000; "+applyOnPool, "the signature of ext4", "the partition /dev/vdb1", "--accept erase")
+	refuses(t, "sed -i '$d' /etc/fstab; "+applyOnPool, "the signature of ext4", "--accept erase")
 	sh(t, "mount -r "+lab.SpareDisk+" /mnt; test -e /mnt/theirs; umount /mnt")
+	const partitionTable = `printf '\0\0\0\0\203\0\0\0\0\10\0\0\0\10\0\0' | dd of=/dev/vdb bs=1 seek=446; printf '\125\252' | dd of=/dev/vdb bs=1 seek=510 conv=fsync`
+	refuses(t, "dd if=/dev/zero of=/dev/vdb bs=4k count=1; "+partitionTable+"; partx --update /dev/vdb; udevadm settle; "+applyOnPool, "the partition /dev/vdb1", "--accept erase")
 
 	sh(t, applyOnPool+",erase; test ! -e /dev/vdb1")
 	usable(t, "keeper")

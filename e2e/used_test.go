@@ -21,7 +21,7 @@ func usedHost(t *testing.T, daemon, script string) {
 	put(t, daemonConfig, daemon)
 	sh(t, script+"\n"+restartDaemons)
 	t.Cleanup(func() {
-		try(t, destroyAll+"; docker rm -f theirs; cp /root/stock.toml "+containerdConfig+"; rm -rf /etc/containerd/conf.d "+daemonConfig+" "+dockerDropIn)
+		sh(t, destroyAll+"; docker rm -f theirs; cp /root/stock.toml "+containerdConfig+"; rm -rf /etc/containerd/conf.d "+daemonConfig+" "+dockerDropIn)
 	})
 }
 

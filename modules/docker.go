@@ -27,8 +27,8 @@ func Unasked(err error) (old string, failure error) {
 
 // DaemonServices are containerd and Docker, in the order of their restarts.
 var DaemonServices = []engine.Service{
-	{Unit: paths.ContainerdUnit, Stage: engine.Daemons},
-	{Unit: paths.DockerUnit, Stage: engine.Daemons, Costs: interruptedContainers},
+	{Unit: paths.ContainerdUnit, Stage: engine.Daemons, Stays: true},
+	{Unit: paths.DockerUnit, Stage: engine.Daemons, Stays: true, Costs: interruptedContainers},
 }
 
 func interruptedContainers(v *host.View) ([]result.Cost, error) {

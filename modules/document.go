@@ -125,15 +125,15 @@ func (d Document) withBody(body []byte) (Document, error) {
 }
 
 // Spelling gives a value as the text has it.
-func (d Document) Spelling(key ...string) string {
+func (d Document) Spelling(key ...string) []byte {
 	at, _ := d.syntax.locate(d.body(), key)
-	return string(d.body()[at.valueStart:at.valueEnd])
+	return append([]byte(nil), d.body()[at.valueStart:at.valueEnd]...)
 }
 
 // Respelt is With for a value that is there, and is to be written in one particular way.
-func (d Document) Respelt(setting Setting, spelling string) (Document, error) {
-	if at, _ := d.syntax.locate(d.body(), setting.Key); at.valueEnd > 0 && spelling != "" {
-		edited, err := d.withBody(spliced(d.body(), at.valueStart, at.valueEnd, spelling))
+func (d Document) Respelt(setting Setting, spelling []byte) (Document, error) {
+	if at, _ := d.syntax.locate(d.body(), setting.Key); at.valueEnd > 0 && len(spelling) > 0 {
+		edited, err := d.withBody(spliced(d.body(), at.valueStart, at.valueEnd, string(spelling)))
 		if err == nil && literal(edited.values) == literal(withValue(d.values, setting.Key, json.RawMessage(setting.Value))) {
 			return edited, nil
 		}
@@ -149,6 +149,21 @@ func (d Document) Without(key ...string) (Document, error) {
 		return Document{}, errUnusual("remove", key, "take it out")
 	}
 	return edited, nil
+}
+
+// isSpelt reports whether a key stands in the text. A TOML table may be only implied by those inside it.
+func (d Document) isSpelt(key []string) bool {
+	_, found := d.syntax.locate(d.body(), key)
+	return found
+}
+
+// withoutIdleHeader cuts out a table's header, if the text means the same without it.
+func (d Document) withoutIdleHeader(key []string) Document {
+	at, _ := d.syntax.locate(d.body(), key)
+	if edited, err := d.withBody(spliced(d.body(), at.start, at.end, "")); err == nil && at.valueEnd == 0 && literal(edited.values) == literal(d.values) {
+		return edited
+	}
+	return d
 }
 
 // withoutKey copies a table less one key, and less the tables that this empties: in TOML, one with no header goes with its last key.

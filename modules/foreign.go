@@ -119,7 +119,11 @@ func (f *ForeignFile) undoSetting(doc Document, setting Setting) []engine.Undo {
 	var entries []engine.Undo
 	for depth := 1; depth <= len(setting.Key); depth++ {
 		key := setting.Key[:depth]
-		if old := doc.Get(key...); old == "" || old == "null" || old == emptyTable || depth == len(setting.Key) {
+		old := doc.Get(key...)
+		if depth == len(setting.Key)-1 && old != emptyTable && !doc.isSpelt(key) { // it is about to get a header
+			old = ""
+		}
+		if old == "" || old == "null" || old == emptyTable || depth == len(setting.Key) {
 			entries = append(entries, engine.Undo{Kind: engine.UndoSetting, Path: f.Path, Key: key, Existed: old != "", Value: []byte(old), Spelling: doc.Spelling(key...)})
 		}
 	}

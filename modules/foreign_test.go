@@ -43,7 +43,7 @@ func TestForeignPlanAndUndoHoldOnlyOurKeys(t *testing.T) {
 		Fields: []result.Field{{Name: "storage-driver", Old: `"overlay2"`, New: `"devmapper"`}, {Name: "features.containerd-snapshotter", New: "true"}},
 		Undo: []engine.Undo{
 			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"storage-driver"}, Existed: true, Value: []byte(`"overlay2"`),
-				Spelling: `"overlay2"`, Wrote: []string{`"devmapper"`}},
+				Spelling: []byte(`"overlay2"`), Wrote: []string{`"devmapper"`}},
 			{Kind: engine.UndoSetting, Path: "/daemon.json", Key: []string{"features", "containerd-snapshotter"}, Value: []byte{}, Wrote: []string{"true"}},
 		},
 	}

@@ -61,6 +61,8 @@ func (f *ForeignFile) planGivingBack(v *host.View, edits []Edit) (*engine.Change
 func (f *ForeignFile) giveBack(doc Document, entry engine.Undo, isTable bool) (Document, error) {
 	now := doc.Get(entry.Key...)
 	switch {
+	case isTable && now != emptyTable && !entry.Existed:
+		return doc.withoutIdleHeader(entry.Key), nil
 	case now == "",
 		isTable && now != emptyTable,
 		!isTable && len(entry.Wrote) > 0 && !slices.Contains(entry.Wrote, now), // it is someone else's now

@@ -109,11 +109,11 @@ func fuzzUndo(f *testing.F, syntax *Syntax, seeds ...string) {
 }
 
 func FuzzJSONUndo(f *testing.F) {
-	fuzzUndo(f, JSON, "", "\ufeff", " { }\n", `{"a": null}`, `{"a": { }, "k": "\u00e9"}`, `{"a":{"c.d":{"e":1.50}}}`)
+	fuzzUndo(f, JSON, "", "\ufeff", " { }\n", `{"a": null}`, "{\"k\":\"\xfd\"}", `{"a": { }, "k": "\u00e9"}`, `{"a":{"c.d":{"e":1.50}}}`)
 }
 
 func FuzzTOMLUndo(f *testing.F) {
-	fuzzUndo(f, TOML, "", "# only", "k = '' # c\r\n", "[a]\nb = [1, # c\n2]\n[a.'c.d']\n", "x = 1")
+	fuzzUndo(f, TOML, "", "# only", "k = '' # c\r\n", "[a]\nb = [1, # c\n2]\n[a.'c.d']\n", "x = 1", "[a.z] ")
 }
 
 func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
@@ -146,7 +146,7 @@ func TestARecordWithNoSpellingsIsUndoneByValueAndStillSparesLaterEdits(t *testin
 	_, err := l.step(l.resource.Plan)
 	must(t, err)
 	for i := range l.record {
-		l.record[i].Spelling, l.record[i].Wrote = "", nil
+		l.record[i].Spelling, l.record[i].Wrote = nil, nil
 	}
 	l.text = strings.Replace(l.text, "true", "false", 1)
 	if _, err := l.step(l.resource.Teardown); err != nil || l.text != "[plugins.'io.devmapper']\npool_name = \"\"\ndiscard_blocks = false\n" {

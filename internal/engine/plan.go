@@ -35,6 +35,7 @@ func (e Engine) Teardown() Engine {
 	for _, resource := range slices.Backward(e.Resources) {
 		resources = append(resources, Resource{ID: resource.ID, Stage: resource.Stage, Plan: resource.Teardown})
 	}
+	e.Services = slices.DeleteFunc(slices.Clone(e.Services), func(s Service) bool { return !s.Stays })
 	e.Resources, e.tearsDown = resources, true
 	return e
 }

@@ -85,6 +85,8 @@ func (c *Change) OrNil() *Change {
 type Service struct {
 	Unit  string
 	Stage Stage
+	// Stays marks one that is not sbx's own. A teardown makes no other restart, even one that is owed.
+	Stays bool
 	// Costs, if set, says what a restart costs besides itself. It is asked even if the unit is down.
 	Costs func(*host.View) ([]result.Cost, error)
 }

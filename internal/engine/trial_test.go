@@ -121,6 +121,19 @@ func TestATeardownGoesBackwardsWithTheDaemonsBeforeTheNetwork(t *testing.T) {
 	}
 }
 
+func TestATeardownPaysOnlyTheRestartsOfServicesThatStay(t *testing.T) {
+	for stays, want := range map[bool]int{false: 0, true: 1} {
+		w := newWorld(t.TempDir())
+		w.manage("a", Daemons, restarting)
+		w.Services[0].Stays, w.failAt = stays, 2
+		_ = w.apply() // cut short, with the restart owed
+		w.Engine = w.Teardown()
+		if err := w.apply(); err != nil || w.invocation != want {
+			t.Errorf("%v, after %d restarts", err, w.invocation)
+		}
+	}
+}
+
 func TestACostThatWasToBeAvoidedStopsTheApply(t *testing.T) {
 	w := newWorld(t.TempDir())
 	w.containers = 1

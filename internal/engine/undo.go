@@ -34,7 +34,7 @@ type Undo struct {
 	Mode    fs.FileMode `json:"mode,omitempty"`
 
 	// For a setting, where known: the old value as the file spelt it, and each value that sbx has given it since.
-	Spelling string   `json:"spelling,omitempty"`
+	Spelling []byte   `json:"spelling,omitempty"`
 	Wrote    []string `json:"wrote,omitempty"`
 }
 

@@ -19,6 +19,7 @@ func (h *Host) Fit(cfg config.Config, packedImage config.Size) config.Config {
 func scaled(cfg config.Config, packedImage config.Size) config.Config {
 	cfg.Kata.VCPUs, cfg.Kata.Memory = 1, 512*config.MiB
 	cfg.Agents = config.Agents{Concurrent: 2, Memory: 768 * config.MiB}
+	cfg.Docker = config.Docker{} // the lab's apt has one version of each package
 	disk := config.GiB + 4*packedImage/config.MiB*config.MiB
 	cfg.Storage = config.Storage{Size: min(8*disk, 24*config.GiB), ContainerDisk: min(disk, 12*config.GiB)}
 	return cfg

@@ -40,8 +40,8 @@ func TestNestingNeedsTheCPUFlagAndTheModulesConsent(t *testing.T) {
 }
 
 func TestScalingKeepsThePolicyAndDropsTheHostsDisk(t *testing.T) {
-	cfg := scaled(config.Config{Storage: config.Storage{Device: "/dev/sdb"}, Scopes: []config.Scope{{Name: "a"}}}, 500*config.MiB+1)
-	if len(cfg.Scopes) != 1 || cfg.Storage != (config.Storage{Size: 8 * 3024 * config.MiB, ContainerDisk: 3024 * config.MiB}) {
+	cfg := scaled(config.Config{Docker: config.Docker{Version: "28"}, Storage: config.Storage{Device: "/dev/sdb"}, Scopes: []config.Scope{{Name: "a"}}}, 500*config.MiB+1)
+	if len(cfg.Scopes) != 1 || cfg.Docker != (config.Docker{}) || cfg.Storage != (config.Storage{Size: 8 * 3024 * config.MiB, ContainerDisk: 3024 * config.MiB}) {
 		t.Errorf("got %+v", cfg)
 	}
 }
