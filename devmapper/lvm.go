@@ -130,6 +130,7 @@ func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, err
 
 func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (commands [][]string, err error) {
 	bytes := func(size config.Size) string { return fmt.Sprintf("%db", size) }
+	finish := []string{"lvchange", "--errorwhenfull", "y", "--setautoactivation", "n", g.volume()} // lvcreate takes neither for a pool
 	needed, isPool := g.want.Size-group.Size, group.Type == "thin-pool"
 	switch {
 	case group.Type != "" && g.recorded == site{}:
@@ -144,14 +145,14 @@ func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (
 		change.Differs(g.volume(), "", "a thin pool of "+g.want.Size.String())
 		commands = append(commands, []string{"lvcreate", "--yes", "--type", "thin-pool", "--name", paths.PoolVolume, "--size", bytes(g.want.Size),
 			"--poolmetadatasize", bytes(metadataFor(g.want.Size)), "--chunksize", bytes(blockSize),
-			"--zero", "y", "--errorwhenfull", "y", "--discards", "passdown", "--setautoactivation", "n", g.want.VolumeGroup})
+			"--zero", "y", "--discards", "passdown", g.want.VolumeGroup}, finish)
 	default:
 		commands = append(commands, []string{"lvchange", "--activate", "y", g.volume()})
 		if !group.Zeroes {
 			commands = append(commands, []string{"lvchange", "--zero", "y", g.volume()})
 		}
 		if group.WhenFull != "error" {
-			commands = append(commands, []string{"lvchange", "--errorwhenfull", "y", g.volume()})
+			commands = append(commands, finish)
 		}
 		if needed > 0 {
 			commands = append(commands, []string{"lvextend", "--size", bytes(g.want.Size), g.volume()})

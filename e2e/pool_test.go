@@ -123,7 +123,7 @@ func poolInGroup(t *testing.T) {
 
 	group("5GiB")
 	sh(t, "systemctl stop docker.socket docker containerd sbx-pool; dmsetup ls | grep -o '^[^[:space:]]*-snap-[0-9]*' | xargs -r dmsetup remove; dmsetup remove lab--vg-sbxpool; "+
-		"dd if=/dev/zero of=/dev/mapper/lab--vg-sbxpool_tmeta bs=4k count=1 conv=fsync; lvchange -an lab-vg")
+		"dd if=/dev/zero of=/dev/mapper/lab--vg-sbxpool_tmeta bs=4k count=1 conv=fsync; lvchange -an lab-vg; lvchange -ay lab-vg/theirs")
 	exits(t, 1, "systemctl start docker")
 	contains(t, sh(t, "journalctl -b -u sbx-pool"), "lab-vg is missing or blank")
 	refuses(t, applyQuickly, "never formats")
