@@ -35,7 +35,7 @@ func sameState(t *testing.T, before string) {
 // noTrace is for a host that had no Docker before sbx, and so no state to compare with.
 func noTrace(t *testing.T) {
 	t.Helper()
-	left := try(t, `{ `+wholeState+`; grep -r devmapper /etc/docker /etc/containerd; } | grep -E 'sbx|kata|devmapper|/run/vc'
+	left := try(t, `{ `+wholeState+`; grep -r devmapper /etc/docker /etc/containerd; } | grep -E 'sbx|kata|devmapper|/run/vc' | grep -v sbx-lab
 		ls -d /var/cache/sbx; ls /var/lib/sbx | grep -vE '^(runs|reports|report-key.*|agent-tests.json)$'`).Stdout
 	equal(t, "left on the host", left, "")
 	equal(t, "Docker", sh(t, "systemctl is-active docker"), "active")

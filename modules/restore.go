@@ -27,7 +27,7 @@ func Restore(id string, stage engine.Stage) engine.Resource {
 		if err != nil {
 			return nil, err
 		}
-		r := restoration{v, &engine.Change{Action: result.Delete, Reload: true}, map[string]bool{}}
+		r := restoration{v, &engine.Change{Action: result.Delete}, map[string]bool{}}
 		for _, entry := range slices.Backward(record) {
 			foreign := slices.ContainsFunc(record, func(u engine.Undo) bool { return u.Kind == engine.UndoSetting && u.Path == entry.Path })
 			switch {

@@ -64,6 +64,10 @@ func Destroy(ctx context.Context, approval Approval, w Watcher) (Destroyed, erro
 		if err := teardown.Apply(ctx, plan, w.Progress()); err != nil {
 			return destroyed, err
 		}
+		// With nothing left to change too: a destroy that was killed may have removed units that systemd still lists.
+		if err := teardown.Settle(ctx, nil); err != nil {
+			return destroyed, err
+		}
 	}
 	for _, path := range []string{paths.Runs, paths.Reports, paths.ReportKey, paths.AgentTests, paths.Config} {
 		if stat, _ := host.Stats.Get(v, path); stat.Exists {
