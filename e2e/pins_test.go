@@ -26,7 +26,7 @@ func pins(t *testing.T) {
 	old, _, _ := strings.Cut(sh(t, state), " ")
 	sh(t, "export NEEDRESTART_SUSPEND=1 DEBIAN_FRONTEND=noninteractive; apt-get install -qy --no-install-recommends needrestart unattended-upgrades; "+offerNewerDocker)
 
-	const unattended = `echo 'Unattended-Upgrade::Origins-Pattern { "origin=*"; };' >/etc/apt/apt.conf.d/60any; unattended-upgrade --dry-run --download-only -v 2>&1`
+	const unattended = `echo 'Unattended-Upgrade::Origins-Pattern { "origin=*"; };' >/etc/apt/apt.conf.d/60any; unattended-upgrade --dry-run -v 2>&1`
 	equal(t, "unattended upgrades would take Docker", strings.Contains(sh(t, unattended), "will be upgraded: docker.io"), false)
 	contains(t, sh(t, "rm /etc/apt/apt.conf.d/52sbx; "+unattended), "will be upgraded: docker.io")
 
@@ -51,10 +51,10 @@ func pins(t *testing.T) {
 		DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=a apt-get install -qy docker.io`)
 	contains(t, sh(t, "needrestart -b -l"), "containerd.service", "sbx-egress.service") // it does want to
 	equal(t, "the daemons after needrestart", sh(t, "needrestart -l -r a >/dev/null 2>&1; "+daemons), before)
-	contains(t, sh(t, "sbx status"), "have changed: dockerd")
+	contains(t, sh(t, "systemctl restart sbx-egress sbx-credential sbx-keeper; sbx status"), "have changed: dockerd")
 	refuses(t, "sbx run -- true", "have changed: dockerd", "sbx verify")
 
 	sh(t, `export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1; rm /etc/apt/sources.list.d/newer.list /etc/apt/apt.conf.d/60any
-		apt-get install -qy --allow-downgrades docker.io=`+old+" needrestart- unattended-upgrades-; systemctl restart containerd docker sbx-egress sbx-credential sbx-keeper")
+		apt-get install -qy --allow-downgrades docker.io=`+old+" needrestart- unattended-upgrades-; systemctl restart containerd docker")
 	equal(t, "verified once the old Docker is back", isVerified(t), true)
 }
