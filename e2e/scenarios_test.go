@@ -35,13 +35,18 @@ func TestScenarios(t *testing.T) {
 		{"upgrade", upgrade},
 		{"power-cut", powerCut},
 		{"reboot", reboot},
-		// These two come last: an escape is on record after the one, and nothing is left after the other.
-		{"agent", agentTest},
-		{"destroy", destroy},
+		{"agent", agentTest}, // last, since it leaves an escape on record
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			converged(t)
 			scenario.run(t)
+		})
+	}
+	// The slower mutations plant files that a destroy rightly gives back, so the full suite has this in TestForky.
+	if testing.Short() {
+		t.Run("destroy", func(t *testing.T) {
+			converged(t)
+			destroy(t)
 		})
 	}
 }
