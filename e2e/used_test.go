@@ -44,8 +44,9 @@ func configShapes(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			usedHost(t, c.daemon, c.script)
-			before := sh(t, wholeState)
-			sh(t, importBusybox+"old; docker run -d --init --name theirs --restart always --stop-timeout 1 old /busybox sleep 3000")
+			// Docker 28 makes a firewall table for its first container, and leaves it.
+			before := sh(t, importBusybox+"old >&2; docker run --rm old /busybox true; "+wholeState)
+			sh(t, "docker run -d --init --name theirs --restart always --stop-timeout 1 old /busybox sleep 3000")
 			out := exits(t, 1, applyQuickly)
 			contains(t, out.Stdout+out.Stderr, "1 running container", "--accept interrupt --accept hide")
 			applied := sh(t, applyQuickly+" --accept interrupt,hide; sbx audit")
