@@ -49,7 +49,10 @@ func destroy(t *testing.T) {
 		refuses(t, "sbx destroy --auto-approve", "1 live run", "--accept interrupt")
 	}
 	records := sh(t, "ls /var/lib/sbx/runs")
-	out := sh(t, `sed -i 's/"mtu": 1500/"mtu": 1400/' /etc/docker/daemon.json; `+destroyAll)
+	sh(t, `sed -i 's/"mtu": 1500/"mtu": 1400/' /etc/docker/daemon.json`)
+	// Killed here, it has removed the units' files, and systemd has not heard of that.
+	contains(t, try(t, atStep(destroyAll, named("sbx.workings"), "kill -KILL -- -$pid")).Stdout, "sbx.workings")
+	out := sh(t, destroyAll)
 	t.Log(out)
 	contains(t, out, "which sbx installed, stay: docker.io")
 	noTrace(t)
