@@ -90,7 +90,8 @@ func FreeInGroup(v *host.View, name string) (config.Size, error) {
 // plan asks LVM only once the live table is found wanting. A pool that others have enlarged is left so.
 func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, error) {
 	// The record is written first, so it may hold a size that LVM then refused.
-	if current := min(g.recorded.Size, live.size()); current > g.want.Size {
+	current := min(g.recorded.Size, live.size())
+	if current > g.want.Size {
 		return nil, errShrinks(current, g.want.Size)
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
@@ -105,7 +106,7 @@ func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, err
 	case slices.Contains(options, "skip_block_zeroing") || !slices.Contains(options, "error_if_no_space"):
 		change.Differs("options", live.Params, "zeroing, error_if_no_space")
 	}
-	if current := min(live.size(), g.recorded.Size); current < g.want.Size && live.Type != "" {
+	if current < g.want.Size && live.Type != "" {
 		change.Differs("size", current.Exact(), g.want.Size.Exact())
 	}
 	if change.OrNil() == nil {

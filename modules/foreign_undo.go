@@ -28,11 +28,12 @@ func (f *ForeignFile) planGivingBack(v *host.View, edits []Edit) (*engine.Change
 		return nil, err
 	}
 	change, doc := &engine.Change{Action: result.Update, Restarts: f.Restarts}, before
+	wanted := f.wanted(before, edits)
 	for _, entry := range slices.Backward(settings) {
 		isTable := slices.ContainsFunc(settings, func(u engine.Undo) bool {
 			return len(u.Key) > len(entry.Key) && slices.Equal(u.Key[:len(entry.Key)], entry.Key)
 		})
-		for _, setting := range f.wanted(before, edits) {
+		for _, setting := range wanted {
 			if slices.Equal(setting.Key, entry.Key) { // the record may not say what sbx wrote
 				entry.Wrote = append(entry.Wrote, setting.Value)
 			}

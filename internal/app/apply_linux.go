@@ -12,7 +12,6 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/internal/verify"
 	"sbx/kata"
 )
@@ -102,8 +101,7 @@ func (s setup) converge(v *host.View, promised []result.Change, options ApplyOpt
 
 // pruneReleases keeps the one in use, and the one that a rollback needs. A live guest may be on any.
 func (s setup) pruneReleases(ctx context.Context) error {
-	open, err := sandbox.Open()
-	if _, live := byState(open); err != nil || len(live) > 0 {
+	if live, err := liveRuns(); err != nil || len(live) > 0 {
 		return err
 	}
 	v := host.NewView(ctx)

@@ -78,6 +78,12 @@ func byState(open []sandbox.Run) (queued, live []sandbox.Run) {
 	return queued, live
 }
 
+func liveRuns() ([]sandbox.Run, error) {
+	open, err := sandbox.Open()
+	_, live := byState(open)
+	return live, err
+}
+
 func isInstalledBinary() bool {
 	self, err := os.Stat(paths.Self)
 	installed, _ := os.Stat(paths.Binary)

@@ -8,15 +8,13 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 )
 
 // drain waits for the live runs to end. The caller's lock keeps new ones from starting, and queued ones in the queue.
 func drain(ctx context.Context, patience time.Duration, w Watcher) error {
 	deadline, shown := time.Now().Add(patience), 0
 	for {
-		open, err := sandbox.Open()
-		_, live := byState(open)
+		live, err := liveRuns()
 		if err != nil || len(live) == 0 {
 			return err
 		}

@@ -59,8 +59,7 @@ func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) 
 // requireRoomForProbe keeps the escape test out of the memory and pool space that live runs were promised.
 // Its three guests are all but idle, and together touch less than one run may.
 func (s setup) requireRoomForProbe(v *host.View) error {
-	open, err := sandbox.Open()
-	_, live := byState(open)
+	live, err := liveRuns()
 	if err != nil || len(live) == 0 {
 		return err
 	}
