@@ -44,7 +44,9 @@ func recipeFor(suite string) (recipe, error) {
 	}
 	switch suite {
 	case "bookworm": // its docker.io still holds the client
-	case "trixie", "forky":
+	case "trixie": // the others are the benchmarks' peers, and what the manual has a user install
+		r.prefetch = append(r.prefetch, "docker-cli", "ansible-core", "goss", "nginx", "squid", "zstd", "sudo")
+	case "forky":
 		r.prefetch = append(r.prefetch, "docker-cli")
 	default:
 		return recipe{}, fmt.Errorf("unknown suite %q: choose bookworm, trixie or forky", suite)
@@ -53,10 +55,14 @@ func recipeFor(suite string) (recipe, error) {
 }
 
 func (r recipe) environment() []string {
+	var hosts []string
+	for _, s := range seats {
+		hosts = append(hosts, s.mac+"="+s.address)
+	}
 	return []string{
 		"LAB_PREFETCH=" + strings.Join(r.prefetch, " "),
 		"LAB_APT=" + AptName,
-		"LAB_ADDRESS=" + HostAddress,
+		"LAB_HOSTS=" + strings.Join(hosts, " "),
 		"LAB_GATEWAY=" + GatewayAddress,
 	}
 }

@@ -50,7 +50,7 @@ func (s *Shell) awaitBoot(ctx context.Context, previous string, patience time.Du
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("wait for the host to boot: %w\nits console ends:\n%s", err, consoleTail())
+		return fmt.Errorf("wait for the host to boot: %w\nits console ends:\n%s", err, s.seat.consoleTail())
 	}
 	return nil
 }

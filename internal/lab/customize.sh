@@ -23,19 +23,21 @@ install -D -m 600 "$root/login.pub" "$root/root/.ssh/authorized_keys"
 mv "$root/login" "$root/login.pub" .
 cp "$root/etc/ssh/ssh_host_ed25519_key.pub" host.pub
 
-echo lab >"$root/etc/hostname"
-echo '127.0.0.1 localhost lab' >"$root/etc/hosts"
+rm -f "$root/etc/hostname" # it is on the kernel's command line
+echo '127.0.0.1 localhost lab lab2' >"$root/etc/hosts"
 echo '/dev/vda / ext4 defaults 0 1' >"$root/etc/fstab"
 rm -f "$root/etc/resolv.conf"
 echo "nameserver $LAB_GATEWAY" >"$root/etc/resolv.conf"
-cat >"$root/etc/systemd/network/10-lab.network" <<END
+for host in $LAB_HOSTS; do
+  cat >"$root/etc/systemd/network/10-${host#*=}.network" <<END
 [Match]
-Name=en*
+MACAddress=${host%=*}
 
 [Network]
-Address=$LAB_ADDRESS/24
+Address=${host#*=}/24
 Gateway=$LAB_GATEWAY
 END
+done
 chroot "$root" systemctl enable systemd-networkd
 # These would delay the boot, or take the only CPU and apt's lock in mid-scenario.
 chroot "$root" systemctl mask systemd-networkd-wait-online.service \

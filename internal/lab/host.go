@@ -90,6 +90,9 @@ func (h *Host) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(os.MkdirAll(runDir, 0o700), os.Symlink(string(disk), string(runningBase))); err != nil {
+		return err
+	}
 	if err := createNamespace(ctx); err != nil {
 		return err
 	}
@@ -101,12 +104,22 @@ func (h *Host) start(ctx context.Context, opts Options) error {
 	for _, way := range accelerators(opts.TryKVM) {
 		say(log, "booting Debian %s under %s", suite, way.name)
 		began := time.Now()
-		if err = h.firstBoot(ctx, disk, way, opts.Durable); err == nil {
+		if err = h.firstBoot(ctx, firstSeat, disk, way, opts.Durable); err == nil {
 			say(log, "the host is up after %s", time.Since(began).Round(time.Second))
 			break
 		}
 	}
 	return err
+}
+
+// Second boots one more fresh host among the same decoys. It goes at its own Close, or at this one's.
+func (h *Host) Second(ctx context.Context) (*Host, error) {
+	second := &Host{Decoys: h.Decoys, Kata: h.Kata, Model: h.Model}
+	if err := second.firstBoot(ctx, secondSeat, h.disks.base, h.way, false); err != nil {
+		return nil, fmt.Errorf("start a second host: %w", err)
+	}
+	h.onClose(second.Close)
+	return second, nil
 }
 
 // BuildBase builds the default base disk unless it is cached. That is all for which the lab needs a network.
@@ -120,26 +133,28 @@ func BuildBase(ctx context.Context, log io.Writer) error {
 	return err
 }
 
-func (h *Host) firstBoot(ctx context.Context, disk base, way accelerator, durable bool) (err error) {
+func (h *Host) firstBoot(ctx context.Context, s seat, disk base, way accelerator, durable bool) (err error) {
 	h.way = way
 	if h.disks, err = newDisks(ctx, disk, durable); err == nil {
-		h.Shell, err = Attach()
+		h.Shell, err = attach(s)
 	}
 	if err == nil {
 		err = h.boot(ctx)
 	}
 	if err != nil {
-		return errors.Join(err, h.disks.discard())
+		h.disks.discard()
+		return err
 	}
 	h.onClose(func() error {
 		h.machine.powerOff()
-		return h.disks.discard()
+		h.disks.discard()
+		return nil
 	})
 	return nil
 }
 
 func (h *Host) boot(ctx context.Context) error {
-	machine, err := powerOn(h.disks, h.way)
+	machine, err := powerOn(h.seat, h.disks, h.way)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,6 @@ const (
 	// runningBase links to the base of the running host, for Attach.
 	runningBase base = runDir + "/base"
 	imagePath        = runDir + "/disk.qcow2"
-	consolePath      = runDir + "/console.log"
 )
 
 // machine is the QEMU process.
@@ -39,12 +38,6 @@ func newDisks(ctx context.Context, b base, durable bool) (d disks, err error) {
 	if d.base, d.cache = b, "unsafe"; durable {
 		d.cache = "writeback"
 	}
-	if err := os.MkdirAll(runDir, 0o700); err != nil {
-		return d, err
-	}
-	if err := os.Symlink(string(b), string(runningBase)); err != nil {
-		return d, err
-	}
 	if d.system, err = namelessImage(ctx, "-F", "raw", "-b", b.file("disk.raw"), imagePath); err == nil {
 		d.spare, err = namelessImage(ctx, imagePath, "12G")
 	}
@@ -59,22 +52,21 @@ func namelessImage(ctx context.Context, arguments ...string) (*os.File, error) {
 	return image, errors.Join(err, os.Remove(imagePath))
 }
 
-func (d disks) discard() error {
+func (d disks) discard() {
 	_, _ = d.system.Close(), d.spare.Close() // either may be nil, and neither was written through
-	return os.RemoveAll(runDir)
 }
 
-func powerOn(d disks, way accelerator) (*machine, error) {
+func powerOn(s seat, d disks, way accelerator) (*machine, error) {
 	b, options := d.base, ",format=qcow2,if=none,discard=unmap,cache="+d.cache
 	wanted, kill := context.WithCancel(context.Background())
 	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", "6G",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-display", "none", "-serial", "file:"+consolePath,
-		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet",
+		"-display", "none", "-serial", "file:"+s.console(),
+		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.hostname="+s.name,
 		"-drive", "id=system,file=/proc/self/fd/3"+options, "-device", "virtio-blk-pci,drive=system",
 		"-drive", "id=spare,file=/proc/self/fd/4"+options, "-device", "virtio-blk-pci,drive=spare,serial=spare",
-		"-netdev", "tap,id=uplink,ifname="+tapName+",script=no,downscript=no",
-		"-device", "virtio-net-pci,netdev=uplink,romfile=", "-device", "virtio-rng-pci",
+		"-netdev", "tap,id=uplink,ifname="+s.tap()+",script=no,downscript=no",
+		"-device", "virtio-net-pci,netdev=uplink,romfile=,mac="+s.mac, "-device", "virtio-rng-pci",
 	)
 	qemu.Args, qemu.ExtraFiles = append(qemu.Args, way.flags...), []*os.File{d.system, d.spare}
 	var complaints strings.Builder
@@ -107,8 +99,8 @@ func (m *machine) whileRunning(ctx context.Context) (context.Context, context.Ca
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-func consoleTail() string {
-	console, err := os.ReadFile(consolePath)
+func (s seat) consoleTail() string {
+	console, err := os.ReadFile(s.console())
 	if err != nil {
 		return err.Error()
 	}

@@ -15,32 +15,41 @@ import (
 	"github.com/vishvananda/netns"
 )
 
-// The link between the host and the lab's namespace.
+// The link between the hosts and the lab's namespace.
 const (
 	HostAddress    = "192.0.2.2" // the host's uplink
-	GatewayAddress = "192.0.2.1" // its default route and resolver
+	SecondAddress  = "192.0.2.3" // that of a second host
+	GatewayAddress = "192.0.2.1" // their default route and resolver
 )
 
 const (
 	namespaceName = "sbx-lab"
 	namespacePath = "/run/netns/" + namespaceName
-	tapName       = "tap0"
 )
+
+// seat is what tells one host from the other. Both boot the same base, which finds its address by its MAC.
+type seat struct{ name, address, mac string }
+
+var (
+	firstSeat  = seat{"lab", HostAddress, "52:54:00:00:00:02"}
+	secondSeat = seat{"lab2", SecondAddress, "52:54:00:00:00:03"}
+	seats      = []seat{firstSeat, secondSeat}
+)
+
+func (s seat) tap() string     { return "tap-" + s.name }
+func (s seat) console() string { return runDir + "/" + s.name + "-console.log" }
 
 func createNamespace(ctx context.Context) error {
 	if err := runTool(tool(ctx, "ip", "netns", "add", namespaceName)); err != nil {
 		return err
 	}
+	// On lo, a prefix makes every address in it local.
+	batch := fmt.Sprintf("link set lo up\naddress add %s dev lo\naddress add %s/32 dev lo\n", decoyPrefix, MetadataName)
+	for _, s := range seats {
+		batch += fmt.Sprintf("tuntap add %[1]s mode tap\naddress add %s peer %s dev %[1]s\nlink set %[1]s up\n", s.tap(), GatewayAddress, s.address)
+	}
 	configure := tool(ctx, "ip", "-netns", namespaceName, "-batch", "-")
-	configure.Stdin = strings.NewReader(strings.Join([]string{
-		"link set lo up",
-		// On lo, a prefix makes every address in it local.
-		"address add " + decoyPrefix.String() + " dev lo",
-		"address add " + MetadataName + "/32 dev lo",
-		"tuntap add " + tapName + " mode tap",
-		"address add " + GatewayAddress + "/24 dev " + tapName,
-		"link set " + tapName + " up\n",
-	}, "\n"))
+	configure.Stdin = strings.NewReader(batch)
 	return runTool(configure)
 }
 

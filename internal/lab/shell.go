@@ -16,7 +16,10 @@ import (
 
 // Shell runs commands as root on the lab's host. Each has an SSH connection of
 // its own, so it is safe for concurrent use and outlasts a reboot.
-type Shell struct{ config *ssh.ClientConfig }
+type Shell struct {
+	seat   seat
+	config *ssh.ClientConfig
+}
 
 // Output is how a command ended.
 type Output struct {
@@ -25,7 +28,9 @@ type Output struct {
 }
 
 // Attach returns a shell on the running lab, which another process may have started.
-func Attach() (*Shell, error) {
+func Attach() (*Shell, error) { return attach(firstSeat) }
+
+func attach(s seat) (*Shell, error) {
 	private, err := os.ReadFile(runningBase.file("login"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("no lab is running")
@@ -44,7 +49,7 @@ func Attach() (*Shell, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the lab's host key: %w", err)
 	}
-	return &Shell{&ssh.ClientConfig{
+	return &Shell{s, &ssh.ClientConfig{
 		User:              "root",
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(login)},
 		HostKeyCallback:   ssh.FixedHostKey(hostKey),
@@ -100,7 +105,7 @@ func (s *Shell) inSession(ctx context.Context, run func(*ssh.Session) error) (in
 }
 
 func (s *Shell) connect(ctx context.Context, run func(*ssh.Session) error) error {
-	const address = HostAddress + ":22"
+	address := s.seat.address + ":22"
 	conn, err := dial(ctx, address)
 	if err != nil {
 		return err
