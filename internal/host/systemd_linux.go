@@ -112,16 +112,18 @@ func (s Systemd) Disable(ctx context.Context, name string) error {
 }
 
 // Retire stops a unit if it is up, and has systemd forget that it ever failed.
-func (s Systemd) Retire(ctx context.Context, name string) error {
-	unit, err := s.Unit(ctx, name)
-	if err == nil && unit.NeedsReload {
-		err = s.Reload(ctx) // or the stop would spread along dependencies that are no longer on disk
-	}
-	if err == nil && !unit.Gone() {
-		err = s.Stop(ctx, name)
-	}
-	_ = s.conn.ResetFailedUnitContext(ctx, name) // one that is not loaded has nothing to reset
-	return err
+func Retire(ctx context.Context, name string) error {
+	return WithSystemd(ctx, func(s Systemd) error {
+		unit, err := s.Unit(ctx, name)
+		if err == nil && unit.NeedsReload {
+			err = s.Reload(ctx) // or the stop would spread along dependencies that are no longer on disk
+		}
+		if err == nil && !unit.Gone() {
+			err = s.Stop(ctx, name)
+		}
+		_ = s.conn.ResetFailedUnitContext(ctx, name) // one that is not loaded has nothing to reset
+		return err
+	})
 }
 
 // Start starts a unit, if it is not up, and waits for it.
@@ -134,9 +136,15 @@ func (s Systemd) Restart(ctx context.Context, name string) error {
 	return s.job(ctx, "restart", name, s.conn.RestartUnitContext)
 }
 
-// Stop stops a unit and waits for it.
+// Stop stops a unit, if it is up, and waits for it.
 func (s Systemd) Stop(ctx context.Context, name string) error {
-	return s.job(ctx, "stop", name, s.conn.StopUnitContext)
+	err := s.job(ctx, "stop", name, s.conn.StopUnitContext)
+	if err != nil { // a transient unit that has ended is not there to stop
+		if unit, unknown := s.Unit(ctx, name); unknown == nil && unit.Gone() {
+			return nil
+		}
+	}
+	return err
 }
 
 // StartTransient starts a unit that has no file, and waits for it.

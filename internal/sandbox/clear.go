@@ -119,7 +119,7 @@ func (r Run) removeGuests(ctx context.Context) error {
 			errs = append(errs, removeKataState(container))
 		}
 	}
-	return errors.Join(append(errs, host.WithSystemd(ctx, func(systemd host.Systemd) error { return stopIfUp(ctx, systemd, r.slice()) }))...)
+	return errors.Join(append(errs, host.WithSystemd(ctx, func(systemd host.Systemd) error { return systemd.Stop(ctx, r.slice()) }))...)
 }
 
 // removeContainers takes the guests, which have no network of their own, before their companions.

@@ -38,11 +38,9 @@ func planNoRuns(v *host.View) (*engine.Change, error) {
 		change.Costs = []result.Cost{{Kind: result.CostInterrupt, Detail: result.Count(live, "live run")}}
 	}
 	slice, err := modules.Stopped(parentSlice)(v)
-	if slice != nil || len(open) > 0 {
+	if slice != nil || len(open) > 0 { // a run that is starting may yet bring the slice up
 		change.Differs(parentSlice, "active", "inactive")
-		modules.Then(change, func(ctx context.Context) error {
-			return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Retire(ctx, parentSlice) })
-		})
+		modules.Then(change, func(ctx context.Context) error { return host.Retire(ctx, parentSlice) })
 	}
 	return change.OrNil(), err
 }

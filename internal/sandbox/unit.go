@@ -91,18 +91,8 @@ func (r Run) end(ctx context.Context, ending Result) error {
 	if r.State() == Ended {
 		return noted
 	}
-	err := host.WithSystemd(ctx, func(systemd host.Systemd) error { return stopIfUp(ctx, systemd, r.unit()) })
+	err := host.WithSystemd(ctx, func(systemd host.Systemd) error { return systemd.Stop(ctx, r.unit()) })
 	return errors.Join(noted, err, r.Rescue(ctx))
-}
-
-func stopIfUp(ctx context.Context, systemd host.Systemd, name string) error {
-	err := systemd.Stop(ctx, name)
-	if err != nil { // a transient unit that has ended is not there to stop
-		if unit, unknown := systemd.Unit(ctx, name); unknown == nil && unit.Gone() {
-			return nil
-		}
-	}
-	return err
 }
 
 // Rescue clears away an open run that has no unit to do it: one stopped in the queue, one that was
