@@ -122,7 +122,7 @@ func moduleAvailable(v *host.View, name string) (bool, error) {
 		return false, err
 	}
 	for _, index := range []string{"modules.builtin", "modules.dep"} {
-		list, err := host.Files.Get(v, "/lib/modules/"+release.Text()+"/"+index)
+		list, err := host.Files.Get(v, paths.KernelModules+"/"+release.Text()+"/"+index)
 		if err != nil {
 			return false, err
 		}

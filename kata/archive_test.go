@@ -57,7 +57,7 @@ func releaseWith(changed ...entry) []entry {
 		special(tar.TypeDir, "", ""), regular(versionFile, "4.3.1\n"), regular(profileFile, shippedProfile),
 		regular(shimFile, "shim"), regular(vmmFile, "vmm"), regular(jailerFile, "jailer"), regular("bin/qemu", "unused"),
 		regular(kernelFile, "kernel"), regular(imageFile, "image"), regular(guestDir+"/vmlinux-5.15-1", "unused"),
-		special(tar.TypeSymlink, kernelLink, filepath.Base(kernelFile)), special(tar.TypeSymlink, imageLink, filepath.Base(imageFile)),
+		special(tar.TypeSymlink, GuestKernel, filepath.Base(kernelFile)), special(tar.TypeSymlink, GuestImage, filepath.Base(imageFile)),
 	}
 	for _, e := range changed {
 		if i := slices.IndexFunc(entries, func(other entry) bool { return other.Name == e.Name }); i >= 0 {

@@ -75,7 +75,7 @@ func fullRelease(b *testing.B) release {
 	}
 	write(encoder.EncodeAll(tarOf(b, []entry{
 		regular(versionFile, "4.3.1\n"), regular(profileFile, shippedProfile),
-		special(tar.TypeSymlink, kernelLink, filepath.Base(kernelFile)), special(tar.TypeSymlink, imageLink, filepath.Base(imageFile)),
+		special(tar.TypeSymlink, GuestKernel, filepath.Base(kernelFile)), special(tar.TypeSymlink, GuestImage, filepath.Base(imageFile)),
 	}), nil))
 	must(b, file.Sync())
 	must(b, file.Close())

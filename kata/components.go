@@ -9,12 +9,6 @@ import (
 	"sbx/internal/result"
 )
 
-// GuestKernel and GuestImage are the links, within a release, to what every guest boots from.
-const (
-	GuestKernel = kernelLink
-	GuestImage  = imageLink
-)
-
 // Components describes the release that is installed, whichever one the config pins. What cannot be read is left empty.
 func Components(v *host.View, pin config.Kata) []result.Component {
 	path := func(name string) string { return filepath.Join(paths.Kata, name) }
@@ -29,8 +23,8 @@ func Components(v *host.View, pin config.Kata) []result.Component {
 		{"Kata shim", version.Text(), shimFile},
 		{"Firecracker", vmm, vmmFile},
 		{"jailer", vmm, jailerFile},
-		{"guest kernel", m.kernelVersion(), kernelLink},
-		{"guest image", m.Members[imageLink].Link, imageLink},
+		{"guest kernel", m.kernelVersion(), GuestKernel},
+		{"guest image", m.Members[GuestImage].Link, GuestImage},
 	} {
 		digest, _ := host.Digests.Get(v, path(part.file))
 		components = append(components, result.Component{Name: part.name, Version: part.version, SHA256: digest})

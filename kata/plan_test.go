@@ -109,7 +109,7 @@ func TestPlanDecisions(t *testing.T) {
 		"file is now a link":  {func(h installedHost) { h.restat(h.path(shimFile), func(s *host.Stat) { s.Type = unix.S_IFLNK }) }, reinstall},
 		"another's file":      {func(h installedHost) { h.restat(h.path(jailerFile), func(s *host.Stat) { s.UID++ }) }, reinstall},
 		"writable folder":     {func(h installedHost) { h.restat(h.path("share"), func(s *host.Stat) { s.Mode = 0o777 }) }, reinstall},
-		"kernel link moved":   {func(h installedHost) { h.restat(h.path(kernelLink), func(s *host.Stat) { s.Link = "other" }) }, reinstall},
+		"kernel link moved":   {func(h installedHost) { h.restat(h.path(GuestKernel), func(s *host.Stat) { s.Link = "other" }) }, reinstall},
 		"another's manifest":  {func(h installedHost) { h.writeManifest(manifest{"other", stagedMembers()}) }, reinstall},
 		"damaged manifest":    {func(h installedHost) { h.write(h.path(manifestFile), "{") }, everything},
 		"unreadable manifest": {func(h installedHost) { host.Files.Seed(h.View, h.path(manifestFile), host.File{}, os.ErrPermission) }, "release! config immutable!"},

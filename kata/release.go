@@ -29,12 +29,16 @@ const (
 	vmmFile     = "bin/firecracker"
 	jailerFile  = "bin/jailer"
 	guestDir    = "share/kata-containers"
-	kernelLink  = guestDir + "/vmlinux.container"
-	imageLink   = guestDir + "/kata-containers.img"
 	profileFile = "share/defaults/kata-containers/configuration-fc.toml"
 	versionFile = "VERSION"
 
 	manifestFile = "sbx-manifest.json"
+)
+
+// GuestKernel and GuestImage are the links, within a release, to what every guest boots from.
+const (
+	GuestKernel = guestDir + "/vmlinux.container"
+	GuestImage  = guestDir + "/kata-containers.img"
 )
 
 // member is an installed file or link, as it was in the verified archive.
@@ -54,7 +58,7 @@ var manifestFormat = host.Format[manifest]{Name: "Kata manifest", Version: 1}
 
 // guestFiles are the kernel and the image that every VM boots from.
 func (m manifest) guestFiles() []string {
-	return []string{filepath.Join(guestDir, m.Members[kernelLink].Link), filepath.Join(guestDir, m.Members[imageLink].Link)}
+	return []string{filepath.Join(guestDir, m.Members[GuestKernel].Link), filepath.Join(guestDir, m.Members[GuestImage].Link)}
 }
 
 // complete matters because a file that the manifest leaves out is compared with nothing.

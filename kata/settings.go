@@ -65,7 +65,7 @@ func (r release) render(profile []byte) (string, error) {
 		return "", fmt.Errorf("the release's %s is for %q, and not for Firecracker alone", profileFile, hypervisors)
 	}
 	// Only these two are verified and protected.
-	for _, want := range []modules.Setting{hypervisor("kernel", filepath.Join(paths.Kata, kernelLink)), hypervisor("image", filepath.Join(paths.Kata, imageLink))} {
+	for _, want := range []modules.Setting{hypervisor("kernel", filepath.Join(paths.Kata, GuestKernel)), hypervisor("image", filepath.Join(paths.Kata, GuestImage))} {
 		if got := doc.Get(want.Key...); got != want.Value {
 			return "", fmt.Errorf("the release's %s sets %s to %s, and sbx installs only %s", profileFile, want.Name(), got, want.Value)
 		}

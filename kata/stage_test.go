@@ -50,7 +50,7 @@ func stagedMembers() map[string]member {
 	return map[string]member{
 		versionFile: file("4.3.1\n", 0o644), profileFile: file(shippedProfile, 0o644), kernelFile: file("kernel", 0o644), imageFile: file("image", 0o644),
 		shimFile: file("shim", 0o755), vmmFile: file("vmm", 0o755), jailerFile: file("jailer", 0o755),
-		kernelLink: {Link: filepath.Base(kernelFile)}, imageLink: {Link: filepath.Base(imageFile)},
+		GuestKernel: {Link: filepath.Base(kernelFile)}, GuestImage: {Link: filepath.Base(imageFile)},
 	}
 }
 
@@ -84,7 +84,7 @@ func TestStagingClearsWhatAKilledApplyLeftAndDiscardsOnlyItsOwn(t *testing.T) {
 }
 
 func TestOnlyAnUnusualKernelNameBeforeItsLinkCostsASecondReading(t *testing.T) {
-	kernel, link := regular(guestDir+"/bzImage", "odd"), special(tar.TypeSymlink, kernelLink, "bzImage")
+	kernel, link := regular(guestDir+"/bzImage", "odd"), special(tar.TypeSymlink, GuestKernel, "bzImage")
 	for name, c := range map[string]struct {
 		entries  []entry
 		readings int
@@ -97,7 +97,7 @@ func TestOnlyAnUnusualKernelNameBeforeItsLinkCostsASecondReading(t *testing.T) {
 		var progress strings.Builder
 		staged, err := stageIn(t, onDisk(t, archiveOf(t, c.entries)), newFetcher(&progress))
 		must(t, err)
-		content, _ := os.ReadFile(filepath.Join(staged, kernelLink))
+		content, _ := os.ReadFile(filepath.Join(staged, GuestKernel))
 		if string(content) != c.kernel || strings.Count(progress.String(), "fetch ") != c.readings || len(describeTree(t, staged)) != len(stagedMembers()) {
 			t.Errorf("%s: kernel %q after %s", name, content, &progress)
 		}
@@ -134,12 +134,12 @@ func TestABadArchiveIsRefusedEvenWithThePinnedDigest(t *testing.T) {
 		"size bomb":         {with(claiming(maxKeptSize)), "past 2 GiB"},
 		"dot dot":           {with(regular("../../../escape", "x")), "outside the archive"},
 		"absolute":          {with(entry{Header: tar.Header{Name: "/escape"}}), "outside the archive"},
-		"link up":           {with(special(tar.TypeSymlink, kernelLink, "../../VERSION")), "a file beside it"},
-		"link to parent":    {with(special(tar.TypeSymlink, kernelLink, "..")), "a file beside it"},
-		"absolute link":     {with(special(tar.TypeSymlink, imageLink, "/escape")), "a file beside it"},
-		"hard guest link":   {with(special(tar.TypeLink, imageLink, filepath.Base(imageFile))), "a file beside it"},
-		"dangling link":     {with(special(tar.TypeSymlink, kernelLink, "nothing")), "leads to no file"},
-		"link to a link":    {with(special(tar.TypeSymlink, kernelLink, filepath.Base(imageLink))), "leads to no file"},
+		"link up":           {with(special(tar.TypeSymlink, GuestKernel, "../../VERSION")), "a file beside it"},
+		"link to parent":    {with(special(tar.TypeSymlink, GuestKernel, "..")), "a file beside it"},
+		"absolute link":     {with(special(tar.TypeSymlink, GuestImage, "/escape")), "a file beside it"},
+		"hard guest link":   {with(special(tar.TypeLink, GuestImage, filepath.Base(imageFile))), "a file beside it"},
+		"dangling link":     {with(special(tar.TypeSymlink, GuestKernel, "nothing")), "leads to no file"},
+		"link to a link":    {with(special(tar.TypeSymlink, GuestKernel, filepath.Base(GuestImage))), "leads to no file"},
 		"linked kernel":     {with(special(tar.TypeSymlink, kernelFile, "/escape")), "regular file"},
 		"hard linked shim":  {with(special(tar.TypeLink, shimFile, "/escape")), "regular file"},
 		"device":            {with(special(tar.TypeBlock, imageFile, "")), "regular file"},
@@ -171,7 +171,7 @@ func TestAFullDiskIsNotTakenForABadArchive(t *testing.T) {
 
 func FuzzUnpackerWritesOnlyWhatItLists(f *testing.F) {
 	f.Add(tarOf(f, releaseWith()), "bin/other", "", byte(tar.TypeReg))
-	f.Add([]byte{}, kernelLink, "../escape", byte(tar.TypeSymlink))
+	f.Add([]byte{}, GuestKernel, "../escape", byte(tar.TypeSymlink))
 	f.Add([]byte{}, guestDir, "/", byte(tar.TypeSymlink))
 	f.Fuzz(func(t *testing.T, rest []byte, name, target string, kind byte) {
 		// A header that the fuzzer alters fails its checksum, so one is built from parts.

@@ -31,7 +31,7 @@ const (
 
 var (
 	requiredFiles = []string{shimFile, vmmFile, jailerFile, profileFile, versionFile}
-	guestLinks    = []string{kernelLink, imageLink}
+	guestLinks    = []string{GuestKernel, GuestImage}
 
 	// A link may come after its target. Keeping the files with the usual names spares reading the archive twice.
 	usualGuestFile = regexp.MustCompile(`^` + guestDir + `/(vmlinux-[0-9.]+-[0-9]+|kata-[a-z]+-[a-z0-9.]+\.image)$`)
@@ -157,7 +157,7 @@ func (u *unpacker) finish() error {
 		}
 	}
 	if u.skippedGuestFile() {
-		return fmt.Errorf("in the archive, %s or %s leads to no file", kernelLink, imageLink)
+		return fmt.Errorf("in the archive, %s or %s leads to no file", GuestKernel, GuestImage)
 	}
 	for name := range u.members {
 		if !u.needs(name) {

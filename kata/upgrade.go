@@ -97,12 +97,12 @@ func contentsOf(v *host.View, dir string) map[string]string {
 	doc, _ := modules.TOML.Parse(profile.Data)
 	contents := doc.Flat()
 	contents["Kata"], contents["Firecracker"] = version.Text(), cmp.Or(firecrackerIn(v, dir), "(not stated)")
-	contents["guest kernel"], contents["guest image"] = m.kernelVersion(), m.Members[imageLink].Link
+	contents["guest kernel"], contents["guest image"] = m.kernelVersion(), m.Members[GuestImage].Link
 	return contents
 }
 
 func (m manifest) kernelVersion() string {
-	return strings.TrimPrefix(m.Members[kernelLink].Link, "vmlinux-")
+	return strings.TrimPrefix(m.Members[GuestKernel].Link, "vmlinux-")
 }
 
 // firecrackerIn gives the version that a release says it was built with, or "".

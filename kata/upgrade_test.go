@@ -15,7 +15,7 @@ func TestAnUpgradeNamesTheVersionsAndTheDefaultsThatChange(t *testing.T) {
 	h := newInstalledHost(t)
 	h.restat(paths.Kata, func(s *host.Stat) { s.Link = "/old" })
 	members := stagedMembers()
-	members[kernelLink] = member{Link: "vmlinux-6.1.0-1"}
+	members[GuestKernel] = member{Link: "vmlinux-6.1.0-1"}
 	old, err := manifestFormat.Encode(manifest{Members: members})
 	must(t, err)
 	for path, text := range map[string]string{

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sbx/internal/docker"
@@ -119,7 +118,7 @@ func processesOf(v *host.View, run Run, container string) ([]string, error) {
 	traces, err := kataProcesses.Get(v)
 	for _, t := range traces {
 		if strings.HasPrefix(container, t.container) {
-			processes = append(processes, filepath.Join(paths.Processes, strconv.Itoa(t.pid)))
+			processes = append(processes, host.ProcessPath(t.pid, ""))
 		}
 	}
 	slices.Sort(processes)

@@ -33,7 +33,7 @@ func releaseDisk(container string) (device string, err error) {
 	return mounts[0].Source, nil
 }
 
-func (r Run) cgroup() string { return filepath.Join(paths.Cgroups, "sbx.slice", r.slice()) }
+func (r Run) cgroup() string { return filepath.Join(paths.Cgroups, parentSlice, r.slice()) }
 
 // vmm says where the host shows one guest's VMM.
 type vmm struct {
