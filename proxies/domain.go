@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,10 +85,7 @@ func judgeSecrets(states []CredentialState) result.Finding {
 			problems = append(problems, state.Name+" is not set")
 		}
 	}
-	if len(problems) > 0 {
-		return result.Warned("%s", strings.Join(problems, "; "))
-	}
-	return result.Passed("%d set", len(states))
+	return modules.WarnedIfAny(problems, fmt.Sprintf("%d set", len(states)))
 }
 
 // planSecretAccess looks at who can read the secrets, and never at what they are.
@@ -103,7 +101,7 @@ func planSecretAccess(v *host.View) (*engine.Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if file.Type == unix.S_IFREG && change.Differs("access to "+path, access(file), rootAlone) {
+		if file.Type == unix.S_IFREG && modules.DiffersInAccess(change, path, file.Mode, 0o600, file.UID) {
 			modules.Then(change, func(context.Context) error { return errors.Join(os.Chown(path, 0, 0), os.Chmod(path, 0o600)) })
 		}
 	}

@@ -53,7 +53,7 @@ func convergedView(cfg config.Config) *host.View {
 	seedFile(v, paths.ProxyPolicy, policy.String(), 0o644)
 	seedFile(v, paths.AppliedPolicy, policy.String(), 0o600)
 	seedFile(v, secretFile, `{"format":"credential","version":1,"data":{"kind":"api_key","secret":"hush"}}`, 0o600)
-	host.Stats.Seed(v, secretFile, host.Stat{Type: unix.S_IFREG, Mode: 0o600}, nil)
+	host.Stats.Seed(v, secretFile, host.Stat{Type: unix.S_IFREG, Mode: 0o600, UID: os.Geteuid()}, nil)
 	host.Folders.Seed(v, paths.Secrets, []string{"main.json"}, nil)
 	seedFolder(v, paths.ProxyState, 0o700)
 	seedFolder(v, paths.Secrets, 0o700)
@@ -77,7 +77,7 @@ func convergedView(cfg config.Config) *host.View {
 		host.MainPIDs.Seed(v, d.service(), testPID, nil)
 		host.UnitProperties.Seed(v, d.service(), d.soundProperties(), nil)
 		seedFile(v, statusPath, confinedStatus, 0o444)
-		host.Stats.Seed(v, d.localSocket(), host.Stat{Type: unix.S_IFSOCK, Mode: 0o600}, nil)
+		host.Stats.Seed(v, d.localSocket(), host.Stat{Type: unix.S_IFSOCK, Mode: 0o600, UID: os.Geteuid()}, nil)
 		gateListeners.Seed(v, d.address(cfg), true, nil)
 		loadedStates.Seed(v, d.proxy(), gate.State{Policy: policy}, nil)
 	}
@@ -132,7 +132,7 @@ func TestEachBreakShowsAsItselfAndFailsAControl(t *testing.T) {
 		},
 		"control socket open to all": {
 			func(v *host.View) {
-				host.Stats.Seed(v, egressDaemon.localSocket(), host.Stat{Type: unix.S_IFSOCK, Mode: 0o666}, nil)
+				host.Stats.Seed(v, egressDaemon.localSocket(), host.Stat{Type: unix.S_IFSOCK, Mode: 0o666, UID: os.Geteuid()}, nil)
 			},
 			"proxies.egress.live sbx-egress.socket sbx-egress.service", "proxies.egress:fail",
 		},
@@ -153,11 +153,13 @@ func TestEachBreakShowsAsItselfAndFailsAControl(t *testing.T) {
 			func(v *host.View) { identities.Seed(v, paths.ProxyLogs("egress"), identity{1, 9}, nil) },
 			"proxies.egress.live sbx-egress.service", "proxies.egress:fail",
 		},
-		"policy file widened":  {func(v *host.View) { seedFile(v, paths.ProxyPolicy, wider.String(), 0o644) }, "proxies.policy", "proxies.policy:fail"},
-		"policy file emptied":  {func(v *host.View) { seedFile(v, paths.ProxyPolicy, "", 0o644) }, "proxies.policy", "proxies.policy:fail"},
-		"another list loaded":  {func(v *host.View) { loadedStates.Seed(v, store.Egress, gate.State{Policy: wider}, nil) }, "proxies.policy", "proxies.policy:fail"},
-		"folder open to all":   {func(v *host.View) { seedFolder(v, paths.ProxyState, 0o755) }, "proxies.folder", "proxies.files:fail"},
-		"secret open to all":   {func(v *host.View) { host.Stats.Seed(v, secretFile, host.Stat{Type: unix.S_IFREG, Mode: 0o644}, nil) }, "proxies.secrets", "proxies.files:fail"},
+		"policy file widened": {func(v *host.View) { seedFile(v, paths.ProxyPolicy, wider.String(), 0o644) }, "proxies.policy", "proxies.policy:fail"},
+		"policy file emptied": {func(v *host.View) { seedFile(v, paths.ProxyPolicy, "", 0o644) }, "proxies.policy", "proxies.policy:fail"},
+		"another list loaded": {func(v *host.View) { loadedStates.Seed(v, store.Egress, gate.State{Policy: wider}, nil) }, "proxies.policy", "proxies.policy:fail"},
+		"folder open to all":  {func(v *host.View) { seedFolder(v, paths.ProxyState, 0o755) }, "proxies.folder", "proxies.files:fail"},
+		"secret open to all": {func(v *host.View) {
+			host.Stats.Seed(v, secretFile, host.Stat{Type: unix.S_IFREG, Mode: 0o644, UID: os.Geteuid()}, nil)
+		}, "proxies.secrets", "proxies.files:fail"},
 		"credential not given": {func(v *host.View) { host.Files.Seed(v, secretFile, host.File{}, nil) }, "", "proxies.secrets:warn"},
 	} {
 		v := convergedView(cfg)

@@ -1,7 +1,6 @@
 package proxies
 
 import (
-	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +10,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/modules"
 )
 
 // liveResource restarts a daemon whose units are up, but which no longer is what they describe.
@@ -40,7 +40,7 @@ func (d daemon) planSocket(v *host.View, cfg config.Config, change *engine.Chang
 	if file.Type != unix.S_IFSOCK {
 		change.Differs(d.localSocket(), "", "a socket")
 	} else if d.isProxy() {
-		change.Differs("access to "+d.localSocket(), access(file), rootAlone)
+		modules.DiffersInAccess(change, d.localSocket(), file.Mode, 0o600, file.UID)
 	}
 	if d.isProxy() {
 		listening, err := gateListeners.Get(v, d.address(cfg))
@@ -57,10 +57,6 @@ func (d daemon) planSocket(v *host.View, cfg config.Config, change *engine.Chang
 	return nil
 }
 
-const rootAlone = "uid 0, mode 0600"
-
-func access(file host.Stat) string { return fmt.Sprintf("uid %d, mode %04o", file.UID, file.Mode) }
-
 func (d daemon) planProcess(v *host.View, change *engine.Change) error {
 	unit, err := host.Units.Get(v, d.service())
 	if err != nil || !unit.Active() || len(change.Restarts) > 0 {
@@ -72,9 +68,9 @@ func (d daemon) planProcess(v *host.View, change *engine.Change) error {
 	}
 	// A process keeps the binary and the folders that it started with, whatever takes their place.
 	for _, path := range slices.Concat([]string{paths.Binary}, d.reads, d.writes) {
-		held := fmt.Sprintf("/proc/%d/root%s", pid, path)
+		held := host.ProcessPath(pid, "root"+path)
 		if path == paths.Binary {
-			held = fmt.Sprintf("/proc/%d/exe", pid)
+			held = host.ProcessPath(pid, "exe")
 		}
 		same, err := isSameFile(v, held, path)
 		if err != nil {
