@@ -24,12 +24,7 @@ type File struct {
 	Restarts []string    // when it changes
 }
 
-// Resource manages the file.
-func (f File) Resource(id string, stage engine.Stage) engine.Resource {
-	return engine.Resource{ID: id, Stage: stage, Plan: f.Plan}
-}
-
-// Plan is for resources that add to what a file does.
+// Plan compares the file with what it should be.
 func (f File) Plan(v *host.View) (*engine.Change, error) {
 	if f.Mode == 0 {
 		f.Mode = 0o644

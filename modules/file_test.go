@@ -18,7 +18,7 @@ import (
 func TestFileIsMadeAndMended(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "a", "b", "file")
-	resource := File{Path: path, Content: "ours\n"}.Resource("file", engine.Base)
+	resource := engine.Resource{Plan: File{Path: path, Content: "ours\n"}.Plan}
 	want := []engine.Undo{{Kind: engine.UndoFolder, Path: dir + "/a"}, {Kind: engine.UndoFolder, Path: dir + "/a/b"}, {Kind: engine.UndoFile, Path: path}}
 	if diff := cmp.Diff(want, converge(t, resource).Undo); diff != "" {
 		t.Error(diff)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/catalog"
 	"sbx/internal/config"
 	"sbx/internal/result"
 	"sbx/internal/verify"
@@ -66,7 +65,7 @@ func controlReference() string {
 		row("`"+risk.ID+"`", risk.Text)
 	}
 	table("Firecracker's host checklist", "Each recommendation in Firecracker's `docs/prod-host-setup.md`, and what answers it.", "Recommendation", "Controls and risks")
-	for _, line := range catalog.FirecrackerChecklist {
+	for _, line := range firecrackerChecklist {
 		row(line.Advice, "`"+strings.Join(line.Answers, "`, `")+"`")
 	}
 	return doc.String()
@@ -99,7 +98,7 @@ func TestEveryCheckIsExplainedAndEveryRecommendationAnswered(t *testing.T) {
 	for _, risk := range newSetup(config.Applied{}, "").Risks {
 		declare(risk.ID, risk.Text)
 	}
-	for _, line := range catalog.FirecrackerChecklist {
+	for _, line := range firecrackerChecklist {
 		if len(line.Answers) == 0 || slices.ContainsFunc(line.Answers, func(id string) bool { return !known[id] }) {
 			t.Errorf("%s is answered by %q, of which not all exist", line.Advice, line.Answers)
 		}

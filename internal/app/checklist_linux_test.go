@@ -1,13 +1,13 @@
-package catalog
+package app
 
-// Recommendation is one line of Firecracker's advice for production hosts, with the controls and residual risks that answer it.
-type Recommendation struct {
+// recommendation is one line of Firecracker's advice for production hosts, with the controls and residual risks that answer it.
+type recommendation struct {
 	Advice  string
 	Answers []string
 }
 
-// FirecrackerChecklist follows docs/prod-host-setup.md in Firecracker's source.
-var FirecrackerChecklist = []Recommendation{
+// firecrackerChecklist follows docs/prod-host-setup.md in Firecracker's source.
+var firecrackerChecklist = []recommendation{
 	{"Patched host and guest kernels", []string{"host.kernel", "kata.release", "kata.advisories", "risk.kernel_flaws"}},
 	{"Current firmware and microcode", []string{"host.mitigations", "risk.firmware"}},
 	{"The default seccomp filters", []string{"vmm.seccomp"}},
