@@ -17,16 +17,13 @@ func auditCommand(c *console) *cli.Command {
 }
 
 func (c *console) audit(ctx context.Context, cmd *cli.Command) error {
-	if !cmd.IsSet("bundle") {
-		return c.judging(app.Audit)(ctx, cmd)
-	}
 	dir := cmd.String("bundle")
-	if dir == "" {
+	if cmd.IsSet("bundle") && dir == "" {
 		return errors.New("--bundle needs the name of a folder")
 	}
 	return c.judging(func(ctx context.Context, source app.Source, w app.Watcher) (result.Report, error) {
-		verdict, err := app.AuditInto(ctx, source, dir, w)
-		if err == nil {
+		verdict, err := app.Audit(ctx, source, dir, w)
+		if err == nil && dir != "" {
 			c.text().Say("Wrote the bundle to %s. A reviewer starts with PROMPT.md.", dir)
 		}
 		return verdict, err

@@ -21,8 +21,8 @@ import (
 //go:embed bundle_prompt.md
 var reviewPrompt []byte
 
-// AuditInto is Audit, and also writes into dir what a person or a model needs to review the host. It writes no secret.
-func AuditInto(ctx context.Context, source Source, dir string, w Watcher) (result.Report, error) {
+// Audit is step one alone. Into dir, if one is named, it writes what a person or a model needs to review the host, and no secret.
+func Audit(ctx context.Context, source Source, dir string, w Watcher) (result.Report, error) {
 	if err := requireRoot(); err != nil {
 		return result.Report{}, err
 	}

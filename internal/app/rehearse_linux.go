@@ -65,7 +65,8 @@ func Rehearse(ctx context.Context, source Source, agent *AgentOptions, emulate b
 	if err != nil {
 		return rehearsed, errors.Join(err, r.rescueEscapes())
 	}
-	verification.Host, verification.Rehearsal = hostname(), true
+	machine, _ := host.Machine.Get(v) // the config was loaded with this answer
+	verification.Host, verification.Rehearsal = machine.Hostname, true
 	unrecorded := recordRehearsed(ctx, verification.AgentTests)
 	path, err := fileReport(verification)
 	return Rehearsed{verification.Report, path}, errors.Join(err, unrecorded)

@@ -17,11 +17,6 @@ import (
 	"sbx/kata"
 )
 
-// Audit is step one alone.
-func Audit(ctx context.Context, source Source, w Watcher) (result.Report, error) {
-	return AuditInto(ctx, source, "", w)
-}
-
 func (s setup) audit(v *host.View, title string, w Watcher) []result.Result {
 	w.Step(title)
 	results := verify.Audit(v, s.Resolved, s.Controls)
@@ -109,20 +104,16 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (repo
 	admission := []result.Result{models.Result(err, time.Now())}
 	w.Judged(admission)
 
-	verification := s.describe(result.Judge(slices.Concat(results, admission)))
+	verification := s.describe(v, result.Judge(slices.Concat(results, admission)))
 	verification.Fingerprint, verification.Components, verification.AgentTests = fingerprint, components, models.Tests
 	return verification.Report, escapeFailure, keep(verification, began, unreadable)
 }
 
-func hostname() string {
-	name, _ := os.Hostname() // uname cannot fail
-	return name
-}
-
 // describe gives a reviewer the config behind a verdict.
-func (s setup) describe(report result.Report) result.Verification {
+func (s setup) describe(v *host.View, report result.Report) result.Verification {
+	machine, _ := host.Machine.Get(v) // uname and sysinfo cannot fail
 	verification := result.Verification{
-		Time: time.Now().UTC(), Host: hostname(), Report: report, Risks: s.Risks, Scopes: map[string][]string{}, Waivers: []result.Waiver{},
+		Time: time.Now().UTC(), Host: machine.Hostname, Report: report, Risks: s.Risks, Scopes: map[string][]string{}, Waivers: []result.Waiver{},
 	}
 	for _, scope := range s.Resolved.Scopes {
 		verification.Scopes[scope.Name] = scope.Allow
