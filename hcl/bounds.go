@@ -99,21 +99,7 @@ func checkCall(name string, args []cty.Value) error {
 	return nil
 }
 
-// meterLoops makes every for expression in expr draw on one budget of turns.
-func (e *evaluator) meterLoops(expr hcl.Expression) {
-	node, ok := expr.(hclsyntax.Node)
-	if !ok {
-		return
-	}
-	e.diags.add(hclsyntax.VisitAll(node, func(node hclsyntax.Node) hcl.Diagnostics {
-		if loop, ok := node.(*hclsyntax.ForExpr); ok {
-			// The parentheses keep the collection visible to walks of the tree.
-			loop.CollExpr = meteredCollection{&hclsyntax.ParenthesesExpr{Expression: loop.CollExpr, SrcRange: loop.CollExpr.Range()}, &e.loopTurns}
-		}
-		return nil
-	})...)
-}
-
+// meteredCollection makes every for expression draw on one budget of turns.
 type meteredCollection struct {
 	*hclsyntax.ParenthesesExpr
 	turns *int

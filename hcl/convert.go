@@ -11,13 +11,26 @@ import (
 
 func isListOrSet(kind cty.Type) bool { return kind.IsListType() || kind.IsSetType() }
 
+// asStringList gives a list(string) as it is, and makes one of a [...] that holds only strings.
+func asStringList(value cty.Value) (cty.Value, bool) {
+	kind := value.Type()
+	switch {
+	case !kind.IsTupleType() || !value.IsKnown() || value.IsNull():
+		return value, kind.Equals(cty.List(cty.String))
+	case kind.Length() == 0:
+		return cty.ListValEmpty(cty.String), true
+	case slices.ContainsFunc(kind.TupleElementTypes(), func(element cty.Type) bool { return element != cty.String }):
+		return value, false
+	}
+	return cty.ListVal(value.AsValueSlice()), true
+}
+
 // convertTo is convert.Convert, which to make a list or a set of [...] compares the type of each element with that of every other.
 func convertTo(value cty.Value, kind cty.Type) (cty.Value, error) {
-	if isListOrSet(kind) && value.Type().IsTupleType() && value.IsKnown() && !value.IsNull() {
-		elements := value.AsValueSlice()
-		if len(elements) > 0 && !slices.ContainsFunc(elements, func(e cty.Value) bool { return e.Type() != cty.String }) {
+	if isListOrSet(kind) && !value.Type().Equals(cty.EmptyTuple) { // [] becomes a list of anything
+		if list, ok := asStringList(value); ok {
 			// A failure is left to the tuple, whose error names the element.
-			if converted, err := convert.Convert(cty.ListVal(elements), kind); err == nil {
+			if converted, err := convert.Convert(list, kind); err == nil {
 				return converted, nil
 			}
 		}

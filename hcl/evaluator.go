@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -46,7 +47,7 @@ func newEvaluator(dir string, machine config.Machine, diags *Diagnostics) *evalu
 // value returns either a wholly known value or, with an error on record,
 // cty.DynamicVal. Call it once for each expression.
 func (e *evaluator) value(expr hcl.Expression) cty.Value {
-	e.meterLoops(expr)
+	e.rewrite(expr)
 	value, problems := expr.Value(e.contextFor(expr))
 	e.diags.add(problems...)
 	switch {
@@ -60,6 +61,28 @@ func (e *evaluator) value(expr hcl.Expression) cty.Value {
 		e.diags.fail(expr.Range().Ptr(), "Expression has no value", "A function here was given null. Give it a value.")
 	}
 	return cty.DynamicVal
+}
+
+// rewrite puts sbx's own steps into the loops and conditionals of expr.
+func (e *evaluator) rewrite(expr hcl.Expression) {
+	root, ok := expr.(hclsyntax.Node)
+	if !ok {
+		return
+	}
+	e.diags.add(hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.ForExpr:
+			node.CollExpr = meteredCollection{parenthesised(node.CollExpr), &e.loopTurns}
+		case *hclsyntax.ConditionalExpr:
+			alignBranches(node)
+		}
+		return nil
+	})...)
+}
+
+// parenthesised keeps an expression visible to walks of the tree, from inside a node of sbx's own.
+func parenthesised(expr hclsyntax.Expression) *hclsyntax.ParenthesesExpr {
+	return &hclsyntax.ParenthesesExpr{Expression: expr, SrcRange: expr.Range()}
 }
 
 // contextFor holds just the names that expr uses, so locals are evaluated in the order of need.

@@ -41,6 +41,7 @@ func BenchmarkValidate(b *testing.B) {
 			{"one-scope", validate(`scope "acme" { allow = ` + list + " }\n")},
 			{"many-scopes", validate(scopes.String())},
 			{"variable", validate("variable \"hosts\" {\ntype = list(string)\ndefault = " + list + "\n}\n" + `scope "acme" { allow = var.hosts }` + "\n")},
+			{"conditional", validate("locals { hosts = " + list + " }\n" + `scope "acme" { allow = facts.cpus > 0 ? local.hosts : [] }` + "\n")},
 			{"computed", validate("locals { hosts = " + list + " }\n" + `scope "acme" { allow = distinct([for host in local.hosts : lower(host)]) }` + "\n")},
 		}
 	})
