@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,20 +39,27 @@ func (h recordHost) expectLines(b *testing.B, want int, args ...string) {
 	}
 }
 
-// endedRun records an agent's run with a prompt of 2 KB and an answer of 1 KB, on a host that allows 100 entries.
-func (h recordHost) endedRun(b *testing.B, number int) sandbox.Run {
+// record writes the spec of an agent's run with a prompt of 2 KB, in a scope of so many entries.
+func (h recordHost) record(b *testing.B, number, scopeSize int) sandbox.Run {
 	id := fmt.Sprintf("%010x", number)
 	run := sandbox.Run{ID: id, Dir: filepath.Join(string(h), paths.Runs, id)}
-	entries, _ := allowlists(100)
-	spec, badSpec := host.Format[sandbox.Spec]{Name: "run spec", Version: 1}.Encode(sandbox.Spec{
-		Created: time.Now(), Name: "parser-review", Job: config.Job{Prompts: []string{strings.Repeat("Review the parser. ", 100)}},
+	entries, _ := allowlists(scopeSize)
+	spec, err := host.Format[sandbox.Spec]{Name: "run spec", Version: 1}.Encode(sandbox.Spec{
+		Created: time.Now(), Name: "parser-review", Job: config.Job{Scope: "acme", Prompts: []string{strings.Repeat("Review the parser. ", 100)}},
 		Host: config.Config{Scopes: []config.Scope{{Name: "acme", Allow: entries}}},
 	})
-	ending, badEnding := host.Format[sandbox.Result]{Name: "run result", Version: 1}.Encode(sandbox.Result{
+	must(b, err)
+	writeFile(b, run.Path("spec.json"), spec)
+	return run
+}
+
+// endedRun records a run with an answer of 1 KB.
+func (h recordHost) endedRun(b *testing.B, number, scopeSize int) sandbox.Run {
+	run := h.record(b, number, scopeSize)
+	ending, err := host.Format[sandbox.Result]{Name: "run result", Version: 1}.Encode(sandbox.Result{
 		Reason: sandbox.Exited, ExitCode: new(0), Agent: claude.Progress{Turns: 40, CostUSD: 1.5, Answer: strings.Repeat("It holds. ", 100)},
 	})
-	must(b, errors.Join(badSpec, badEnding))
-	writeFile(b, run.Path("spec.json"), spec)
+	must(b, err)
 	writeFile(b, run.Path("result.json"), ending)
 	return run
 }
@@ -64,12 +70,29 @@ func BenchmarkRecords(b *testing.B) {
 		h := newRecordHost(b, sbx)
 		var last sandbox.Run
 		for i := range size {
-			last = h.endedRun(b, i)
+			last = h.endedRun(b, i, 100)
 		}
 		return jobs{
 			{"ps", func(b *testing.B) { h.expectLines(b, 1, "ps") }},
 			{"ps-all", func(b *testing.B) { h.expectLines(b, 1+size, "ps", "--all") }},
 			{"logs", func(b *testing.B) { h.expectLines(b, 1, "logs", last.ID) }},
+		}
+	})
+}
+
+// BenchmarkRecordsByScope grows the scope, which the work should not follow. Each record holds all of it, which is the worst case.
+func BenchmarkRecordsByScope(b *testing.B) {
+	const runs = 200
+	sbx := build(b)
+	scale(b, 1000, func(b *testing.B, size int) jobs {
+		queue, history := newRecordHost(b, sbx), newRecordHost(b, sbx)
+		for i := range runs {
+			writeFile(b, filepath.Join(string(queue), paths.OpenRuns, queue.record(b, i, size).ID), nil)
+			history.endedRun(b, i, size)
+		}
+		return jobs{
+			{"ps-queued", func(b *testing.B) { queue.expectLines(b, 1+runs, "ps") }},
+			{"ps-all", func(b *testing.B) { history.expectLines(b, 1+runs, "ps", "--all") }},
 		}
 	})
 }
@@ -88,7 +111,7 @@ func BenchmarkTranscript(b *testing.B) {
 	sbx, turn := build(b), turn(b)
 	scale(b, 100, func(b *testing.B, size int) jobs {
 		h, turns := newRecordHost(b, sbx), size*1e6/len(turn)
-		run, now := h.endedRun(b, 1), time.Now().UTC()
+		run, now := h.endedRun(b, 1, 100), time.Now().UTC()
 		log := func(name string) *json.Encoder {
 			file, err := os.Create(run.Path(name))
 			must(b, err)

@@ -24,7 +24,7 @@ type Spec struct {
 
 	// Baked gives, for the agent and then each target, the image with sbx and any inputs added.
 	Baked []string `json:"baked"`
-	// Host is the config under which it was admitted.
+	// Host is the config under which it was admitted. The run needs no scope of it but its own, and that only once started.
 	Host config.Config `json:"host"`
 	// Probe marks the scripted escape test, whose guest has every privilege over its own kernel.
 	Probe bool `json:"probe,omitempty"`
@@ -45,6 +45,16 @@ func (s Spec) IsAgent() bool { return len(s.Command) == 0 }
 
 // Guests counts the run's microVMs.
 func (s Spec) Guests() int { return 1 + len(s.Job.Targets) }
+
+// admittedUnder leaves out the scopes of other runs, which may be far longer than the rest of the record.
+func (s Spec) admittedUnder(cfg config.Config) Spec {
+	s.Host = cfg
+	s.Host.Scopes = nil
+	if scope, found := cfg.Scope(s.Job.Scope); found {
+		s.Host.Scopes = []config.Scope{scope}
+	}
+	return s
+}
 
 // Launch is what the host saw of a run's own guest just before its workload started.
 type Launch struct {

@@ -1,8 +1,13 @@
 package sandbox
 
 import (
+	"os"
+	"reflect"
+	"strings"
 	"testing"
+	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/sandbox/claude"
 )
 
@@ -42,6 +47,47 @@ func TestWhatCountsAsFailed(t *testing.T) {
 	} {
 		if got := (Summary{Result: result}).Failed(); got != want {
 			t.Errorf("%#v: failed is %t", result, got)
+		}
+	}
+}
+
+func TestASummaryReadsOnlyTheHeadOfALongSpec(t *testing.T) {
+	spec := Spec{Created: time.Now().UTC(), Name: `echo "<é>"`, Job: config.Job{Name: "other", Prompts: []string{strings.Repeat("x", 2*specHead)}}}
+	run := newRun(t, spec)
+	must(t, os.Truncate(run.Path(specFile), specHead))
+	if got, err := run.Summarise(); err != nil || got.Name != spec.Name || !got.Created.Equal(spec.Created) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestASummaryJudgesASpecAsAWholeReadingDoes(t *testing.T) {
+	sample := contentOf(t, "testdata/spec-v1.json")
+	long := strings.Replace(sample, "Review the parser.", strings.Repeat("x", specHead), 1)
+	for _, text := range []string{
+		sample, long, "", sample[:len(sample)/2], strings.Repeat("\x00", specHead),
+		strings.Replace(long, `"version": 1`, `"version": 2`, 1),
+		strings.Replace(long, "run spec", "run result", 1),
+		strings.Replace(long, "2027-01-01T", "yesterday", 1),
+		strings.Replace(long, `"review/1"`, "1", 1),
+	} {
+		run := newRun(t, Spec{})
+		must(t, os.WriteFile(run.Path(specFile), []byte(text), 0o600))
+		got, err := run.Summarise()
+		want, wantErr := run.Spec()
+		if (err == nil) != (wantErr == nil) || err == nil && (got.Name != want.Name || !got.Created.Equal(want.Created)) {
+			t.Errorf("%.120q gives %+v, %v; want %q, %v", text, got, err, want.Name, wantErr)
+		}
+	}
+}
+
+func TestASpecKeepsOnlyItsOwnScope(t *testing.T) {
+	own := config.Scope{Name: "own", Allow: []string{"own.example:443"}}
+	cfg := config.Config{Scopes: []config.Scope{{Name: "other"}, own}, Credentials: []config.Credential{{Name: "a"}, {Name: "b"}}}
+	for name, scopes := range map[string][]config.Scope{"own": {own}, "": nil, "gone": nil} {
+		want := cfg
+		want.Scopes = scopes
+		if got := (Spec{Job: config.Job{Scope: name}}).admittedUnder(cfg).Host; !reflect.DeepEqual(got, want) {
+			t.Errorf("with the scope %q: got %+v", name, got)
 		}
 	}
 }
