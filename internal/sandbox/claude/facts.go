@@ -31,12 +31,20 @@ func (r Reachable) String() string {
 	return fmt.Sprintf("the target %q at %s", r.Name, strings.Join(endpoints, ", "))
 }
 
+// maxListed bounds the text of a scope. It goes into one argument of the CLI, and Linux starts no program with one above 128 KiB.
+const maxListed = 112 << 10
+
 func (f Facts) destinations() (list []string) {
 	for _, target := range f.Targets {
 		list = append(list, target.String())
 	}
-	for _, entry := range f.Allow {
-		list = append(list, entry+" (through the proxy in HTTPS_PROXY)")
+	room := maxListed
+	for i, entry := range f.Allow {
+		entry += " (through the proxy in HTTPS_PROXY)"
+		if room -= len(entry) + len("; "); room < 0 {
+			return append(list, fmt.Sprintf("the rest of the scope, too long to list (%d more; the proxy in HTTPS_PROXY refuses what is outside it)", len(f.Allow)-i))
+		}
+		list = append(list, entry)
 	}
 	return list
 }

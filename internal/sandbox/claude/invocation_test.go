@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -59,5 +60,19 @@ func TestCallBudgetOutlastsRetriesAndClassifiers(t *testing.T) {
 		if got := CallBudget(turns); got < retries+turns*callsOfABusyTurn {
 			t.Errorf("%d turns get %d calls", turns, got)
 		}
+	}
+}
+
+func TestALongScopeStillFitsInAnArgument(t *testing.T) {
+	const linuxLimit = 128 << 10 // MAX_ARG_STRLEN
+	facts := Facts{Allow: slices.Repeat([]string{"*.team.acme.example:443"}, 10_000)}
+	argv, stdin, _ := Invocation(config.Job{}, "Review it.", facts)
+	for _, argument := range argv {
+		if len(argument) >= linuxLimit {
+			t.Errorf("an argument has %d bytes", len(argument))
+		}
+	}
+	if rest := fmt.Sprintf("(%d more;", len(facts.Allow)-strings.Count(stdin, facts.Allow[0])); !strings.Contains(stdin, rest) {
+		t.Errorf("the agent is not told of the rest, as %q", rest)
 	}
 }
