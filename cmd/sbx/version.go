@@ -5,13 +5,13 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
 	"sbx/internal/report"
+	"sbx/internal/result"
 )
 
 func versionCommand(c *console) *cli.Command {
 	return &cli.Command{Name: "version", Usage: "say what this sbx was built from", Action: func(context.Context, *cli.Command) error {
-		build := app.Version()
+		build := result.OwnBuild()
 		return answer(c, build, func(p report.Printer) {
 			p.Say("sbx %s", build.Version)
 			p.Say("Built from %s, by %s for %s.", build.Origin(), build.Go, build.Platform)

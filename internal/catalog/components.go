@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"runtime/debug"
 	"slices"
 
 	"sbx/internal/config"
@@ -21,11 +20,8 @@ func Components(v *host.View, cfg config.Config) []result.Component {
 		}
 		return component
 	}
-	own := result.Component{Name: "sbx"}
+	own := result.Component{Name: "sbx", Version: result.OwnBuild().Version}
 	own.SHA256, _ = host.Digests.Get(v, paths.Self)
-	if build, known := debug.ReadBuildInfo(); known {
-		own.Version = build.Main.Version
-	}
 	kernel, _ := host.Files.Get(v, paths.KernelRelease)
 	daemon, _ := docker.Info.Get(v)
 	containerd, _ := docker.Containerd.Get(v)

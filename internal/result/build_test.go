@@ -1,4 +1,4 @@
-package app
+package result
 
 import (
 	"runtime/debug"

@@ -1,4 +1,4 @@
-package app
+package result
 
 import (
 	"runtime"
@@ -16,8 +16,8 @@ type Build struct {
 	Platform  string    `json:"platform"`
 }
 
-// Version describes this program by the stamp that Go put in it, which its reports quote too.
-func Version() Build {
+// OwnBuild describes this program by the stamp that Go put in it.
+func OwnBuild() Build {
 	stamp, known := debug.ReadBuildInfo()
 	if !known {
 		stamp = &debug.BuildInfo{}
