@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,10 +91,7 @@ func (c *console) plan(ctx context.Context, cmd *cli.Command) error {
 			c.next("apply "+out, "make exactly these changes")
 		}
 	})
-	if err == nil && cmd.Bool("detailed-exitcode") && len(planned.Changes) > 0 {
-		return exitPending
-	}
-	return err
+	return cmp.Or(err, exitIf(cmd.Bool("detailed-exitcode") && len(planned.Changes) > 0, exitPending))
 }
 
 func (c *console) apply(ctx context.Context, cmd *cli.Command) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/urfave/cli/v3"
@@ -47,18 +48,8 @@ func (c *console) judging(judge func(context.Context, app.Source, app.Watcher) (
 		if err != nil {
 			return err
 		}
-		if err := answer(c, verdict, func(p report.Printer) { p.Verdict(verdict) }); err != nil {
-			return err
-		}
-		return exitFor(verdict)
+		return cmp.Or(answer(c, verdict, func(p report.Printer) { p.Verdict(verdict) }), exitFor(verdict))
 	}
-}
-
-func exitFor(verdict result.Report) error {
-	if verdict.Verdict != result.Pass {
-		return exitFailed
-	}
-	return nil
 }
 
 func (c *console) status(ctx context.Context, _ *cli.Command) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/urfave/cli/v3"
@@ -41,8 +42,5 @@ func (c *console) format(ctx context.Context, cmd *cli.Command) error {
 			p.Say("%s", name)
 		}
 	})
-	if err == nil && cmd.Bool("check") && len(changed) > 0 {
-		return exitPending
-	}
-	return err
+	return cmp.Or(err, exitIf(cmd.Bool("check") && len(changed) > 0, exitPending))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/internal/app"
+	"sbx/internal/result"
 )
 
 // exitCode ends a command that has said all there is to say.
@@ -27,6 +28,16 @@ const (
 	exitPending exitCode = 2
 	exitFailed  exitCode = 3
 )
+
+// exitIf is the ending of a command that has given its answer.
+func exitIf(condition bool, code exitCode) error {
+	if condition {
+		return code
+	}
+	return nil
+}
+
+func exitFor(verdict result.Report) error { return exitIf(verdict.Verdict != result.Pass, exitFailed) }
 
 func main() { os.Exit(run(os.Args)) }
 

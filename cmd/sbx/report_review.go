@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"sbx/internal/app"
 	"sbx/internal/config"
 	"sbx/internal/report"
-	"sbx/internal/result"
 )
 
 func keyFlag() cli.Flag {
@@ -41,10 +41,7 @@ func (c *console) checkReport(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	err = answer(c, checked, func(p report.Printer) { p.Checked(checked) })
-	if err == nil && checked.Verdict != result.Pass {
-		return exitFailed
-	}
-	return err
+	return cmp.Or(err, exitFor(checked.Report))
 }
 
 func diffCommand(c *console) *cli.Command {
@@ -69,8 +66,5 @@ func (c *console) diffReports(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	err = answer(c, comparison, func(p report.Printer) { p.Comparison(comparison) })
-	if err == nil && comparison.Weaker {
-		return exitFailed
-	}
-	return err
+	return cmp.Or(err, exitIf(comparison.Weaker, exitFailed))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (c *console) runJobs(ctx context.Context, files []string, detach bool) erro
 	if err != nil {
 		return err
 	}
-	return c.conclude(app.Listing{Runs: summaries}, slices.ContainsFunc(summaries, sandbox.Summary.Failed), func(p report.Printer) {
+	return c.conclude(summaries, func(p report.Printer) {
 		p.Say("")
 		showRuns(p, summaries)
 		c.next("logs "+summaries[0].ID, "read what it did")
@@ -82,16 +83,14 @@ func (c *console) detached(runs ...sandbox.Run) error {
 	})
 }
 
-func (c *console) conclude(listing app.Listing, failed bool, word func(report.Printer)) error {
-	if err := answer(c, listing, word); err != nil || !failed {
-		return err
-	}
-	return exitError
+// conclude ends a command that has followed its runs to their end.
+func (c *console) conclude(summaries []sandbox.Summary, word func(report.Printer)) error {
+	return cmp.Or(answer(c, app.Listing{Runs: summaries}, word), exitIf(slices.ContainsFunc(summaries, sandbox.Summary.Failed), exitError))
 }
 
 func timeoutOf(cmd *cli.Command) (time.Duration, error) {
 	timeout, err := config.ParseDuration(cmd.String("timeout"))
-	if err != nil || timeout <= 0 {
+	if err != nil {
 		return 0, fmt.Errorf("--timeout %s: a run needs a limit above zero, such as 30m or 2h", cmd.String("timeout"))
 	}
 	return timeout, nil
@@ -128,7 +127,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	if err != nil {
 		return err
 	}
-	return c.conclude(app.Listing{Runs: []sandbox.Summary{summary}}, summary.Failed(), func(p report.Printer) {
+	return c.conclude([]sandbox.Summary{summary}, func(p report.Printer) {
 		if summary.Failed() {
 			p.Say("Run %s: %s\nIts record is in %s.", summary.ID, outcomeOf(summary), summary.Record)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,8 +107,5 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 			c.next("run JOB.hcl", "start agents with "+agent.Model)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	return exitFor(rehearsed.Report)
+	return cmp.Or(err, exitFor(rehearsed.Report))
 }
