@@ -77,9 +77,3 @@ func TestTemplateIsTheResolvedConfig(t *testing.T) {
 		}
 	})
 }
-
-func TestExactSize(t *testing.T) {
-	if got := exactSize(17*config.GiB + 128*config.MiB); got != "17536MiB" {
-		t.Errorf("got %s", got)
-	}
-}

@@ -21,8 +21,7 @@ func decodeWaiver(e *evaluator, source *hcl.Block, opts Options) config.Waiver {
 		e.diags.fail(&source.LabelRanges[0], "Unknown control", "No control has the id %q. %s",
 			waiver.Control, suggest(waiver.Control, opts.Controls, "Copy the id from `sbx audit` or `sbx verify`."))
 	}
-	alone := config.Config{Waivers: []config.Waiver{waiver}}
-	if _, holds := alone.Waiver(waiver.Control, opts.Now); !holds && waiver.Expires != "" {
+	if waiver.Expires != "" && !waiver.HoldsAt(opts.Now) {
 		e.diags.warn(b.rangeOf("expires"), "Waiver has expired",
 			fmt.Sprintf("It ended on %s, so %s counts again. Remove the waiver, or set a later date.", waiver.Expires, waiver.Control))
 	}

@@ -63,16 +63,8 @@ credential %q {
 // Template writes the commented config of `sbx init`, given the empty config resolved for this machine.
 func Template(resolved config.Config) []byte {
 	return hclwrite.Format(fmt.Appendf(nil, template,
-		resolved.Kata.Version, resolved.Kata.VCPUs, exactSize(resolved.Kata.Memory),
-		resolved.Agents.Concurrent, exactSize(resolved.Agents.Memory),
-		exactSize(resolved.Storage.Size), exactSize(resolved.Storage.ContainerDisk),
+		resolved.Kata.Version, resolved.Kata.VCPUs, resolved.Kata.Memory.Exact(),
+		resolved.Agents.Concurrent, resolved.Agents.Memory.Exact(),
+		resolved.Storage.Size.Exact(), resolved.Storage.ContainerDisk.Exact(),
 		resolved.Network.Subnet, config.DefaultCredential, config.APIKey))
-}
-
-// exactSize avoids the rounding of Size.String.
-func exactSize(size config.Size) string {
-	if size%config.GiB == 0 {
-		return size.String()
-	}
-	return fmt.Sprintf("%dMiB", size/config.MiB)
 }

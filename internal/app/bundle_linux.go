@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"sbx/internal/catalog"
 	"sbx/internal/host"
+	"sbx/internal/report"
 	"sbx/internal/result"
 )
 
@@ -40,8 +40,8 @@ func AuditInto(ctx context.Context, source Source, dir string, w Watcher) (resul
 		return result.Report{}, fmt.Errorf("--bundle: %w", err)
 	}
 	defer func() { _ = folder.Close() }()
-	report := result.Judge(s.audit(v, "Audit", w))
-	return report, s.writeBundle(v, folder, report)
+	verdict := result.Judge(s.audit(v, "Audit", w))
+	return verdict, s.writeBundle(v, folder, verdict)
 }
 
 // openBundle holds the folder open, so that nobody can put another in its place while root writes.
@@ -77,11 +77,11 @@ func makePrivate(folder *os.Root) error {
 	return folder.Chmod(".", 0o700)
 }
 
-func (s setup) writeBundle(v *host.View, folder *os.Root, report result.Report) error {
+func (s setup) writeBundle(v *host.View, folder *os.Root, verdict result.Report) error {
 	return errors.Join(
 		folder.WriteFile("PROMPT.md", reviewPrompt, 0o600),
 		writeBundled(folder, "config.json", s.Resolved),
-		writeBundled(folder, "audit.json", report),
+		writeBundled(folder, "audit.json", verdict),
 		writeBundled(folder, "risks.json", s.Risks),
 		writeBundled(folder, "components.json", catalog.Components(v, s.Resolved)),
 		writeBundled(folder, "settings.json", bundledSettings(v)),
@@ -89,7 +89,7 @@ func (s setup) writeBundle(v *host.View, folder *os.Root, report result.Report) 
 	)
 }
 
-// Kata's source may hold a password or a signed query, and findings quote it.
+// Findings and settings quote URLs. The config refuses a password in Kata's source, but not every query, and vets no other URL.
 var (
 	urlUser  = regexp.MustCompile(`(://)[^/"\s]*@`)
 	urlQuery = regexp.MustCompile(`(://[^?#"\s]*)[?#](?:[^"\\\s]|\\.)*`)
@@ -97,9 +97,7 @@ var (
 
 func writeBundled[T any](folder *os.Root, name string, value T) error {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
+	if err := report.JSON(&text, value); err != nil {
 		return err
 	}
 	return folder.WriteFile(name, urlQuery.ReplaceAll(urlUser.ReplaceAll(text.Bytes(), []byte("$1")), []byte("$1")), 0o600)

@@ -101,12 +101,15 @@ type Waiver struct {
 	Expires string `json:"expires"` // the last day on which it holds, as 2027-06-30, in UTC
 }
 
+// HoldsAt reports whether the waiver has yet to expire. One whose date cannot be read never holds.
+func (w Waiver) HoldsAt(now time.Time) bool {
+	lastDay, err := time.Parse(time.DateOnly, w.Expires)
+	return err == nil && now.Before(lastDay.AddDate(0, 0, 1))
+}
+
 // Waiver finds the waiver that covers a control at the given time.
 func (c Config) Waiver(control string, now time.Time) (Waiver, bool) {
-	return find(c.Waivers, func(w Waiver) bool {
-		lastDay, err := time.Parse(time.DateOnly, w.Expires)
-		return w.Control == control && err == nil && now.Before(lastDay.AddDate(0, 0, 1))
-	})
+	return find(c.Waivers, func(w Waiver) bool { return w.Control == control && w.HoldsAt(now) })
 }
 
 func find[T any](items []T, match func(T) bool) (found T, ok bool) {

@@ -60,3 +60,9 @@ func FuzzParseSize(f *testing.F) {
 		}
 	})
 }
+
+func TestExactSize(t *testing.T) {
+	if got := (17*GiB + 128*MiB).Exact(); got != "17536MiB" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -37,8 +37,7 @@ func (f File) Check(key ssh.PublicKey, maxAge time.Duration, now time.Time) (rep
 func cautions(v result.Verification, now time.Time) []string {
 	warnings := []string{}
 	for _, waiver := range v.Waivers {
-		alone := config.Config{Waivers: []config.Waiver{{Control: waiver.Control, Expires: waiver.Expires}}}
-		if _, inForce := alone.Waiver(waiver.Control, now); !inForce && report.IsWaived(v.Results, waiver.Control) {
+		if !config.Waiver(waiver).HoldsAt(now) && report.IsWaived(v.Results, waiver.Control) {
 			warnings = append(warnings, fmt.Sprintf("the verdict rests on a waiver for %s, which expired on %s", waiver.Control, waiver.Expires))
 		}
 	}
