@@ -1,16 +1,17 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"sbx/internal/docker"
 	"sbx/internal/host"
@@ -76,7 +77,7 @@ func (r Run) conclude(ctx context.Context) Result {
 	if name := path.Base(inside.Out); launched && !r.has(name) {
 		ctx, cancel := context.WithTimeout(ctx, collectAllowance)
 		defer cancel()
-		summary, err := fetch(ctx, launch.Container, inside.Collect.With(), name, r.Path(name))
+		summary, err := fetch(ctx, launch.Container, inside.Collect.With(), func(plain io.Reader) io.Reader { return plain }, name, r.Path(name))
 		if r.has(name) {
 			result.Out = &summary
 		}
@@ -123,15 +124,26 @@ func (r Run) removeGuests(ctx context.Context) error {
 }
 
 // removeContainers takes the guests, which have no network of their own, before their companions.
+// Those of a kind go together: Kata's shim idles for five seconds as it ends.
 func (r Run) removeContainers(ctx context.Context) error {
 	listing, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	containers, err := docker.ContainersOfRun(listing, r.ID)
-	slices.SortStableFunc(containers, func(a, b docker.Container) int { return cmp.Compare(len(a.Networks), len(b.Networks)) })
-	for i := 0; err == nil && i < len(containers); i++ {
-		removal, cancel := context.WithTimeout(ctx, patience)
-		err = docker.Remove(removal, containers[i].ID)
-		cancel()
+	for _, guests := range []bool{true, false} {
+		if err != nil {
+			return err
+		}
+		var group errgroup.Group
+		for _, c := range containers {
+			if guests == (len(c.Networks) == 0) {
+				group.Go(func() error {
+					removal, cancel := context.WithTimeout(ctx, patience)
+					defer cancel()
+					return docker.Remove(removal, c.ID)
+				})
+			}
+		}
+		err = group.Wait()
 	}
 	return err
 }

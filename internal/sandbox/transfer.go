@@ -92,14 +92,14 @@ func (w watched) Write(p []byte) (int, error) {
 }
 
 // fetch unpacks what a guest sends in a folder of its own, and moves only the entry that was asked for to destination.
-func fetch(ctx context.Context, container string, command []string, name, destination string) (summary archive.Summary, err error) {
+func fetch(ctx context.Context, container string, command []string, decode func(io.Reader) io.Reader, name, destination string) (summary archive.Summary, err error) {
 	staging, err := os.MkdirTemp(filepath.Dir(destination), ".sbx-")
 	if err != nil {
 		return summary, err
 	}
 	defer func() { _ = os.RemoveAll(staging) }()
 	err = receive(ctx, container, command, func(stream io.Reader) (err error) {
-		summary, err = archive.Unpack(stream, staging, outLimits)
+		summary, err = archive.Unpack(decode(stream), staging, outLimits)
 		return err
 	})
 	moved := unix.Renameat2(unix.AT_FDCWD, filepath.Join(staging, name), unix.AT_FDCWD, destination, unix.RENAME_NOREPLACE)
@@ -122,7 +122,7 @@ func (r Run) CopyOut(ctx context.Context, source, destination string) (archive.S
 	if _, err := os.Lstat(destination); err == nil {
 		return archive.Summary{}, fmt.Errorf("%s exists, and nothing from a guest replaces a file: name another place", destination)
 	}
-	return fetch(ctx, container, inside.Pack.With(source), path.Base(source), filepath.Clean(destination))
+	return fetch(ctx, container, inside.Send.With(source), inside.Decompress, path.Base(source), filepath.Clean(destination))
 }
 
 // CopyIn copies a file or a folder into a live run. Like an input, it may hold no credential.
@@ -142,7 +142,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 	stream, sink := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := archive.Pack(sink, source)
+		err := inside.Compress(sink, func(w io.Writer) error { return archive.Pack(w, source) })
 		if _ = sink.Close(); err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			cancel() // the guest would wait for the rest
 		} else {
@@ -150,7 +150,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 		}
 		packed <- err
 	}()
-	err = ask(ctx, container, inside.Unpack.With(destination, filepath.Base(source)), stream, io.Discard)
+	err = ask(ctx, container, inside.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
 	_ = stream.Close()
 	return cmp.Or(<-packed, err)
 }
@@ -173,6 +173,8 @@ func (r Run) Save(ctx context.Context, name string) error {
 	}
 	limits := archive.Limits{Bytes: int64(spec.Host.Storage.ContainerDisk), Entries: 2_000_000}
 	return docker.Derive(ctx, docker.Derivation{Name: name, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
-		return receive(ctx, container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
+		return receive(ctx, container, inside.SendRoot.With(), func(stream io.Reader) error {
+			return archive.SanitiseLayer(layer, inside.Decompress(stream), limits)
+		})
 	}})
 }

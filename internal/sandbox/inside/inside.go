@@ -32,15 +32,15 @@ const Command = "guest"
 // Verb is one thing that the host can ask of a guest.
 type Verb string
 
-// The verbs.
+// The verbs. A run outlives an upgrade of sbx, so what a verb sends or takes never changes under its name.
 const (
 	Idle     Verb = "idle"      // be the first process, and do nothing
 	Feed     Verb = "feed"      // run a command on a Framed stdin
 	Await    Verb = "await"     // until each address answers
 	Collect  Verb = "collect"   // end the workload, then send Out
-	Pack     Verb = "pack"      // send a path
-	Unpack   Verb = "unpack"    // receive into a path
-	PackRoot Verb = "pack-root" // end the workload, then send every file
+	Send     Verb = "send"      // a path, compressed
+	Receive  Verb = "receive"   // into a path, compressed
+	SendRoot Verb = "send-root" // end the workload, then send every file, compressed
 )
 
 // With gives the command line of a verb.
@@ -59,6 +59,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	// Some verbs kill every process.
 	if !IsGuest() || len(args) == 0 {
 		return errors.New("this command runs only inside a guest")
+	}
+	if Verb(args[0]) != Feed { // its command would inherit that
+		relaxTimers()
 	}
 	out := bufio.NewWriterSize(stdout, 256<<10)
 	return errors.Join(Verb(args[0]).run(ctx, args[1:], stdin, out), out.Flush())
@@ -79,13 +82,13 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 	case v == Collect:
 		endWorkload()
 		return archive.Pack(out, Out)
-	case v == PackRoot:
+	case v == SendRoot:
 		endWorkload()
-		return archive.PackRoot(out, filepath.Dir(Binary))
-	case v == Pack && len(args) == 1:
-		return archive.Pack(out, args[0])
-	case v == Unpack && len(args) == 2:
-		return Place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(stdin, dir) })
+		return Compress(out, func(w io.Writer) error { return archive.PackRoot(w, filepath.Dir(Binary)) })
+	case v == Send && len(args) == 1:
+		return Compress(out, func(w io.Writer) error { return archive.Pack(w, args[0]) })
+	case v == Receive && len(args) == 2:
+		return Place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
 	}
 	return fmt.Errorf("there is no verb %q with %d arguments", v, len(args))
 }
