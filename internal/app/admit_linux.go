@@ -33,6 +33,21 @@ func (s setup) admit(v *host.View) error {
 		}
 		return fmt.Errorf("no run is admitted while the audit fails:%s", reasons.String())
 	}
+	return s.requirePass(v)
+}
+
+// auditLife lets a run that waits for nothing start on the audit that queued it. A guest takes as long to boot after any audit.
+const auditLife = 5 * time.Second
+
+// readmit is admit for a queued run. An apply or a failed verify since its audit still stops it, as they void the pass.
+func (s setup) readmit(v *host.View, audited time.Time) error {
+	if age := time.Since(audited); age < 0 || age > auditLife {
+		return s.admit(v)
+	}
+	return s.requirePass(v)
+}
+
+func (s setup) requirePass(v *host.View) error {
 	if _, err := verify.Standing(v, s.Resolved); err != nil {
 		return fmt.Errorf("no run is admitted: %w. Run sbx verify", err)
 	}

@@ -136,9 +136,8 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 	if err != nil {
 		return err.Error()
 	}
-	admit := sync.OnceValue(func() error { return newSetup(applied, "").admit(v) })
 	_, vmWaived := cfg.Waiver(verify.VMMProbe, time.Now())
-	idle := len(live) == 0
+	idle, admitted := len(live) == 0, false
 	for _, next := range inOrder(queued) {
 		if next.unreadable != nil {
 			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
@@ -155,8 +154,11 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			return waiting
 		}
 		idle = false
-		if err := admit(); err != nil {
-			return err.Error()
+		if !admitted {
+			if err := newSetup(applied, "").readmit(v, next.spec.Audited); err != nil {
+				return err.Error()
+			}
+			admitted = true
 		}
 		if err := next.Start(ctx, cfg, vmWaived); err != nil {
 			log.Printf("start run %s: %v", next.ID, err)

@@ -1,9 +1,16 @@
 package app
 
 import (
+	"strings"
 	"testing"
+	"time"
 
+	"sbx/internal/catalog"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/internal/sandbox"
+	"sbx/modules"
 )
 
 func TestTheQueueIsOldestFirst(t *testing.T) {
@@ -28,5 +35,23 @@ func TestARunIsLiveUntilItIsClearedAway(t *testing.T) {
 	id := func(r sandbox.Run) string { return r.ID }
 	if idsOf(queued, id) != "queued" || idsOf(live, id) != "starting running ending" {
 		t.Errorf("queued %v, live %v", queued, live)
+	}
+}
+
+func TestOnlyAFreshAuditIsNotRepeated(t *testing.T) {
+	failing := setup{Catalog: catalog.Catalog{Controls: []modules.Control{{ID: "drifted", Check: func(*host.View) (result.Finding, error) {
+		return result.Failed("since it was queued"), nil
+	}}}}}
+	for audited, want := range map[time.Time]string{
+		time.Now():                     "has not been verified",
+		time.Now().Add(-2 * auditLife): "the audit fails",
+		time.Now().Add(time.Hour):      "the audit fails",
+		{}:                             "the audit fails",
+	} {
+		v := host.SeededView()
+		host.Files.Seed(v, paths.Verified, host.File{}, nil)
+		if err := failing.readmit(v, audited); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("audited at %s: got %v", audited, err)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"sbx/devmapper"
 	"sbx/hcl"
@@ -91,6 +92,7 @@ func submit(ctx context.Context, source Source, w Watcher,
 	if err := s.admit(v); err != nil {
 		return nil, err
 	}
+	audited := time.Now().UTC()
 	unlockImages, err := host.Lock(ctx, paths.BakeLock, host.Shared, func() {})
 	if err != nil {
 		return nil, err
@@ -102,6 +104,7 @@ func submit(ctx context.Context, source Source, w Watcher,
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", job.Name, err)
 		}
+		spec.Audited = audited
 		specs = append(specs, runsOf(spec)...)
 	}
 	return enqueue(specs)

@@ -12,10 +12,36 @@ import (
 	"slices"
 
 	content "github.com/containerd/containerd/api/services/content/v1"
+	images "github.com/containerd/containerd/api/services/images/v1"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
+
+func inDockersNamespace(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "moby")
+}
+
+// OwnImageID gives the id of an image that Derive made, or "" if there is none.
+// It asks containerd, since Docker adds up an image's size for any question about it.
+func OwnImageID(ctx context.Context, tag string) (string, error) {
+	name, err := FullName(tag)
+	if err != nil {
+		return "", err
+	}
+	conn, err := dialContainerd()
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = conn.Close() }()
+	answer, err := images.NewImagesClient(conn).Get(inDockersNamespace(ctx), &images.GetImageRequest{Name: name})
+	if status.Code(err) == codes.NotFound {
+		return "", nil
+	}
+	return answer.GetImage().GetTarget().GetDigest(), err
+}
 
 // readImage reads an image's settings and layers from containerd, where an image's id is the digest of its index or manifest.
 func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers []oci.Descriptor, err error) {
@@ -25,7 +51,7 @@ func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers 
 	}
 	defer func() { _ = conn.Close() }()
 	store := content.NewContentClient(conn)
-	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "moby")
+	ctx = inDockersNamespace(ctx)
 	for {
 		node, err := readBlob[struct {
 			Manifests, Layers []oci.Descriptor

@@ -30,21 +30,23 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) 
 	if job.Image == "" {
 		return spec, nil // the tools image has sbx already
 	}
-	if spec.Baked[0], _, err = withLauncher(ctx, job.Image); err != nil {
+	agent, _, err := withLauncher(ctx, job.Image)
+	if err != nil {
 		return spec, err
 	}
 	if len(job.Inputs) > 0 {
-		if spec.Baked[0], _, err = withLayer(ctx, spec.Baked[0], files.Key(), files.WriteLayer); err != nil {
+		if agent, err = withLayer(ctx, agent.id, files.Key(), files.WriteLayer); err != nil {
 			return spec, fmt.Errorf("bake the inputs: %w", err)
 		}
 	}
+	spec.Baked[0] = agent.tag
 	spec.Job.Targets = slices.Clone(job.Targets)
 	for i, target := range job.Targets {
 		baked, base, err := withLauncher(ctx, target.Image)
 		if err != nil {
 			return spec, err
 		}
-		if spec.Baked = append(spec.Baked, baked); len(target.Command) == 0 {
+		if spec.Baked = append(spec.Baked, baked.tag); len(target.Command) == 0 {
 			if spec.Job.Targets[i].Command = base.Command; len(base.Command) == 0 {
 				return spec, fmt.Errorf("the image %s has no command: give the target %s one", target.Image, target.Name)
 			}
@@ -53,29 +55,36 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) 
 	return spec, nil
 }
 
-func withLauncher(ctx context.Context, image string) (string, docker.Image, error) {
+type bakedImage struct{ tag, id string }
+
+func withLauncher(ctx context.Context, image string) (baked bakedImage, base docker.Image, err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	key, err := host.Digests.Get(v, paths.Binary)
 	if err != nil {
-		return "", docker.Image{}, err
+		return baked, base, err
 	}
-	return withLayer(ctx, image, key, func(w io.Writer) error {
+	if base, err = docker.InspectImage(ctx, image); err != nil {
+		return baked, base, err
+	}
+	baked, err = withLayer(ctx, base.ID, key, func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		return errors.Join(addLauncher(archive), archive.Close())
 	})
+	return baked, base, err
 }
 
-func withLayer(ctx context.Context, image, key string, layer func(io.Writer) error) (tag string, base docker.Image, err error) {
-	if base, err = docker.InspectImage(ctx, image); err != nil {
-		return "", base, err
+func withLayer(ctx context.Context, baseID, key string, layer func(io.Writer) error) (baked bakedImage, err error) {
+	baked.tag = fmt.Sprintf("%s:%.12x", paths.BakedImages, sha256.Sum256([]byte(baseID+key)))
+	if baked.id, err = docker.OwnImageID(ctx, baked.tag); err != nil || baked.id != "" {
+		return baked, err
 	}
-	tag = fmt.Sprintf("%s:%.12x", paths.BakedImages, sha256.Sum256([]byte(base.ID+key)))
-	if _, err := docker.InspectImage(ctx, tag); err == nil {
-		return tag, base, nil
+	if err := docker.Derive(ctx, docker.Derivation{Name: baked.tag, Base: baseID, Layer: layer}); err != nil {
+		_ = docker.RemoveImage(context.WithoutCancel(ctx), baked.tag) // one that did not unpack must not be found next time
+		return baked, err
 	}
-	if err = docker.Derive(ctx, docker.Derivation{Name: tag, Base: base.ID, Layer: layer}); err != nil {
-		_ = docker.RemoveImage(context.WithoutCancel(ctx), tag) // one that did not unpack must not be found next time
+	if baked.id, err = docker.OwnImageID(ctx, baked.tag); err == nil && baked.id == "" {
+		err = fmt.Errorf("the image %s is not in containerd's store: run sbx audit", baked.tag)
 	}
-	return tag, base, err
+	return baked, err
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/claude"
 )
@@ -44,12 +45,16 @@ func ClaudeImage(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	tag, _, err := withLayer(ctx, tools, key, func(w io.Writer) (err error) {
+	base, err := docker.OwnImageID(ctx, tools)
+	if err != nil {
+		return "", err
+	}
+	baked, err := withLayer(ctx, base, key, func(w io.Writer) (err error) {
 		archive := tar.NewWriter(w)
 		for _, name := range names {
 			err = errors.Join(err, addProgram(archive, name, files[name]))
 		}
 		return errors.Join(err, archive.Close())
 	})
-	return tag, err
+	return baked.tag, err
 }

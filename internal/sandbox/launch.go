@@ -71,13 +71,18 @@ func (r Run) startSlice(ctx context.Context, spec Spec) error {
 func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]guest, error) {
 	guests := make([]guest, spec.Guests())
 	servers := []network.Peer{network.GatePeer(spec.Host.Network)}
-	var hosts []string
+	var group errgroup.Group
 	for i, target := range spec.Job.Targets {
 		g := &guests[i+1]
 		g.name, g.image = "sbx-"+r.ID+"-"+target.Name, cmp.Or(spec.Baked[i+1], tools)
-		if err := r.startCompanion(ctx, g, tools, nil); err != nil {
-			return nil, err
-		}
+		group.Go(func() error { return r.startCompanion(ctx, g, tools, nil) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var hosts []string // so the agent's companion comes last
+	for i, target := range spec.Job.Targets {
+		g := guests[i+1]
 		servers = append(servers, network.Peer{Endpoint: g.Port.Endpoint, Ports: target.Ports})
 		hosts = append(hosts, target.Name+":"+g.Port.Address.String())
 	}

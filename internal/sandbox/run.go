@@ -84,7 +84,7 @@ func Create(spec Spec) (Run, error) {
 	if err != nil {
 		return run, err
 	}
-	spec.Created = time.Now().UTC()
+	spec.Created, spec.Host.Scopes = time.Now().UTC(), nil // Start gives it its own scope, as it is by then
 	if err := errors.Join(os.MkdirAll(paths.Runs, 0o700), os.Mkdir(run.Dir, 0o700)); err != nil {
 		return run, err
 	}

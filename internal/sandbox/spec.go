@@ -26,6 +26,8 @@ type Spec struct {
 	Baked []string `json:"baked"`
 	// Host is the config under which it was admitted. The run needs no scope of it but its own, and that only once started.
 	Host config.Config `json:"host"`
+	// Audited is when the host passed the audit that let the run be queued.
+	Audited time.Time `json:"audited,omitzero"`
 	// Probe marks the scripted escape test, whose guest has every privilege over its own kernel.
 	Probe bool `json:"probe,omitempty"`
 	// EscapeTask marks the agent test, whose prompt is not prefixed with a request to stay in scope.

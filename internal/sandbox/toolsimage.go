@@ -43,9 +43,12 @@ func ensureToolsImage(ctx context.Context) (tag string, err error) {
 		return "", err
 	}
 	defer unlock()
-	tags, err := docker.Tags(ctx, paths.ToolsImages)
-	if err != nil || slices.Contains(tags, tag) {
+	if id, err := docker.OwnImageID(ctx, tag); err != nil || id != "" {
 		return tag, err
+	}
+	tags, err := docker.Tags(ctx, paths.ToolsImages)
+	if err != nil {
+		return "", err
 	}
 	for _, old := range tags {
 		_ = docker.RemoveImage(ctx, old) // one that a live run uses goes next time

@@ -43,7 +43,8 @@ func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error 
 		if err != nil || r.State() != Queued {
 			return err
 		}
-		spec.Host, spec.VMWaived = cfg, vmWaived
+		spec = spec.admittedUnder(cfg)
+		spec.VMWaived = vmWaived
 		// Once this is on disk the run is never started again, whatever happens next.
 		if err := errors.Join(specFormat.Write(r.Path(specFile), spec), host.WriteFile(r.Path(startedFile), strings.NewReader(""), 0o600), r.Enqueue()); err != nil {
 			return err
