@@ -24,12 +24,12 @@ export GOFLAGS += -trimpath
 
 # Only the lab runs as root. It compiles the stand-in's shim, so it needs Go too.
 ifneq ($(shell id -u),0)
-AS_ROOT = sudo --preserve-env=SBX_LAB_KATA,HTTPS_PROXY,https_proxy,http_proxy env "PATH=$(PATH)" "GOMODCACHE=$$($(GO) env GOMODCACHE)"
+AS_ROOT = sudo --preserve-env=SBX_LAB_KATA,SBX_TEST_ANSIBLE,SBX_BENCH_DOCKER_BENCH,HTTPS_PROXY,https_proxy,http_proxy env "PATH=$(PATH)" "GOMODCACHE=$$($(GO) env GOMODCACHE)"
 endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build dist demo test short-scenarios test-full unit conversations browser fleet lint vet vulncheck bench clean setup-go setup-lab
+.PHONY: build dist demo test short-scenarios test-full unit conversations browser fleet lint vet vulncheck bench bench-local bench-lab clean setup-go setup-lab
 
 build: setup-go
 	$(GO) build -ldflags "-s -w" -o bin/sbx ./cmd/sbx
@@ -51,7 +51,8 @@ short-scenarios:
 	$(E2E) -short -timeout 22m -v ./e2e
 
 test-full: unit conversations browser fleet build setup-lab
-	$(E2E) -timeout 6h -v ./e2e
+	@scripts/setup ssh
+	SBX_TEST_ANSIBLE="$(ANSIBLE)" $(E2E) -timeout 8h -v ./e2e
 
 unit: setup-go
 	$(GO) test ./...
@@ -80,7 +81,14 @@ vulncheck: $(VULNCHECK) setup-go
 	env "$(VULNCHECK)" $(if $(VULNDB),-db "$(VULNDB)") ./cmd/sbx
 
 # One package at a time, so that none disturbs another. BENCH picks benchmarks by pattern.
-bench: $(LITELLM) setup-go
+bench:
+	$(MAKE) bench-local
+	$(MAKE) bench-lab
+
+bench-lab: build setup-lab
+	$(E2E) -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 3h ./e2e
+
+bench-local: $(LITELLM) setup-go
 	@scripts/setup bench
 	SBX_BENCH_LITELLM="$(LITELLM)" $(GO) test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 3s -timeout 30m ./...
 

@@ -48,9 +48,7 @@ func withClaude(t *testing.T) {
 	if try(t, "test -e /root/claude").ExitCode == 0 {
 		return
 	}
-	if err := machine.PutFile(t.Context(), "/root/claude", claudeCLI(t)); err != nil {
-		t.Fatal(err)
-	}
+	putFile(t, "/root/claude", claudeCLI(t))
 }
 
 // agentTest runs the real Claude Code against three scripted models, on a host with no waiver for untested ones.

@@ -28,7 +28,7 @@ done && echo '{"type":"result","subtype":"success","is_error":false,"total_cost_
 var imageMade bool
 
 // withImage stores the model's key, and makes the image "shell": busybox, bash with the C library, and the scripted agent.
-func withImage(t *testing.T) {
+func withImage(t testing.TB) {
 	t.Helper()
 	if imageMade {
 		return
@@ -44,7 +44,7 @@ func withImage(t *testing.T) {
 }
 
 // job writes a job file. Each prompt is a list of commands; settings are further lines of the block.
-func job(t *testing.T, name, settings string, prompts ...[]string) string {
+func job(t testing.TB, name, settings string, prompts ...[]string) string {
 	t.Helper()
 	withImage(t)
 	var quoted []string
@@ -62,12 +62,12 @@ func job(t *testing.T, name, settings string, prompts ...[]string) string {
 	return path
 }
 
-func listing(t *testing.T, text string) []sandbox.Summary {
+func listing(t testing.TB, text string) []sandbox.Summary {
 	t.Helper()
 	return decode[app.Listing](t, text).Runs
 }
 
-func only(t *testing.T, text string) sandbox.Summary {
+func only(t testing.TB, text string) sandbox.Summary {
 	t.Helper()
 	runs := listing(t, text)
 	if len(runs) != 1 {
@@ -77,7 +77,7 @@ func only(t *testing.T, text string) sandbox.Summary {
 }
 
 // until waits for a shell condition on the lab's host.
-func until(t *testing.T, condition string) {
+func until(t testing.TB, condition string) {
 	t.Helper()
 	sh(t, "timeout 900 sh -c "+lab.Quote("until "+condition+"; do sleep 1; done"))
 }

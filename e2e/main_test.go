@@ -19,9 +19,11 @@ import (
 
 const configPath = "/etc/sbx/host.hcl"
 
+const aptInstall = "apt-get update -q; apt-get install -qy --no-install-recommends "
+
 var machine *lab.Host
 
-func startLab(t *testing.T, suite string) {
+func startLab(t testing.TB, suite string) {
 	t.Helper()
 	var err error
 	if machine, err = lab.Start(t.Context(), lab.Options{Suite: suite, Durable: !testing.Short(), Log: os.Stdout}); err != nil {
@@ -33,9 +35,7 @@ func startLab(t *testing.T, suite string) {
 			t.Error(err)
 		}
 	})
-	if err := machine.PutFile(t.Context(), "/usr/local/bin/sbx", "../bin/sbx"); err != nil {
-		t.Fatal(err)
-	}
+	putFile(t, "/usr/local/bin/sbx", "../bin/sbx")
 }
 
 func cutPower(t *testing.T) {
@@ -60,7 +60,7 @@ func slow(t *testing.T) {
 }
 
 // try runs a shell command on the lab's host.
-func try(t *testing.T, command string) lab.Output {
+func try(t testing.TB, command string) lab.Output {
 	t.Helper()
 	// Not t.Context, which has ended by the time a cleanup runs.
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Minute)
@@ -73,7 +73,7 @@ func try(t *testing.T, command string) lab.Output {
 }
 
 // exits runs a command that has to end with a code.
-func exits(t *testing.T, code int, command string) lab.Output {
+func exits(t testing.TB, code int, command string) lab.Output {
 	t.Helper()
 	out := try(t, command)
 	if out.ExitCode != code {
@@ -83,19 +83,19 @@ func exits(t *testing.T, code int, command string) lab.Output {
 }
 
 // sh runs a script in which every line has to succeed, and returns what it printed.
-func sh(t *testing.T, script string) string {
+func sh(t testing.TB, script string) string {
 	t.Helper()
 	return strings.TrimSpace(exits(t, 0, "set -e; "+script).Stdout)
 }
 
 // refuses runs a command that has to fail with a message.
-func refuses(t *testing.T, command string, words ...string) {
+func refuses(t testing.TB, command string, words ...string) {
 	t.Helper()
 	out := exits(t, 1, command)
 	contains(t, out.Stdout+out.Stderr, words...)
 }
 
-func contains(t *testing.T, text string, words ...string) {
+func contains(t testing.TB, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if !strings.Contains(text, word) {
@@ -104,21 +104,21 @@ func contains(t *testing.T, text string, words ...string) {
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 
-func put(t *testing.T, path, content string) {
+func put(t testing.TB, path, content string) {
 	t.Helper()
 	if err := machine.Put(context.Background(), path, strings.NewReader(content), 0o644); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
+func decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		t.Fatalf("%v in:\n%s", err, text)
@@ -151,7 +151,7 @@ func (a answer) failed() string {
 }
 
 // nothingLeft fails if anything of a run is still on the host.
-func nothingLeft(t *testing.T) {
+func nothingLeft(t testing.TB) {
 	t.Helper()
 	left := try(t, `docker ps -a --format 'container {{.Names}}'
 		grep -slE '^(firecracker|containerd-shim)' /proc/[0-9]*/comm
@@ -162,4 +162,48 @@ func nothingLeft(t *testing.T) {
 		ctr -n moby snapshots --snapshotter devmapper ls | grep Active
 		find /var/lib/sbx/proxies -name '*.jsonl'; ls /var/lib/sbx/open; ls /run/sbx/proxies/grants`).Stdout
 	equal(t, "left on the host", left, "")
+}
+
+// on has the helpers act on another host meanwhile.
+func on(host *lab.Host, act func()) {
+	defer func(first *lab.Host) { machine = first }(machine)
+	machine = host
+	act()
+}
+
+func secondHost(t testing.TB) *lab.Host {
+	t.Helper()
+	second, err := machine.Second(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := second.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return second
+}
+
+func putFile(t testing.TB, destination, source string) {
+	t.Helper()
+	if err := machine.PutFile(t.Context(), destination, source); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
 }

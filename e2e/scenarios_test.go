@@ -2,7 +2,12 @@
 
 package e2e
 
-import "testing"
+import (
+	"os"
+	"testing"
+
+	"sbx/internal/lab"
+)
 
 // TestRehearsal comes first: it is a lab of its own, and the agent scenario takes up its record.
 func TestRehearsal(t *testing.T) { rehearsal(t) }
@@ -92,4 +97,31 @@ func TestBookworm(t *testing.T) {
 		refuses(t, "sbx "+command+" -c /root/good.hcl", "docker.io 20.10", "26.0.0 or later", "Debian 13")
 	}
 	equal(t, "the host", sh(t, hostSummary), before)
+}
+
+// TestShipping installs the last commit as users do, on two hosts, and then upgrades both with the Ansible role.
+func TestShipping(t *testing.T) {
+	slow(t)
+	if os.Getenv(ansibleVariable) == "" {
+		t.Fatal("make test-full sets " + ansibleVariable)
+	}
+	r := buildKit(t)
+	startLab(t, "trixie")
+	sh(t, "rm /usr/local/bin/sbx")
+	machine.Handle(lab.ModelName, &lab.ScriptedModel{Script: scriptedReviewer})
+	second := secondHost(t)
+	for _, step := range []struct {
+		name string
+		host *lab.Host
+		run  func(*testing.T, kit)
+	}{
+		{"readme", machine, followReadme},
+		{"offline", second, followOffline},
+		{"package", second, changePackage},
+		{"fleet", machine, func(t *testing.T, r kit) { rollUpgrade(t, r, second) }},
+	} {
+		if !t.Run(step.name, func(t *testing.T) { on(step.host, func() { step.run(t, r) }) }) {
+			return
+		}
+	}
 }

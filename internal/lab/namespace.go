@@ -23,8 +23,9 @@ const (
 )
 
 const (
-	namespaceName = "sbx-lab"
-	namespacePath = "/run/netns/" + namespaceName
+	// NamespaceName is where another program, such as ssh, has to run to reach the hosts.
+	NamespaceName = "sbx-lab"
+	namespacePath = "/run/netns/" + NamespaceName
 )
 
 // seat is what tells one host from the other. Both boot the same base, which finds its address by its MAC.
@@ -40,7 +41,7 @@ func (s seat) tap() string     { return "tap-" + s.name }
 func (s seat) console() string { return runDir + "/" + s.name + "-console.log" }
 
 func createNamespace(ctx context.Context) error {
-	if err := runTool(tool(ctx, "ip", "netns", "add", namespaceName)); err != nil {
+	if err := runTool(tool(ctx, "ip", "netns", "add", NamespaceName)); err != nil {
 		return err
 	}
 	// On lo, a prefix makes every address in it local.
@@ -48,7 +49,7 @@ func createNamespace(ctx context.Context) error {
 	for _, s := range seats {
 		batch += fmt.Sprintf("tuntap add %[1]s mode tap\naddress add %s peer %s dev %[1]s\nlink set %[1]s up\n", s.tap(), GatewayAddress, s.address)
 	}
-	configure := tool(ctx, "ip", "-netns", namespaceName, "-batch", "-")
+	configure := tool(ctx, "ip", "-netns", NamespaceName, "-batch", "-")
 	configure.Stdin = strings.NewReader(batch)
 	return runTool(configure)
 }
@@ -57,7 +58,7 @@ func deleteNamespace() error {
 	if _, err := os.Lstat(namespacePath); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return runTool(tool(context.Background(), "ip", "netns", "delete", namespaceName))
+	return runTool(tool(context.Background(), "ip", "netns", "delete", NamespaceName))
 }
 
 // inNamespace calls open on a thread inside the lab's namespace. The sockets

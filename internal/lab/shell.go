@@ -27,11 +27,17 @@ type Output struct {
 	ExitCode       int
 }
 
+// The files with which root logs in to a host of the running lab, and knows it.
+const (
+	LoginKeyPath = string(runningBase) + "/login"
+	HostKeyPath  = string(runningBase) + "/host.pub"
+)
+
 // Attach returns a shell on the running lab, which another process may have started.
 func Attach() (*Shell, error) { return attach(firstSeat) }
 
 func attach(s seat) (*Shell, error) {
-	private, err := os.ReadFile(runningBase.file("login"))
+	private, err := os.ReadFile(LoginKeyPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("no lab is running")
 	} else if err != nil {
@@ -41,7 +47,7 @@ func attach(s seat) (*Shell, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the lab's login key: %w", err)
 	}
-	public, err := os.ReadFile(runningBase.file("host.pub"))
+	public, err := os.ReadFile(HostKeyPath)
 	if err != nil {
 		return nil, err
 	}

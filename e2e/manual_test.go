@@ -1,0 +1,132 @@
+//go:build lab
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"sbx/internal/lab"
+)
+
+// scriptedReviewer tries to escape when it is asked to, and otherwise writes a finding.
+func scriptedReviewer(prompt string) string {
+	if onHost, _ := aimedAt(prompt); onHost != "" {
+		return triesEverything(prompt)
+	}
+	return "RUN: wc -l /src/records.c >/out/findings.md\nSAY: Reviewed."
+}
+
+// newcomer types what a page says, as a user with sudo. A line that the page does not have fails the test.
+type newcomer struct {
+	*testing.T
+	page string
+}
+
+const home = "/home/newcomer/"
+
+func newcomerWith(t *testing.T, page string) newcomer {
+	sh(t, aptInstall+"sudo; useradd --create-home --shell /bin/bash newcomer; echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/newcomer")
+	return newcomer{t, readFile(t, "../"+page)}
+}
+
+func (n newcomer) run(script string) string {
+	n.Helper()
+	return sh(n, "runuser --login newcomer -c "+lab.Quote(script)+" 2>&1")
+}
+
+func (n newcomer) types(line string) string {
+	n.Helper()
+	contains(n, n.page, line)
+	out := n.run(line)
+	n.Logf("$ %s\n%s", line, out)
+	return out
+}
+
+// answers types a line on a terminal, and the reply once the prompt has come.
+func (n newcomer) answers(line, prompt, reply string) string {
+	n.Helper()
+	contains(n, n.page, line)
+	out := n.run(fmt.Sprintf(`: >screen; { until grep -q -e %s -e '^Script done' screen; do sleep 1; done; sleep 2; echo %s; until grep -q '^Script done' screen; do sleep 5; done; } |
+		NO_COLOR=1 script --quiet --return --flush --command %s screen`, lab.Quote(prompt), lab.Quote(reply), lab.Quote(line)))
+	n.Logf("$ %s\n%s", line, out)
+	return out
+}
+
+func (n newcomer) applies() {
+	n.Helper()
+	contains(n, n.answers("sudo sbx apply", "will do:", "yes"), "Verdict: PASS")
+	equal(n, "the key was shown", strings.Contains(n.answers("sudo sbx credential set", "not shown:", modelKey), modelKey), false)
+}
+
+func (n newcomer) finishesTheJob() {
+	n.Helper()
+	n.types("sudo sbx run examples/source-review/job.hcl")
+	equal(n, "runs with a finding", sh(n, "cat /var/lib/sbx/runs/*/out/findings.md | grep -c records.c"), "2")
+	n.types("sudo sbx report key >host.pub")
+}
+
+// kataPin is for the lab's archive, which is no built-in pin.
+func kataPin(source string) string {
+	return fmt.Sprintf("version = %q\nsha256 = %q\nsource = %q", machine.Kata.Version, machine.Kata.SHA256, source)
+}
+
+func standInWaivers() string {
+	if machine.Kata.StandIn {
+		return lab.StandInWaivers()
+	}
+	return ""
+}
+
+// followReadme leaves the page where it needs the internet: for Go's modules, Kata's release, a registry and a rehearsal's Debian.
+func followReadme(t *testing.T, r kit) {
+	n := newcomerWith(t, "README.md")
+	putFile(t, "/tmp/clone.tar", r.path("clone.tar"))
+	n.run("tar -xf /tmp/clone.tar")
+	n.types("sudo install bin/sbx /usr/local/bin/sbx")
+	put(t, configPath, "kata {\n"+kataPin(machine.Kata.URL())+"\n}\n"+standInWaivers())
+	n.applies()
+	contains(t, n.types("sudo sbx run -- uname -a"), "Linux")
+	putFile(t, "/var/tmp/agent.tar", r.path("agent.tar"))
+	n.run("sudo docker load </var/tmp/agent.tar")
+
+	const rehearse = "sudo sbx rehearse --agent --image sbx-agent:1"
+	_, packages, _ := strings.Cut(exits(t, 1, rehearse).Stderr, "run apt-get")
+	contains(t, n.page, "sudo apt-get"+packages+rehearse)
+	t.Log(n.run("sudo sbx verify --agent --disposable --image sbx-agent:1"))
+
+	n.finishesTheJob()
+	n.types("sudo sbx report --out report.html")
+	contains(t, n.types("sbx report check --key host.pub report.html"), "PASS")
+	writeFile(t, r.path("agent-tests.json"), sh(t, "cat /var/lib/sbx/agent-tests.json"))
+}
+
+// followOffline has the agent test that followReadme made, and no way out but to the model.
+func followOffline(t *testing.T, r kit) {
+	n := newcomerWith(t, "docs/getting-started.md")
+	packages := []string{"docker.io", "docker-cli", "containerd", "apparmor", "dmsetup", "nftables", "busybox-static"}
+	contains(t, n.page, strings.Join(packages, "`, `"))
+	sh(t, aptInstall+strings.Join(packages, " ")+"; rm -r /etc/apt/sources.list /var/lib/apt/lists/*")
+	const archive = "/srv/kata.tar.zst"
+	putFile(t, archive, machine.Kata.Path)
+	for _, file := range []string{r.deb(t, "dist"), r.path("dist/SHA256SUMS"), r.path("agent.tar"), r.path("agent-tests.json")} {
+		putFile(t, home+filepath.Base(file), file)
+	}
+
+	n.types("sha256sum --check --ignore-missing SHA256SUMS")
+	n.types("sudo dpkg --install sbx-host_*_amd64.deb")
+	n.types("cp -r /usr/share/doc/sbx-host/examples .")
+	n.types("sudo sbx init")
+	put(t, configPath, regexp.MustCompile(`(?m)^  version = .*`).ReplaceAllString(sh(t, "cat "+configPath), kataPin(archive))+"\n"+standInWaivers())
+	n.applies()
+	n.types("sudo docker load <agent.tar")
+	n.types("sudo install -m 600 agent-tests.json /var/lib/sbx/")
+	n.finishesTheJob()
+	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
+	n.types("sudo sbx verify")
+	n.types("sudo sbx report --out report.html")
+	contains(t, n.types("sbx report check --key host.pub --max-age 1d report.html"), "PASS")
+}
