@@ -18,7 +18,7 @@ func (r kit) path(name string) string { return filepath.Join(string(r), name) }
 const agentImage = `mkdir image; cd image
 	unshare --mount mmdebstrap --quiet --variant=essential --include=busybox,libc6-dev,make,tcc \
 		--aptopt="$(apt-config dump Acquire::Check-Valid-Until | grep . || echo 'Acquire::Check-Valid-Until "true";')" \
-		--dpkgopt='path-exclude=/usr/share/*' --customize-hook="copy-in $CLAUDE /usr/local/bin" \
+		--dpkgopt='path-exclude=/usr/share/locale/*' --customize-hook="copy-in $CLAUDE /usr/local/bin" \
 		--customize-hook='cd "$1/usr/local/bin"; mv claude-* claude; ln -s /usr/bin/busybox nc; ln -s /usr/bin/busybox wget' trixie layer.tar
 	printf '{"architecture":"amd64","os":"linux","config":{},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' $(sha256sum <layer.tar | cut -c1-64) >config.json
 	echo '[{"Config":"config.json","RepoTags":["sbx-agent:1"],"Layers":["layer.tar"]}]' >manifest.json
