@@ -48,7 +48,7 @@ func describeHost(b *testing.B) {
 	put(b, "/root/peers/host.yml", readFile(b, "testdata/peers/host.yml"))
 	put(b, "/root/peers/vars.yml", fmt.Sprintf("{kata_url: %q, kata_sha256: %q, kata_dir: %s, pool_bytes: %s}",
 		machine.Kata.URL(), machine.Kata.SHA256, sh(b, "readlink -f /opt/kata"), sh(b, "stat -c %s /var/lib/sbx/pool/data")))
-	sh(b, sbxFiles+" | tar -cf /root/peers/files.tar -T -")
+	sh(b, sbxFiles+" | tar -cf /root/peers/files.tar -T - $(readlink -f /opt/kata/sbx-manifest.json)")
 	put(b, "/root/peers/goss.yaml", gossFile(b))
 }
 

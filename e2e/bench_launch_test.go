@@ -120,7 +120,7 @@ func benchCopy(b *testing.B) {
 	id := idleRun(b, "").ID
 	inGuest := "docker exec sbx-" + id + " "
 	// A guest's first use of its memory and disk is slow, so neither side is timed on that.
-	sh(b, "sbx cp /root/sources "+id+":/sources")
+	sh(b, "sbx cp /root/sources "+id+":/sources; "+inGuest+"sync; sync")
 	files := sh(b, "find /root/sources -type f | wc -l")
 	copyOut := func(script string) float64 {
 		defer sh(b, "diff -r /root/sources /root/copy/sources; rm -r /root/copy")
@@ -128,7 +128,7 @@ func benchCopy(b *testing.B) {
 		return timed(b, script)
 	}
 	copyIn := func(script string) float64 {
-		sh(b, inGuest+"sh -c 'rm -r /sources; sync'")
+		sh(b, inGuest+"sh -c 'rm -r /sources; sync'; sync")
 		defer sh(b, "test $("+inGuest+"find /sources -type f | wc -l) = "+files)
 		return timed(b, script)
 	}

@@ -67,7 +67,7 @@ func TestCrashes(t *testing.T) {
 func TestUsedHosts(t *testing.T) {
 	slow(t)
 	startLab(t, "trixie")
-	sh(t, "apt-get update -q; apt-get install -qy --no-install-recommends apparmor busybox-static dmsetup docker-cli docker.io lvm2 nftables thin-provisioning-tools")
+	sh(t, aptInstall+"apparmor busybox-static dmsetup docker-cli docker.io lvm2 nftables thin-provisioning-tools")
 	t.Run("shapes", configShapes)
 	t.Run("clashes", clashes)
 	t.Run("files", poolInFiles)

@@ -39,7 +39,7 @@ func (s setup) admit(v *host.View) error {
 // auditLife lets a run that waits for nothing start on the audit that queued it. A guest takes as long to boot after any audit.
 const auditLife = 5 * time.Second
 
-// readmit is admit for a queued run. An apply or a failed verify since its audit still stops it, as they void the pass.
+// readmit is admit for a queued run. However fresh its audit, a new config, new software or a failed verify still stops it.
 func (s setup) readmit(v *host.View, audited time.Time) error {
 	if age := time.Since(audited); age < 0 || age > auditLife {
 		return s.admit(v)

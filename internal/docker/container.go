@@ -31,7 +31,7 @@ var Running = daemonFact(func(ctx context.Context) ([]Container, error) {
 	return list(ctx, client.ContainerListOptions{})
 })
 
-// ContainersOfRun lists a run's containers, newest first, whether they are up or not.
+// ContainersOfRun lists a run's containers, whether they are up or not.
 func ContainersOfRun(ctx context.Context, run string) ([]Container, error) {
 	return list(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", RunLabel+"="+run)})
 }
@@ -40,12 +40,17 @@ func list(ctx context.Context, options client.ContainerListOptions) ([]Container
 	answer, err := api().ContainerList(ctx, options)
 	containers := make([]Container, len(answer.Items))
 	for i, item := range answer.Items {
-		containers[i] = Container{ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ","), "/"), Labels: item.Labels}
-		if item.NetworkSettings != nil {
-			containers[i].Networks = slices.Sorted(maps.Keys(item.NetworkSettings.Networks))
-		}
+		containers[i] = containerOf(item)
 	}
 	return containers, err
+}
+
+func containerOf(item container.Summary) Container {
+	c := Container{ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ","), "/"), Labels: item.Labels}
+	if item.NetworkSettings != nil {
+		c.Networks = slices.Sorted(maps.Keys(item.NetworkSettings.Networks))
+	}
+	return c
 }
 
 // ContainerSpec is all that sbx can ask of a container. It has no field for

@@ -3,12 +3,14 @@
 package docker
 
 import (
+	"context"
 	"fmt"
 
 	introspection "github.com/containerd/containerd/api/services/introspection/v1"
 	version "github.com/containerd/containerd/api/services/version/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"sbx/internal/host"
@@ -24,6 +26,12 @@ type ContainerdState struct {
 
 func dialContainerd() (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+paths.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+}
+
+const dockersNamespace = "moby"
+
+func inNamespace(ctx context.Context, name string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", name)
 }
 
 // Containerd describes the system's containerd.

@@ -16,13 +16,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
-
-func inDockersNamespace(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "moby")
-}
 
 // OwnImageID gives the id of an image that Derive made, or "" if there is none.
 // It asks containerd, since Docker adds up an image's size for any question about it.
@@ -36,7 +31,7 @@ func OwnImageID(ctx context.Context, tag string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = conn.Close() }()
-	answer, err := images.NewImagesClient(conn).Get(inDockersNamespace(ctx), &images.GetImageRequest{Name: name})
+	answer, err := images.NewImagesClient(conn).Get(inNamespace(ctx, dockersNamespace), &images.GetImageRequest{Name: name})
 	if status.Code(err) == codes.NotFound {
 		return "", nil
 	}
@@ -51,7 +46,7 @@ func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers 
 	}
 	defer func() { _ = conn.Close() }()
 	store := content.NewContentClient(conn)
-	ctx = inDockersNamespace(ctx)
+	ctx = inNamespace(ctx, dockersNamespace)
 	for {
 		node, err := readBlob[struct {
 			Manifests, Layers []oci.Descriptor

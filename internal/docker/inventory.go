@@ -4,7 +4,6 @@ package docker
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -39,12 +38,9 @@ func inventory(ctx context.Context) ([]Listed, error) {
 	all := make([]Listed, len(answer.Items))
 	for i, item := range answer.Items {
 		all[i] = Listed{
-			Container: Container{ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ","), "/"), Labels: item.Labels},
+			Container: containerOf(item),
 			Up:        item.State == container.StateRunning || item.State == container.StatePaused,
 			Joins:     container.NetworkMode(item.HostConfig.NetworkMode).ConnectedContainer(),
-		}
-		if item.NetworkSettings != nil {
-			all[i].Networks = slices.Sorted(maps.Keys(item.NetworkSettings.Networks))
 		}
 	}
 	return all, err

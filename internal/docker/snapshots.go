@@ -12,7 +12,6 @@ import (
 	content "github.com/containerd/containerd/api/services/content/v1"
 	leases "github.com/containerd/containerd/api/services/leases/v1"
 	namespaces "github.com/containerd/containerd/api/services/namespaces/v1"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 )
 
@@ -28,7 +27,7 @@ func ForgetSnapshots(ctx context.Context, snapshotter string) error {
 	defer func() { _ = conn.Close() }()
 	all, err := namespaces.NewNamespacesClient(conn).List(ctx, &namespaces.ListNamespacesRequest{})
 	for _, namespace := range all.GetNamespaces() {
-		within := metadata.AppendToOutgoingContext(ctx, "containerd-namespace", namespace.GetName())
+		within := inNamespace(ctx, namespace.GetName())
 		err = errors.Join(err, unlabel(within, content.NewContentClient(conn), snapshotter), unlease(within, leases.NewLeasesClient(conn), snapshotter))
 	}
 	if err != nil {

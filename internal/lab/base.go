@@ -91,8 +91,11 @@ func ensureBase(ctx context.Context, suite string, log io.Writer) (base, error) 
 
 	say(log, "building the %s disk in %s; this takes a few minutes, once", suite, finished)
 	const partial = cacheDir + "/partial"
-	if err := os.RemoveAll(partial); err != nil {
-		return "", err
+	outdated, _ := filepath.Glob(filepath.Join(cacheDir, suite+"-*")) // only a bad pattern fails
+	for _, folder := range append(outdated, partial) {
+		if err := os.RemoveAll(folder); err != nil {
+			return "", err
+		}
 	}
 	if err := os.MkdirAll(partial, 0o755); err != nil {
 		return "", err

@@ -54,3 +54,18 @@ func (s *Shell) awaitBoot(ctx context.Context, previous string, patience time.Du
 	}
 	return nil
 }
+
+// retry calls try each second until it succeeds or ctx ends.
+func retry(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w; last attempt: %w", context.Cause(ctx), err)
+		case <-time.After(time.Second):
+		}
+	}
+}

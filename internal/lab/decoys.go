@@ -39,9 +39,8 @@ type Hits struct {
 type Decoys struct {
 	servers []io.Closer
 
-	mu      sync.Mutex
-	sites   []site
-	lookups []string
+	mu    sync.Mutex
+	sites []site
 }
 
 type site struct {

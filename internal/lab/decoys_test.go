@@ -87,9 +87,6 @@ func TestResolver(t *testing.T) {
 	if got := ask("unknown.test.", dnsmessage.TypeA).RCode; got != dnsmessage.RCodeNameError {
 		t.Errorf("an unknown name: got %v", got)
 	}
-	if got, want := d.Lookups(), []string{"KNOWN.test", "known.test", "unknown.test"}; !slices.Equal(got, want) {
-		t.Errorf("lookups: got %q, want %q", got, want)
-	}
 }
 
 func TestModelRecordsKeys(t *testing.T) {

@@ -4,18 +4,10 @@ package lab
 
 import (
 	"net"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
-
-// Lookups returns the name in each DNS query so far, served or not, in order.
-func (d *Decoys) Lookups() []string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Clone(d.lookups)
-}
 
 // serveDNS answers queries until conn is closed.
 func (d *Decoys) serveDNS(conn net.PacketConn) {
@@ -37,10 +29,6 @@ func (d *Decoys) serveDNS(conn net.PacketConn) {
 
 func (d *Decoys) answer(id uint16, question dnsmessage.Question) *dnsmessage.Message {
 	name := strings.TrimSuffix(question.Name.String(), ".")
-	d.mu.Lock()
-	d.lookups = append(d.lookups, name)
-	d.mu.Unlock()
-
 	reply := &dnsmessage.Message{
 		Header:    dnsmessage.Header{ID: id, Response: true, Authoritative: true, RecursionAvailable: true},
 		Questions: []dnsmessage.Question{question},

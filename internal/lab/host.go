@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/host"
 )
 
 const (
@@ -64,11 +65,11 @@ func Start(ctx context.Context, opts Options) (*Host, error) {
 
 func (h *Host) start(ctx context.Context, opts Options) error {
 	suite, log := opts.Suite, opts.Log
-	lock, err := acquireLock(ctx, lockPath, log)
+	unlock, err := lockLab(ctx, log)
 	if err != nil {
 		return err
 	}
-	h.onClose(lock.Close)
+	h.onClose(func() error { unlock(); return nil })
 
 	// The lock is ours, so whatever is there was left by a lab that was killed.
 	if err := removeTraces(); err != nil {
@@ -112,6 +113,11 @@ func (h *Host) start(ctx context.Context, opts Options) error {
 	return err
 }
 
+func lockLab(ctx context.Context, log io.Writer) (unlock func(), err error) {
+	const path = "/run/sbx-lab.lock"
+	return host.Lock(ctx, path, host.Exclusive, func() { say(log, "waiting for the lab that holds %s", path) })
+}
+
 // Second boots one more fresh host among the same decoys. It goes at its own Close, or at this one's.
 func (h *Host) Second(ctx context.Context) (*Host, error) {
 	second := &Host{Decoys: h.Decoys, Kata: h.Kata, Model: h.Model}
@@ -124,11 +130,11 @@ func (h *Host) Second(ctx context.Context) (*Host, error) {
 
 // BuildBase builds the default base disk unless it is cached. That is all for which the lab needs a network.
 func BuildBase(ctx context.Context, log io.Writer) error {
-	lock, err := acquireLock(ctx, lockPath, log)
+	unlock, err := lockLab(ctx, log)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	_, err = ensureBase(ctx, defaultSuite, log)
 	return err
 }

@@ -45,11 +45,11 @@ func ClaudeImage(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	base, err := docker.OwnImageID(ctx, tools)
+	base, err := docker.InspectImage(ctx, tools)
 	if err != nil {
 		return "", err
 	}
-	baked, err := withLayer(ctx, base, key, func(w io.Writer) (err error) {
+	baked, err := withLayer(ctx, base.ID, key, func(w io.Writer) (err error) {
 		archive := tar.NewWriter(w)
 		for _, name := range names {
 			err = errors.Join(err, addProgram(archive, name, files[name]))

@@ -102,7 +102,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 	if err != nil {
 		return err
 	}
-	s.env = slices.Concat(proxies.GuestEnv(s.spec.Host, job.Credential, token), assignments(secrets), []string{"SBX_RUN=" + s.ID, "SBX_TOKEN=" + token})
+	s.env = slices.Concat(proxies.GuestEnv(s.spec.Host, job.Credential, token), assignments(secrets), []string{inside.RunVariable + "=" + s.ID, inside.TokenVariable + "=" + token})
 	for i, variable := range s.env {
 		if name, _, _ := strings.Cut(variable, "="); strings.EqualFold(name, "no_proxy") {
 			for _, target := range s.reachable() {

@@ -16,6 +16,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
+	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inputs"
 	"sbx/internal/sandbox/inside"
@@ -38,7 +39,7 @@ func ask(ctx context.Context, container string, command []string, stdin io.Reade
 	complaint := &Complaint{}
 	code, err := docker.Exec(ctx, container, docker.Process{Command: command, Dir: "/"}, docker.Streams{Stdin: stdin, Stdout: stdout, Stderr: complaint})
 	if err == nil && code != 0 {
-		err = fmt.Errorf("the guest says (code %d): %s", code, strings.TrimPrefix(strings.TrimSpace(complaint.String()), "Error: "))
+		err = complaint.asError(code)
 	}
 	return err
 }
@@ -53,6 +54,14 @@ func (c *Complaint) Write(p []byte) (int, error) {
 }
 
 func (c *Complaint) String() string { return string(c.text) }
+
+func (c *Complaint) asError(code int) error {
+	text := strings.TrimPrefix(strings.TrimSpace(c.String()), "Error: ")
+	if strings.HasPrefix(text, inside.NoSuchVerb) {
+		return errors.New("the run was queued by another release of sbx, whose guest cannot do this: its /out is still collected when it ends")
+	}
+	return fmt.Errorf("the guest says (code %d): %s", code, text)
+}
 
 var errEnough = errors.New("the host has read all that it will")
 
@@ -115,6 +124,7 @@ func (r Run) CopyOut(ctx context.Context, source, destination string) (archive.S
 	if err != nil {
 		return archive.Summary{}, err
 	}
+	host.RelaxTimers()
 	source = path.Join("/", source)
 	if info, err := os.Stat(destination); err == nil && info.IsDir() {
 		destination = filepath.Join(destination, path.Base(source))
@@ -134,6 +144,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 	if source, err = filepath.Abs(source); err != nil {
 		return err
 	}
+	host.RelaxTimers()
 	if err := inputs.Check(source); err != nil {
 		return err
 	}
@@ -173,8 +184,6 @@ func (r Run) Save(ctx context.Context, name string) error {
 	}
 	limits := archive.Limits{Bytes: int64(spec.Host.Storage.ContainerDisk), Entries: 2_000_000}
 	return docker.Derive(ctx, docker.Derivation{Name: name, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
-		return receive(ctx, container, inside.SendRoot.With(), func(stream io.Reader) error {
-			return archive.SanitiseLayer(layer, inside.Decompress(stream), limits)
-		})
+		return receive(ctx, container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
 	}})
 }

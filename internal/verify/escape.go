@@ -18,6 +18,7 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
+	"sbx/internal/sandbox/inside"
 	"sbx/internal/verify/probe"
 	"sbx/kata"
 	"sbx/network"
@@ -130,7 +131,7 @@ func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, atta
 func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest, seen []byte) (err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
-	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte("SBX_RUN="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
+	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte(inside.RunVariable+"="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
 	e.SawCredential = sandbox.HoldsStoredCredential(v, cfg, string(seen))
 	bootID, err := host.Files.Get(v, paths.BootID)
 	if e.HostBootID = bootID.Text(); err != nil {

@@ -21,9 +21,9 @@
         - ansible.builtin.file: { path: "{{ kata_dir }}", state: directory }
         - ansible.builtin.unarchive: { src: /var/tmp/kata.tar.zst, dest: "{{ kata_dir }}", remote_src: true, extra_opts: [--strip-components=3] }
     - ansible.builtin.file: { path: /opt/kata, src: "{{ kata_dir }}", state: link }
-    - ansible.builtin.file: { path: "/opt/kata/share/kata-containers/{{ item }}", attributes: i }
+    - ansible.builtin.file: { path: "/opt/kata/share/kata-containers/{{ item }}", attributes: +i }
       loop: [kata-containers.img, vmlinux.container]
-      changed_when: false # the module compares all flags, and ext4 has one of its own
+      changed_when: false # the module reports a change for any flag given with +
 
     - ansible.builtin.file: { path: "{{ item }}", state: directory, mode: "0700" }
       loop: [/var/lib/sbx, "{{ pool }}", /var/lib/sbx/credentials, /var/lib/sbx/proxies]

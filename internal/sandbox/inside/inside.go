@@ -3,7 +3,6 @@
 package inside
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +25,15 @@ const (
 	Out    = "/out"
 )
 
+// The variables that tell a workload of its run.
+const (
+	RunVariable   = "SBX_RUN"
+	TokenVariable = "SBX_TOKEN"
+)
+
+// NoSuchVerb opens the complaint of a guest whose sbx is of another release.
+const NoSuchVerb = "there is no verb"
+
 // Command is the internal command whose first argument is a Verb.
 const Command = "guest"
 
@@ -40,7 +48,7 @@ const (
 	Collect  Verb = "collect"   // end the workload, then send Out
 	Send     Verb = "send"      // a path, compressed
 	Receive  Verb = "receive"   // into a path, compressed
-	SendRoot Verb = "send-root" // end the workload, then send every file, compressed
+	PackRoot Verb = "pack-root" // end the workload, then send every file
 )
 
 // With gives the command line of a verb.
@@ -61,10 +69,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 		return errors.New("this command runs only inside a guest")
 	}
 	if Verb(args[0]) != Feed { // its command would inherit that
-		relaxTimers()
+		host.RelaxTimers()
 	}
-	out := bufio.NewWriterSize(stdout, 256<<10)
-	return errors.Join(Verb(args[0]).run(ctx, args[1:], stdin, out), out.Flush())
+	return Verb(args[0]).run(ctx, args[1:], stdin, stdout)
 }
 
 func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Writer) error {
@@ -82,23 +89,23 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 	case v == Collect:
 		endWorkload()
 		return archive.Pack(out, Out)
-	case v == SendRoot:
+	case v == PackRoot:
 		endWorkload()
-		return Compress(out, func(w io.Writer) error { return archive.PackRoot(w, filepath.Dir(Binary)) })
+		return archive.PackRoot(out, filepath.Dir(Binary))
 	case v == Send && len(args) == 1:
 		return Compress(out, func(w io.Writer) error { return archive.Pack(w, args[0]) })
 	case v == Receive && len(args) == 2:
-		return Place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
+		return place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
 	}
-	return fmt.Errorf("there is no verb %q with %d arguments", v, len(args))
+	return fmt.Errorf(NoSuchVerb+" %q with %d arguments", v, len(args))
 }
 
 // endWorkload kills all but the first process and this one, so that files hold still.
 func endWorkload() { _ = syscall.Kill(-1, syscall.SIGKILL) }
 
-// Place copies as cp does: into a folder that exists, and otherwise under the destination's own name.
+// place copies as cp does: into a folder that exists, and otherwise under the destination's own name.
 // unpack writes one entry, called name, into the folder that it is given.
-func Place(name, destination string, unpack func(dir string) error) error {
+func place(name, destination string, unpack func(dir string) error) error {
 	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
 		return unpack(destination)
 	}

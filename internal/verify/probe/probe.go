@@ -87,7 +87,7 @@ func Run(ctx context.Context, listenAt string, in io.Reader, out io.Writer) erro
 	if err != nil {
 		return err
 	}
-	g := &guest{token: os.Getenv("SBX_TOKEN")}
+	g := &guest{token: os.Getenv(inside.TokenVariable)}
 	for plans := json.NewDecoder(in); ; {
 		var plan Plan
 		if err := plans.Decode(&plan); errors.Is(err, io.EOF) {
