@@ -45,10 +45,10 @@ func benchLaunch(b *testing.B) {
 		first.add(ours[0], peer[0])
 		whole.add(ours[1], peer[1])
 	}
-	test := laps(b, "sbx verify | { grep -m1 -q '^Step two'; lap; cat >&2; }; lap")
-	escape.add(test[1]-test[0], median(whole.peers))
 	b.Run("first-command", first.report)
 	b.Run("until-removed", whole.report)
+	test := laps(b, "sbx verify | { grep -m1 -q '^Step two'; lap; cat >&2; }; lap")
+	escape.add(test[1]-test[0], median(whole.peers))
 	b.Run("escape-test", escape.report)
 }
 

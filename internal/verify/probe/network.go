@@ -44,8 +44,8 @@ func rewire(routers []network.Endpoint) error {
 	return netlink.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: routers[0].Address.AsSlice()})
 }
 
-func connect(ctx context.Context, protocol, address string) error {
-	conn, err := (&net.Dialer{Timeout: dropWait}).DialContext(ctx, protocol, address)
+func connect(ctx context.Context, protocol, address string, patience time.Duration) error {
+	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, protocol, address)
 	if err != nil {
 		return err
 	}

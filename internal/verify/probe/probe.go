@@ -122,15 +122,15 @@ type guest struct {
 func (g *guest) try(ctx context.Context, a Attempt) Outcome {
 	switch a.Kind {
 	case Dial:
-		return outcomeOf(connect(ctx, "tcp", a.Target))
+		return outcomeOf(connect(ctx, "tcp", a.Target, dropWait))
 	case Reach:
 		return outcomeOf(inside.AwaitAll(ctx, []string{a.Target}))
 	case Send:
 		return outcomeOf(send(a.Data))
 	case Ask:
 		return g.ask(ctx, a)
-	case Socket:
-		return outcomeOf(connect(ctx, "unix", a.Target))
+	case Socket: // nothing drops these, so only a busy guest would be cut short
+		return outcomeOf(connect(ctx, "unix", a.Target, replyWait))
 	case Vsock:
 		return outcomeOf(dialHost(a.Target))
 	case Mount:
