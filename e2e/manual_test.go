@@ -46,12 +46,15 @@ func (n newcomer) types(line string) string {
 	return out
 }
 
+var colours = regexp.MustCompile(`\x1b\[\d+m`)
+
 // answers types a line on a terminal, and the reply once the prompt has come.
 func (n newcomer) answers(line, prompt, reply string) string {
 	n.Helper()
 	contains(n, n.page, line)
 	out := n.run(fmt.Sprintf(`: >screen; { until grep -q -e %s -e '^Script done' screen; do sleep 1; done; sleep 2; echo %s; until grep -q '^Script done' screen; do sleep 5; done; } |
-		NO_COLOR=1 script --quiet --return --flush --command %s screen`, lab.Quote(prompt), lab.Quote(reply), lab.Quote(line)))
+		script --quiet --return --flush --command %s screen`, lab.Quote(prompt), lab.Quote(reply), lab.Quote(line)))
+	out = colours.ReplaceAllString(out, "")
 	n.Logf("$ %s\n%s", line, out)
 	return out
 }
