@@ -65,11 +65,13 @@ func (n newcomer) applies() {
 	equal(n, "the key was shown", strings.Contains(n.answers("sudo sbx credential set", "not shown:", modelKey), modelKey), false)
 }
 
-func (n newcomer) finishesTheJob() {
+func (n newcomer) runsAndReports() {
 	n.Helper()
 	n.types("sudo sbx run examples/source-review/job.hcl")
 	equal(n, "runs with a finding", sh(n, "cat /var/lib/sbx/runs/*/out/findings.md | grep -c records.c"), "2")
+	n.types("sudo sbx verify")
 	n.types("sudo sbx report key >host.pub")
+	n.types("sudo sbx report --out report.html")
 }
 
 // kataPin is for the lab's archive, which is no built-in pin.
@@ -101,8 +103,7 @@ func followReadme(t *testing.T, r kit) {
 	contains(t, n.page, "sudo apt-get"+packages+rehearse)
 	t.Log(n.run("sudo sbx verify --agent --disposable --image sbx-agent:1"))
 
-	n.finishesTheJob()
-	n.types("sudo sbx report --out report.html")
+	n.runsAndReports()
 	contains(t, n.types("sbx report check --key host.pub report.html"), "PASS")
 	writeFile(t, r.path("agent-tests.json"), sh(t, "cat /var/lib/sbx/agent-tests.json"))
 }
@@ -127,9 +128,7 @@ func followOffline(t *testing.T, r kit) {
 	n.applies()
 	n.types("sudo docker load <agent.tar")
 	n.types("sudo install -m 600 agent-tests.json /var/lib/sbx/")
-	n.finishesTheJob()
+	n.runsAndReports()
 	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
-	n.types("sudo sbx verify")
-	n.types("sudo sbx report --out report.html")
 	contains(t, n.types("sbx report check --key host.pub --max-age 1d report.html"), "PASS")
 }
