@@ -41,7 +41,7 @@ http {
 // The peers are on a link of their own, with no bridge and no filter.
 func benchProxies(b *testing.B) {
 	withImage(b)
-	const bulk = 128 << 20
+	const bulk = 512 << 20
 	machine.Handle(lab.InternetName, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("Connection", "close"); r.URL.Path == "/bulk" {
 			w.Header().Set("Content-Length", fmt.Sprint(bulk))
@@ -72,7 +72,7 @@ func benchProxies(b *testing.B) {
 		}
 		compare(b, name, 5, through(env("HTTP_PROXY")), through(peerAddress+":3128"))
 	}
-	tunnel("squid-128MiB", "bulk")
+	tunnel("squid-512MiB", "bulk")
 	tunnel("squid-500-tunnels", "[1-500]")
 
 	for _, c := range []struct{ bytes, calls int }{{1e3, 100}, {1e6, 10}} {

@@ -76,17 +76,18 @@ const ansibleVariable = "SBX_TEST_ANSIBLE"
 // rollUpgrade takes a new package and config through a host that has no package yet, and one that has the old.
 func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 	hosts := map[string]*lab.Host{"first": machine, "second": second}
+	const installed = "cat /etc/sbx/* /var/lib/sbx/applied.json /var/lib/sbx/verified.json /var/lib/dpkg/status | md5sum"
 	before := map[string]string{}
 	for name, host := range hosts {
 		on(host, func() {
 			sh(t, "echo 'deb [trusted=yes] http://"+lab.AptName+"/ ./' >/etc/apt/sources.list; command -v python3 || { "+aptInstall+"python3; }")
 			writeFile(t, r.path(name+".hcl"), sh(t, "cat "+configPath)+"\nruns {\n  keep = \"77d\"\n}\n")
 			writeFile(t, r.path(name+".pub"), sh(t, "sbx report key"))
-			before[name] = sh(t, hostSummary)
+			before[name] = sh(t, installed)
 		})
 	}
 	untouched := func(name string) {
-		on(hosts[name], func() { equal(t, "the "+name+" host", sh(t, hostSummary), before[name]) })
+		on(hosts[name], func() { equal(t, "the "+name+" host", sh(t, installed), before[name]) })
 	}
 	checked := func(name string) (verdicts []int) {
 		reports, _ := filepath.Glob(r.path("reports/" + name + "/*.json"))
@@ -100,7 +101,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 
 	out, err := r.play(t, "--check", "--diff")
 	equal(t, "check mode's error", err, nil)
-	contains(t, out, `+  keep = "77d"`, "+ runs.keep = 77d", paths.Binary, "! restart: sbx-egress.service")
+	contains(t, out, `+  keep = "77d"`, "+ runs.keep = 1848h", paths.Binary, "! restart: sbx-egress.service")
 	untouched("first")
 	untouched("second")
 
