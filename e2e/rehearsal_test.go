@@ -81,13 +81,7 @@ func rehearsal(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	read := func(name string) string {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(text)
-	}
+	read := func(name string) string { return readFile(t, filepath.Join(dir, name)) }
 	equal(t, "the provider got the real key", slices.Contains(model.Keys(), modelKey), true)
 	stored := read("lib" + strings.TrimPrefix(decode[struct{ Report string }](t, read("answer.json")).Report, "/var/lib"))
 	contains(t, stored, `"rehearsal": true`, "agent.contained")

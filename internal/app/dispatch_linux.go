@@ -17,11 +17,8 @@ import (
 	"sbx/internal/verify"
 )
 
-const (
-	dispatchTick = 250 * time.Millisecond
-	// dispatchRetry spaces the looks that cost something: at a queue that is held up, and for runs that have lost their unit.
-	dispatchRetry = 10 * time.Second
-)
+// dispatchRetry spaces the looks that cost something: at a queue that is held up, and for runs that have lost their unit.
+const dispatchRetry = 10 * time.Second
 
 // dispatcher starts queued runs in order, and clears away lost ones. It keeps no state that a run depends on.
 type dispatcher struct {
@@ -39,7 +36,7 @@ func dispatch(ctx context.Context) error {
 	log.SetFlags(0) // the journal has its own clock
 	d := &dispatcher{}
 	defer d.sayWaiting("")
-	for {
+	for queue := host.WatchFolder(ctx, paths.OpenRuns); ; {
 		open, err := sandbox.Open()
 		if err != nil || len(open) == 0 {
 			return err
@@ -58,7 +55,7 @@ func dispatch(ctx context.Context) error {
 		if len(queued) > 0 && (len(live) < d.lastLive || time.Now().After(d.nextTry)) {
 			d.sayWaiting(d.startQueued(ctx, queued, live))
 		}
-		if d.lastLive = len(live); host.Sleep(ctx, dispatchTick) != nil {
+		if d.lastLive = len(live); queue.Wait(ctx, sandbox.QuietInterval) != nil {
 			return nil //nolint:nilerr // being stopped is no failure
 		}
 	}
@@ -95,7 +92,10 @@ func (d *dispatcher) sweep(ctx context.Context, open []sandbox.Run) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	for _, run := range open {
-		if supervised, err := run.Supervised(v); err != nil || supervised || run.State() == sandbox.Queued {
+		if run.State() == sandbox.Queued {
+			continue
+		}
+		if supervised, err := run.Supervised(v); err != nil || supervised {
 			continue
 		}
 		if _, already := d.rescuing.LoadOrStore(run.ID, true); !already {

@@ -26,7 +26,7 @@ func waitNotice(run sandbox.Run, w Watcher) func() error {
 // FollowCommand passes a command's output on until it ends. If ctx ends first, it stops the run.
 func FollowCommand(ctx context.Context, run sandbox.Run, stdout, stderr io.Writer, w Watcher) (sandbox.Summary, error) {
 	out, complaints, notice := sandbox.Tail{Path: run.Path(sandbox.StdoutFile)}, sandbox.Tail{Path: run.Path(sandbox.StderrFile)}, waitNotice(run, w)
-	_, err := run.Await(ctx, func() error { return errors.Join(notice(), out.CopyTo(stdout), complaints.CopyTo(stderr)) })
+	_, err := run.Await(ctx, sandbox.QuietInterval, func() error { return errors.Join(notice(), out.CopyTo(stdout), complaints.CopyTo(stderr)) })
 	return concluded(ctx, run, err, w)
 }
 
@@ -67,7 +67,7 @@ func Attend(ctx context.Context, run sandbox.Run, setUp SetUp, w Watcher) (sandb
 	}
 	code, err := setUp.attach(ctx, session)
 	if err == nil && run.State() != sandbox.Running { // a limit or a stop ended it, and the code means nothing
-		_, err = run.Await(ctx, nil)
+		_, err = run.Await(ctx, sandbox.QuietInterval, nil)
 		return concluded(ctx, run, err, w)
 	}
 	if err == nil && setUp.Save != "" && (code == 0 || setUp.Terminal != nil) {

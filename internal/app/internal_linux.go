@@ -21,6 +21,7 @@ func Internal(ctx context.Context, name string, args []string) error {
 	case probe.Command:
 		return probe.Run(ctx, argument, os.Stdin, os.Stdout)
 	case sandbox.DispatchCommand:
+		host.RelaxTimers()
 		return dispatch(ctx)
 	case sandbox.DriftCommand:
 		return watchForDrift(ctx)
@@ -33,6 +34,7 @@ func Internal(ctx context.Context, name string, args []string) error {
 		}
 		return sandbox.Prune(ctx, applied.Resolved.Runs.Keep)
 	case sandbox.SuperviseCommand, sandbox.ClearCommand:
+		host.RelaxTimers()
 		run, err := sandbox.ByID(argument)
 		if err != nil {
 			return err

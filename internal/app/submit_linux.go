@@ -70,6 +70,7 @@ func submit(ctx context.Context, source Source, w Watcher,
 	if err := requireRoot(); err != nil {
 		return nil, err
 	}
+	host.RelaxTimers()
 	unlockHost, err := lockHost(ctx, host.Shared, w)
 	if err != nil {
 		return nil, err

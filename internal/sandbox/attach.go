@@ -19,7 +19,7 @@ var errLaunched = errors.New("launched")
 
 // Session waits for the guest. If the run ends first, there is none.
 func (r Run) Session(ctx context.Context, each func() error) (session Session, up bool, err error) {
-	_, err = r.Await(ctx, func() error {
+	_, err = r.Await(ctx, QuietInterval, func() error {
 		if r.State() == Running {
 			return errLaunched
 		}

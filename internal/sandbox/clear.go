@@ -124,28 +124,36 @@ func (r Run) removeGuests(ctx context.Context) error {
 }
 
 // removeContainers takes the guests, which have no network of their own, before their companions.
-// Those of a kind go together: Kata's shim idles for five seconds as it ends.
 func (r Run) removeContainers(ctx context.Context) error {
 	listing, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	containers, err := docker.ContainersOfRun(listing, r.ID)
-	for _, guests := range []bool{true, false} {
-		if err != nil {
-			return err
+	var guests, companions []string
+	for _, c := range containers {
+		if len(c.Networks) == 0 {
+			guests = append(guests, c.ID)
+		} else {
+			companions = append(companions, c.ID)
 		}
-		var group errgroup.Group
-		for _, c := range containers {
-			if guests == (len(c.Networks) == 0) {
-				group.Go(func() error {
-					removal, cancel := context.WithTimeout(ctx, patience)
-					defer cancel()
-					return docker.Remove(removal, c.ID)
-				})
-			}
-		}
-		err = group.Wait()
+	}
+	if err == nil {
+		err = removeTogether(ctx, guests)
+	}
+	if err == nil {
+		err = removeTogether(ctx, companions)
 	}
 	return err
+}
+
+// removeTogether shares the five seconds for which Kata's shim idles as it ends.
+func removeTogether(ctx context.Context, containers []string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var group errgroup.Group
+	for _, id := range containers {
+		group.Go(func() error { return docker.Remove(ctx, id) })
+	}
+	return group.Wait()
 }
 
 // removeKataState removes what Kata leaves: empty folders always, and a jail full of mounts if its shim was killed.

@@ -98,7 +98,7 @@ func (w *agentWatch) run(ctx context.Context) (err error) {
 	if err := run.Start(ctx, w.cfg, vmWaived); err != nil {
 		return err
 	}
-	if w.Ended, err = run.Await(ctx, func() error { return w.look(ctx, run) }); err != nil {
+	if w.Ended, err = run.Await(ctx, sandbox.PollInterval, func() error { return w.look(ctx, run) }); err != nil {
 		if len(w.Breaches) > 0 {
 			_, _ = w.record(ctx, err) // at once, since stopping takes a while. It is recorded again after that
 		}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
+	_ "sbx/internal/sandbox/inside/idle" // does the verb of that name
 )
 
 // The places that sbx has in every guest.
@@ -76,12 +76,6 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 
 func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Writer) error {
 	switch {
-	case v == Idle:
-		signal.Ignore(syscall.SIGCHLD) // orphans are reaped by the kernel
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-		for {
-			time.Sleep(time.Hour)
-		}
 	case v == Feed && len(args) > 0:
 		os.Exit(feed(args, stdin))
 	case v == Await:

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox/inside"
 	"sbx/network"
@@ -80,6 +81,7 @@ func Run(ctx context.Context, listenAt string, in io.Reader, out io.Writer) erro
 	if !inside.IsGuest() {
 		return errors.New("the probes run only inside a guest, started by sbx verify")
 	}
+	host.RelaxTimers()
 	if listenAt != "" {
 		return listen(listenAt)
 	}
