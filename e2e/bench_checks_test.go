@@ -109,7 +109,9 @@ func benchAudit(b *testing.B) {
 	}
 	put(b, "/root/docker-bench.tar", string(packed))
 	sh(b, "mkdir -p /root/docker-bench; tar -C /root/docker-bench -xf /root/docker-bench.tar")
-	compare(b, "docker-bench", 1, "sbx audit", "cd /root/docker-bench; sh docker-bench-security.sh -b | tee /dev/stderr | grep Score")
+	// Beside live runs it goes on far longer than this, so that ratio is an upper bound.
+	compare(b, "docker-bench", 1, "sbx audit", `cd /root/docker-bench
+		if timeout 420 sh docker-bench-security.sh -b >said 2>&1; then grep Score said; else test $? = 124; fi`)
 }
 
 // benchBusy has ten runs live, and then two hundred queued behind them.

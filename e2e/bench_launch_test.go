@@ -20,14 +20,14 @@ import (
 	"sbx/internal/sandbox"
 )
 
-// byHand starts a guest of the same size as sbx's, with no check, filter or record. It prints when its command has, and when all is removed.
+// byHand starts a guest of the same size as sbx's, with no check, filter or record. It prints at each line of its command, and when all is removed.
 func byHand(flags, command string) string {
 	return `docker run -d --name by-hand --network ` + paths.DockerNetwork + ` shell sleep 3000 >&2
-		docker run --rm --runtime ` + paths.KataRuntime + ` --network container:by-hand --memory 128m ` + flags + ` shell sh -c ` + lab.Quote(command) + ` | ` + firstLine + `
+		docker run --rm --runtime ` + paths.KataRuntime + ` --network container:by-hand --memory 128m ` + flags + ` shell sh -c ` + lab.Quote(command) + ` | ` + eachLine + `
 		docker rm -f by-hand >&2; lap`
 }
 
-const firstLine = "{ read -r; lap; cat >&2; }"
+const eachLine = "while read -r; do lap; done"
 
 func needsMicroVMs(b *testing.B) {
 	if machine.Kata.StandIn {
@@ -40,8 +40,8 @@ func benchLaunch(b *testing.B) {
 	needsMicroVMs(b)
 	sh(b, "sbx run --image shell -- true") // the first launch of an image adds sbx to it
 	var first, whole, escape row
-	for range 3 {
-		ours, peer := laps(b, "sbx run --image shell -- echo up | "+firstLine+"; lap"), laps(b, byHand("", "echo up"))
+	for range 5 {
+		ours, peer := laps(b, "sbx run --image shell -- echo up | "+eachLine+"; lap"), laps(b, byHand("", "echo up"))
 		first.add(ours[0], peer[0])
 		whole.add(ours[1], peer[1])
 	}
@@ -88,22 +88,28 @@ func putSources(b *testing.B, folder string, size int) {
 	sh(b, fmt.Sprintf("rm -rf %[1]s; mkdir %[1]s; tar -C %[1]s -xf /root/sources.tar", folder))
 }
 
-// benchInputs has each side read every file, since a guest finds those of a layer only as it asks for them.
+// benchInputs goes on to have each side read every file, since a guest finds those of a layer only as it asks for them.
 func benchInputs(b *testing.B) {
 	needsMicroVMs(b)
 	putSources(b, "/root/sources", 16e6)
 	sh(b, "mkdir -p /root/inputs; find /root/sources -type f -exec cat {} + >/root/all; split -n 500 /root/all /root/inputs/")
-	const read = "test $(cat /src/* | wc -c) -ge 16000000 && echo read"
+	const read = "echo up; test $(cat /src/* | wc -c) -ge 16000000 && echo read"
 	file := job(b, "inputs", fmt.Sprintf("inputs = { \"/src\" = \"./inputs\" }\nready = [\"sh\", \"-c\", %q]", read), []string{"true"})
 	ours := `log=$(sbx run --detach --json ` + file + ` | grep -o '/var/lib/sbx/runs/[0-9a-f]*')/ready.log
-		until [ -s $log ]; do test ! -e ${log%/*}/result.json; read -rt 0.2 <>/root/never || true; done
-		lap; sbx stop --all >&2`
+		for lines in 1 2; do
+			until [ -s $log ] && mapfile said <$log && [ ${#said[@]} -ge $lines ]; do test ! -e ${log%/*}/result.json; read -rt 0.2 <>/root/never || true; done
+			lap
+		done
+		sbx stop --all >&2`
 	sh(b, "rm -f /root/never; mkfifo /root/never; sbx run "+file) // waiting on it starts no process, as sleep would
-	var r row
-	for range 2 {
-		r.add(laps(b, ours)[0], laps(b, byHand("--volume /root/inputs:/src", read))[0])
+	var first, all row
+	for range 3 {
+		ours, peer := laps(b, ours), laps(b, byHand("--volume /root/inputs:/src", read))
+		first.add(ours[0], peer[0])
+		all.add(ours[1], peer[1])
 	}
-	r.report(b)
+	b.Run("first-command", first.report)
+	b.Run("all-read", all.report)
 }
 
 // idleRun starts a run that says its environment, and waits.
@@ -133,8 +139,10 @@ func benchCopy(b *testing.B) {
 		return timed(b, script)
 	}
 	var out, in row
-	out.add(copyOut("sbx cp "+id+":/sources /root/copy"), copyOut(inGuest+"tar -C / -c sources | tar -C /root/copy -x"))
+	for range 2 {
+		out.add(copyOut("sbx cp "+id+":/sources /root/copy"), copyOut(inGuest+"tar -C / -c sources | tar -C /root/copy -x"))
+		in.add(copyIn("sbx cp /root/sources "+id+":/sources"), copyIn("tar -C /root -c sources | docker exec -i sbx-"+id+" tar -C / -x"))
+	}
 	b.Run("out", out.report)
-	in.add(copyIn("sbx cp /root/sources "+id+":/sources"), copyIn("tar -C /root -c sources | docker exec -i sbx-"+id+" tar -C / -x"))
 	b.Run("in", in.report)
 }
