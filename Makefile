@@ -75,6 +75,7 @@ lint: $(GOLANGCI_LINT) setup-go
 
 vet: setup-go
 	$(GO) vet -tags lab ./...
+	GOOS=darwin GOARCH=arm64 $(GO) vet ./cmd/sbx
 
 # It fetches Go's vulnerability database, unless VULNDB names a copy, as file:///PATH.
 vulncheck: $(VULNCHECK) setup-go
