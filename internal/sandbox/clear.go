@@ -128,6 +128,9 @@ func (r Run) removeContainers(ctx context.Context) error {
 	listing, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	containers, err := docker.ContainersOfRun(listing, r.ID)
+	if err != nil {
+		return err
+	}
 	var guests, companions []string
 	for _, c := range containers {
 		if len(c.Networks) == 0 {
@@ -136,13 +139,10 @@ func (r Run) removeContainers(ctx context.Context) error {
 			companions = append(companions, c.ID)
 		}
 	}
-	if err == nil {
-		err = removeTogether(ctx, guests)
+	if err := removeTogether(ctx, guests); err != nil {
+		return err
 	}
-	if err == nil {
-		err = removeTogether(ctx, companions)
-	}
-	return err
+	return removeTogether(ctx, companions)
 }
 
 // removeTogether shares the five seconds for which Kata's shim idles as it ends.
