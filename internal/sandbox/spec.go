@@ -10,6 +10,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/claude"
+	"sbx/internal/sandbox/inputs"
 	"sbx/network"
 )
 
@@ -24,6 +25,10 @@ type Spec struct {
 
 	// Baked gives, for the agent and then each target, the image with sbx and any inputs added.
 	Baked []string `json:"baked"`
+	// Findings are the files of the inputs that look like secrets, and went in all the same.
+	Findings []inputs.Finding `json:"findings,omitempty"`
+	// Models are those that the run may call.
+	Models []string `json:"models,omitempty"`
 	// Host is the config under which it was admitted. The run needs no scope of it but its own, and that only once started.
 	Host config.Config `json:"host"`
 	// Audited is when the host passed the audit that let the run be queued.
@@ -79,6 +84,7 @@ type Reason string
 const (
 	Exited       Reason = "exited" // the workload ended by itself, with any exit code
 	AgentFailed  Reason = "agent_failed"
+	Refused      Reason = "refused" // by the model
 	TimedOut     Reason = "timeout"
 	OutOfTurns   Reason = "max_turns"
 	OutOfCalls   Reason = "call_budget"
@@ -97,6 +103,9 @@ type Result struct {
 	// These two are the guest's own word.
 	ExitCode *int            `json:"exit_code,omitempty"`
 	Agent    claude.Progress `json:"agent,omitzero"`
+
+	// Models are those that the credential proxy saw do work.
+	Models []string `json:"models,omitempty"`
 
 	ProxyDenials int              `json:"proxy_denials"`
 	Out          *archive.Summary `json:"out,omitempty"`

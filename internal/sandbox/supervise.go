@@ -94,11 +94,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 		return err
 	}
 	agent, job := &s.guests[0], s.spec.Job
-	grant := proxies.Grant{Run: s.ID, Address: agent.Port.Address, Scope: job.Scope, Credential: job.Credential}
-	if s.spec.IsAgent() {
-		grant.MaxCalls = claude.CallBudget(job.MaxTurns)
-	}
-	token, err := proxies.Register(grant)
+	token, err := proxies.Register(s.grant())
 	if err != nil {
 		return err
 	}
