@@ -23,6 +23,9 @@ type Usage struct {
 // Free is what can still be written.
 func (u Usage) Free() config.Size { return max(0, u.Total-u.Used-u.Unbacked) }
 
+// Broken reports whether the pool has failed to write its own metadata. One that is merely full has not.
+func (u Usage) Broken() bool { return u.Mode == "ro" || u.Mode == "needs_check" }
+
 // ReadUsage asks the kernel.
 func ReadUsage(v *host.View) (Usage, error) {
 	recorded, err := recordedSite.Get(v)

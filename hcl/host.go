@@ -50,7 +50,7 @@ func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
 			case "agents":
 				c.Agents = decodeAgents(e, b)
 			case "runs":
-				c.Runs.Keep = e.openFlatBlock(b, "keep").duration("keep", time.Second)
+				c.Runs = decodeRuns(e, b)
 			case "credential":
 				c.Credentials = append(c.Credentials, decodeCredential(e, b))
 			case "scope":
@@ -69,6 +69,11 @@ func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
 func decodeAgents(e *evaluator, source *hcl.Block) config.Agents {
 	b := e.openFlatBlock(source, "concurrent", "memory")
 	return config.Agents{Concurrent: b.count("concurrent", maxConcurrent), Memory: b.size("memory", 64*config.MiB)}
+}
+
+func decodeRuns(e *evaluator, source *hcl.Block) config.Runs {
+	b := e.openFlatBlock(source, "keep", "max_out")
+	return config.Runs{Keep: b.duration("keep", time.Second), MaxOut: b.size("max_out", config.MiB)}
 }
 
 // name returns the block's label. It ends up in file names and logs, so it must be plain.

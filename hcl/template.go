@@ -43,9 +43,10 @@ credential %q {
   kind = %q
 }
 
-# The record of a run is removed this long after it ends.
+# The record of a run is removed this long after it ends. A run whose /out is larger than max_out fails.
 # runs {
-#   keep = "30d"
+#   keep    = "30d"
+#   max_out = "1GiB"
 # }
 
 # A run reaches the model and its scope, and nothing else.

@@ -65,7 +65,7 @@ func BenchmarkTree(b *testing.B) {
 				succeed(b, exec.Command("tar", "-cf", packed, "-C", filepath.Dir(top), "src"))
 			}},
 			{"unpack-on-host", unpack(func(stream io.Reader, dir string) error {
-				summary, err := archive.Unpack(stream, dir, archive.Limits{Bytes: 1 << 30, Entries: 100_000})
+				summary, err := archive.Unpack(stream, dir, archive.Limits{Bytes: 1 << 30, Entries: 100_000}, nil)
 				if err == nil && summary.Files != files {
 					err = fmt.Errorf("only some files were kept: %+v", summary)
 				}

@@ -85,8 +85,11 @@ func (c *console) detached(runs ...sandbox.Run) error {
 
 // conclude ends a command that has followed its runs to their end.
 func (c *console) conclude(summaries []sandbox.Summary, word func(report.Printer)) error {
-	return cmp.Or(answer(c, app.Listing{Runs: summaries}, word), exitIf(slices.ContainsFunc(summaries, sandbox.Summary.Failed), exitError))
+	return cmp.Or(answer(c, app.Listing{Runs: summaries}, word), exitIf(slices.ContainsFunc(summaries, fellShort), exitError))
 }
+
+// fellShort counts a stopped run too: it is no failure, but a script must not take its work for done.
+func fellShort(s sandbox.Summary) bool { return s.Failed() || s.Result != nil && !s.Result.Succeeded() }
 
 func timeoutOf(cmd *cli.Command) (time.Duration, error) {
 	timeout, err := config.ParseDuration(cmd.String("timeout"))
@@ -120,7 +123,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	case cmd.Bool("detach"):
 		return c.detached(run)
 	case attach != nil:
-		summary, err = app.Attend(ctx, run, setUpFor(*attach, cmd.String("save"), stdout, stderr), c)
+		summary, err = app.Attend(ctx, run, setUpFor(*attach, stdout, stderr), c)
 	default:
 		summary, err = app.FollowCommand(ctx, run, stdout, stderr, c)
 	}
@@ -128,7 +131,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 		return err
 	}
 	return c.conclude([]sandbox.Summary{summary}, func(p report.Printer) {
-		if summary.Failed() {
+		if fellShort(summary) {
 			p.Say("Run %s: %s\nIts record is in %s.", summary.ID, outcomeOf(summary), summary.Record)
 		}
 	})

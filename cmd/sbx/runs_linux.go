@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -79,6 +81,8 @@ func stateOf(s sandbox.Summary) string {
 		return string(s.State)
 	case s.Failed():
 		return fmt.Sprintf("FAILED %.100s", report.OneLine(outcomeOf(s)))
+	case s.Result.ByPerson:
+		return "stopped"
 	}
 	return "done"
 }
@@ -99,11 +103,11 @@ func (c *console) logs(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	out := bufio.NewWriterSize(c.out.Out, 64<<10)
-	lines := json.NewEncoder(out) // one object a line, so that a monitor can read as it goes
 	return app.Logs(ctx, run, cmd.Bool("follow"), func(events []sandbox.Event) error {
 		for _, event := range events {
 			if c.json {
-				_ = lines.Encode(event) // Flush has the error
+				line, _ := json.Marshal(event)                              // plain fields always encode. One a line, so that a monitor can read as it goes
+				_, _ = fmt.Fprintf(out, "%s\n", report.PrintableJSON(line)) // Flush has the error
 			} else {
 				_, _ = fmt.Fprintf(out, "%s %-7s %s\n", event.Time.Local().Format(time.TimeOnly), event.Kind, report.OneLine(event.Text))
 			}
@@ -161,6 +165,12 @@ func (c *console) copy(ctx context.Context, cmd *cli.Command) error {
 	err = answer(c, summary, func(p report.Printer) {
 		for _, skipped := range summary.Skipped {
 			p.Say("Left out %s", skipped)
+		}
+		for _, kept := range slices.Sorted(maps.Keys(summary.Renamed)) {
+			p.Say("Kept %s as %s", summary.Renamed[kept], kept)
+		}
+		for _, link := range slices.Sorted(maps.Keys(summary.Links)) {
+			p.Say("Left out %s: it is a link to %s", link, summary.Links[link])
 		}
 	})
 	if err == nil && summary.Truncated {

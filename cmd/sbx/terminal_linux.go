@@ -29,11 +29,11 @@ func attachFor(cmd *cli.Command) (*sandbox.Attach, error) {
 			return nil, err
 		}
 	}
-	return &sandbox.Attach{Stdin: interactive, TTY: interactive && !cmd.Bool("json") && report.IsTerminal(os.Stdin) && report.IsTerminal(os.Stdout)}, nil
+	return &sandbox.Attach{Stdin: interactive, Save: save, TTY: interactive && !cmd.Bool("json") && report.IsTerminal(os.Stdin) && report.IsTerminal(os.Stdout)}, nil
 }
 
-func setUpFor(attach sandbox.Attach, save string, stdout, stderr io.Writer) app.SetUp {
-	setUp := app.SetUp{Save: save}
+func setUpFor(attach sandbox.Attach, stdout, stderr io.Writer) app.SetUp {
+	var setUp app.SetUp
 	setUp.Streams.Stdout, setUp.Streams.Stderr = stdout, stderr
 	if attach.Stdin {
 		setUp.Streams.Stdin = os.Stdin

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"slices"
@@ -160,7 +161,9 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			}
 			admitted = true
 		}
-		if err := next.Start(ctx, cfg, vmWaived); err != nil {
+		if err := next.Start(ctx, cfg, vmWaived); err != nil && next.State() == sandbox.Queued {
+			return fmt.Sprintf("run %s cannot start yet: %v", next.ID, err)
+		} else if err != nil {
 			log.Printf("start run %s: %v", next.ID, err)
 		}
 		room.Reserve(next.spec)

@@ -6,21 +6,38 @@ import (
 	"fmt"
 	"io"
 
-	"sbx/internal/docker"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/sandbox"
 )
 
-// waitNotice tells a person why their run is still queued, each time that changes.
+// waitNotice tells a person what holds their run up, each time that changes.
 func waitNotice(run sandbox.Run, w Watcher) func() error {
 	said := ""
 	return func() error {
-		if reason := whyWaiting(); reason != "" && reason != said && run.State() == sandbox.Queued {
+		if reason := heldUpBy(run); reason != "" && reason != said {
 			said = reason
-			_, _ = fmt.Fprintf(w.Progress(), "Run %s is queued: %s.\n", run.ID, reason)
+			_, _ = fmt.Fprintf(w.Progress(), "Run %s is %s: %s.\n", run.ID, run.State(), reason)
 		}
 		return nil
 	}
+}
+
+func heldUpBy(run sandbox.Run) string {
+	switch state := run.State(); {
+	case state == sandbox.Queued:
+		return whyWaiting()
+	case state == sandbox.Ending && isFull(run.Dir):
+		return "the disk that holds " + paths.Runs + " is full, and it may not end until there is room"
+	}
+	return ""
+}
+
+func isFull(path string) bool {
+	v := host.NewView(context.Background())
+	defer v.Close()
+	disk, err := host.Filesystems.Get(v, path)
+	return err == nil && disk.Free == 0
 }
 
 // FollowCommand passes a command's output on until it ends. If ctx ends first, it stops the run.
@@ -34,61 +51,14 @@ func FollowCommand(ctx context.Context, run sandbox.Run, stdout, stderr io.Write
 func concluded(ctx context.Context, run sandbox.Run, failure error, w Watcher) (sandbox.Summary, error) {
 	if failure != nil && run.State() != sandbox.Ended {
 		_, _ = fmt.Fprintf(w.Progress(), "Stopping run %s.\n", run.ID)
-		why := failure.Error()
 		if ctx.Err() != nil {
-			why, failure = "sbx run was interrupted", nil
+			failure = run.StopForPerson(context.WithoutCancel(ctx), "sbx run was interrupted")
+		} else {
+			failure = errors.Join(failure, run.Stop(context.WithoutCancel(ctx), failure.Error()))
 		}
-		failure = errors.Join(failure, run.Stop(context.WithoutCancel(ctx), why))
 	}
 	summary, err := run.Summarise()
 	return summary, errors.Join(failure, err)
-}
-
-// SetUp is a command on the caller's own streams, whose work may be kept.
-type SetUp struct {
-	Streams docker.Streams
-	// Terminal, if set, is called around the command, with a way to give it the terminal's size.
-	Terminal func(resize func(columns, rows int) error) (restore func(), err error)
-	Save     string // the image to keep the result as
-}
-
-// CheckImageName refuses a name before any work is done that would then be lost.
-func CheckImageName(name string) error {
-	_, err := docker.FullName(name)
-	return err
-}
-
-// Attend runs a set-up command once its guest is up. A person's work is saved whatever
-// their last command returned; a script's only if it succeeded.
-func Attend(ctx context.Context, run sandbox.Run, setUp SetUp, w Watcher) (sandbox.Summary, error) {
-	session, up, err := run.Session(ctx, waitNotice(run, w))
-	if err != nil || !up {
-		return concluded(ctx, run, err, w)
-	}
-	code, err := setUp.attach(ctx, session)
-	if err == nil && run.State() != sandbox.Running { // a limit or a stop ended it, and the code means nothing
-		_, err = run.Await(ctx, sandbox.QuietInterval, nil)
-		return concluded(ctx, run, err, w)
-	}
-	if err == nil && setUp.Save != "" && (code == 0 || setUp.Terminal != nil) {
-		_, _ = fmt.Fprintf(w.Progress(), "Saving the guest's files as %s.\n", setUp.Save)
-		err = run.Save(ctx, setUp.Save)
-	}
-	if err == nil {
-		err = session.Finish(ctx, code)
-	}
-	return concluded(ctx, run, err, w)
-}
-
-func (s SetUp) attach(ctx context.Context, session sandbox.Session) (int, error) {
-	if s.Terminal != nil {
-		restore, err := s.Terminal(func(columns, rows int) error { return session.Resize(ctx, columns, rows) })
-		if err != nil {
-			return 0, err
-		}
-		defer restore()
-	}
-	return session.Attach(ctx, s.Streams)
 }
 
 // FollowBatch reports each change of a run's state until all have ended. If ctx ends first, the runs go on.

@@ -97,12 +97,12 @@ func Stop(ctx context.Context, ids []string) ([]sandbox.Summary, error) {
 	errs := make([]error, len(runs))
 	for i, run := range runs {
 		if run.State() == sandbox.Queued {
-			errs[i] = run.Stop(ctx, why)
+			errs[i] = run.StopForPerson(ctx, why)
 		}
 	}
 	var group sync.WaitGroup
 	for i, run := range runs {
-		group.Go(func() { errs[i] = errors.Join(errs[i], run.Stop(ctx, why)) })
+		group.Go(func() { errs[i] = errors.Join(errs[i], run.StopForPerson(ctx, why)) })
 	}
 	group.Wait()
 	return Summarise(runs), errors.Join(errs...)

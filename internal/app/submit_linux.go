@@ -71,6 +71,9 @@ func submit(ctx context.Context, source Source, w Watcher,
 		return nil, err
 	}
 	host.RelaxTimers()
+	if err := awaitServices(ctx, w); err != nil {
+		return nil, err
+	}
 	unlockHost, err := lockHost(ctx, host.Shared, w)
 	if err != nil {
 		return nil, err
@@ -108,6 +111,9 @@ func submit(ctx context.Context, source Source, w Watcher,
 		spec.Audited = audited
 		specs = append(specs, runsOf(spec)...)
 	}
+	if err := sandbox.HoldImages(ctx, specs); err != nil {
+		return nil, err
+	}
 	return enqueue(specs)
 }
 
@@ -121,8 +127,13 @@ func prepareJob(v *host.View, job config.Job, cfg config.Config) (sandbox.Spec, 
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
+	records, err := host.Filesystems.Get(v, paths.Runs)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	fitErr := sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine, pool.Total, config.Size(records.Total))
 	_, secretsErr := sandbox.ReadSecrets(v, job, cfg)
-	if err := errors.Join(secretsErr, sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine, pool.Total), requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
+	if err := errors.Join(secretsErr, fitErr, requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
 		return sandbox.Spec{}, err
 	}
 	return sandbox.Bake(v.Context(), job, cfg)

@@ -39,6 +39,9 @@ func flatten(c config.Config) map[string]string {
 	if c.Runs.Keep != 0 {
 		values["runs.keep"] = c.Runs.Keep.String()
 	}
+	if c.Runs.MaxOut != 0 {
+		values["runs.max_out"] = c.Runs.MaxOut.String()
+	}
 	for _, credential := range c.Credentials {
 		text, _ := json.Marshal(credential) // plain strings always encode
 		values["credential."+credential.Name] = string(text)

@@ -1,10 +1,17 @@
 package config
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const defaultKeep = 30 * day
 
-// Runs says what becomes of the records of runs that have ended.
+// Runs says how much of a run is kept, and for how long.
 type Runs struct {
-	Keep time.Duration `json:"keep,omitzero"`
+	Keep   time.Duration `json:"keep,omitzero"`
+	MaxOut Size          `json:"max_out,omitzero"`
 }
+
+// OutLimit is the most that is kept of a guest's /out. Resolve leaves it unset, since stored configs lack it.
+func (r Runs) OutLimit() Size { return cmp.Or(r.MaxOut, GiB) }

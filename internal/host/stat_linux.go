@@ -66,6 +66,8 @@ type Filesystem struct {
 	Type     int64
 	Free     int64
 	ReadOnly bool
+	Total    int64
+	ID       unix.Fsid
 }
 
 // Filesystems describes the filesystem at a path or at its nearest ancestor.
@@ -78,7 +80,7 @@ var Filesystems = NewKeyed(func(_ *View, path string) (Filesystem, error) {
 	if err != nil {
 		return Filesystem{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	return Filesystem{s.Type, int64(s.Bavail) * s.Bsize, s.Flags&unix.ST_RDONLY != 0}, nil
+	return Filesystem{s.Type, int64(s.Bavail) * s.Bsize, s.Flags&unix.ST_RDONLY != 0, int64(s.Blocks) * s.Bsize, s.Fsid}, nil
 })
 
 // HasACL reports whether a path has an access control list, which its mode does not show.

@@ -15,6 +15,7 @@ type Unit struct {
 	ActiveState  string // active, inactive, failed, activating
 	FileState    string // enabled, disabled, static
 	InvocationID string // new at each start
+	ActiveSince  time.Time
 	NeedsReload  bool
 	File         string // the unit file that was loaded
 	DropIns      []string
@@ -93,7 +94,19 @@ func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
 	u.TriggeredBy, _ = properties["TriggeredBy"].([]string)
 	id, _ := properties["InvocationID"].([]byte)
 	u.InvocationID = hex.EncodeToString(id)
+	since, _ := properties["ActiveEnterTimestamp"].(uint64)
+	u.ActiveSince = time.UnixMicro(int64(since))
 	return u, nil
+}
+
+// Pending names the units that systemd is starting or stopping, or has yet to.
+func (s Systemd) Pending(ctx context.Context) ([]string, error) {
+	jobs, err := s.conn.ListJobsContext(ctx)
+	names := make([]string, len(jobs))
+	for i, job := range jobs {
+		names[i] = job.Unit
+	}
+	return names, err
 }
 
 // Reload makes systemd read its unit files again.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
 )
 
 // WriteFile replaces a file so that, even after a power cut, it is either all old or all new.
@@ -81,6 +82,19 @@ func Unfinished(v *View, path string) ([]string, error) {
 		}
 	}
 	return left, err
+}
+
+// SyncTree flushes every file and folder under dir, and dir itself. Many go at once, so that they share the journal's commits.
+func SyncTree(dir string) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
+			group.Go(func() error { return Sync(path) })
+		}
+		return err
+	})
+	return errors.Join(err, group.Wait())
 }
 
 // Sync flushes a file, or the names in a folder, to the disk.

@@ -60,9 +60,12 @@ func (p Printer) Error(err error) { p.line(p.paint(red, "Error: "), p.paint(plai
 
 // JSON writes a value as one indented document.
 func JSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	document, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(append(PrintableJSON(document), '\n'))
+	return err
 }
 
 func indented(text string, columns int) string {

@@ -12,7 +12,6 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/claude"
-	"sbx/internal/sandbox/inside"
 	"sbx/proxies/store"
 )
 
@@ -50,7 +49,7 @@ func (s *supervisor) runAgent(ctx context.Context, end context.CancelCauseFunc) 
 			}
 		}
 	})
-	code, err := s.runWorkload(ctx, inside.Feed.With(command...), env, docker.Streams{Stdin: inside.Framed(strings.NewReader(prompt)), Stdout: stdout})
+	code, err := s.runWorkload(ctx, command, env, docker.Streams{Stdin: strings.NewReader(prompt), Stdout: stdout})
 	transcript.Flush()
 	stopWatching()
 	watcher.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"sbx/internal/docker"
 	"sbx/internal/sandbox/inside"
@@ -13,6 +14,8 @@ import (
 type Session struct {
 	Run
 	docker.Prepared
+	Deadline time.Time // when the run reaches its time limit, at the earliest
+	Spec     Spec
 }
 
 var errLaunched = errors.New("launched")
@@ -28,13 +31,14 @@ func (r Run) Session(ctx context.Context, each func() error) (session Session, u
 	if !errors.Is(err, errLaunched) {
 		return Session{}, false, err
 	}
-	launch, _, err := r.Launch()
-	return Session{r, launch.Process}, true, err
+	launch, _, errLaunch := r.Launch()
+	spec, errSpec := r.Spec()
+	return Session{r, launch.Process, launch.Time.Add(spec.Job.Timeout), spec}, true, errors.Join(errLaunch, errSpec)
 }
 
 // Attach runs the command on the caller's streams, keeps its output in the record, and returns its exit code.
 func (s Session) Attach(ctx context.Context, streams docker.Streams) (int, error) {
-	record, err := createCapped(s.Path(StdoutFile), maxOutput)
+	record, err := createCapped(s.Path(StdoutFile), maxOutput, s.roomDownTo(printingFloor(s.Spec.Host)))
 	if err != nil {
 		return 0, err
 	}

@@ -3,10 +3,9 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
+	"math"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -16,15 +15,12 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/inside"
 	"sbx/proxies"
 )
 
 const (
 	// patience is how long a guest, or Kata on its behalf, may stay silent. A frozen VMM does so for ever.
 	patience = 45 * time.Second
-	// collectAllowance bounds a guest that sends its output a byte at a time.
-	collectAllowance = 5 * time.Minute
 	// removeAllowance lets Docker come back from a restart.
 	removeAllowance = 3 * time.Minute
 )
@@ -37,12 +33,25 @@ func (r Run) Clear(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	if r.State() == Queued {
+		return nil // an earlier try put it back
+	}
 	result, ended, unreadable := r.Result()
 	// The token goes first: from here on the guest reaches nothing.
-	leftovers := proxies.Release(r.ID, r.Dir)
+	release := func() error { return proxies.Release(r.ID, r.Dir) }
+	leftovers := release()
+	if leftovers == nil && r.mayRequeue() && r.removeGuests(ctx) == nil {
+		if requeued, err := r.requeue(); requeued {
+			return err
+		}
+	}
 	if !ended && unreadable == nil {
 		result = r.conclude(ctx)
 	}
+	if host.IsFull(leftovers) { // the proxies' logs get what /out has left of the reserve
+		leftovers = r.roomDownTo(closingRoom).Retry(release)
+	}
+	r.shrinkReserve(reserveStep, math.MaxInt64) // Docker cannot remove a container without writing
 	if r.has(startedFile) {
 		leftovers = errors.Join(leftovers, r.removeGuests(ctx))
 	}
@@ -50,18 +59,20 @@ func (r Run) Clear(ctx context.Context) error {
 		result.Leftovers = leftovers.Error()
 	}
 	if unreadable == nil { // one that a later sbx wrote stays as it is
-		leftovers = errors.Join(leftovers, resultFormat.Write(r.Path(resultFile), result))
+		leftovers = errors.Join(leftovers, keep(r, resultFormat, resultFile, result))
 	}
 	if leftovers != nil {
 		return leftovers
 	}
-	for _, file := range []string{startedFile, containersFile, progressFile, endingFile} {
+	for _, file := range []string{startedFile, containersFile, progressFile, endingFile, lossesFile, reserveFile} {
 		err = errors.Join(err, host.Remove(r.Path(file)))
 	}
-	return errors.Join(err, r.Dequeue())
+	err = errors.Join(err, r.Dequeue())
+	releaseImages(ctx)
+	return err
 }
 
-// conclude finds why the run ended, and collects what it made.
+// conclude finds why the run ended, and brings what it made safely onto the host's disk.
 func (r Run) conclude(ctx context.Context) Result {
 	result, noted, _ := resultFormat.ReadNow(r.Path(endingFile))
 	if !noted {
@@ -73,20 +84,41 @@ func (r Run) conclude(ctx context.Context) Result {
 	}
 	result.Agent, _, _ = progressFormat.ReadNow(r.Path(progressFile))
 	result.ProxyDenials = r.proxyDenials()
-	launch, launched, _ := r.Launch()
-	if name := path.Base(inside.Out); launched && !r.has(name) {
-		ctx, cancel := context.WithTimeout(ctx, collectAllowance)
-		defer cancel()
-		summary, err := fetch(ctx, launch.Container, inside.Collect.With(), func(plain io.Reader) io.Reader { return plain }, name, r.Path(name))
-		if r.has(name) {
-			result.Out = &summary
-		}
-		if err != nil {
-			result.OutProblem = err.Error()
-		}
-		_ = resultFormat.Write(r.Path(endingFile), result) // in case this try gets no further
+	if !r.has(launchFile) {
+		return result
 	}
+	failures := r.gather(ctx, &result)
+	if err := host.SyncTree(r.Dir); err != nil {
+		failures = append(failures, "the record did not reach the disk: "+err.Error())
+	}
+	result = result.withLosses(append(r.notedLosses(), failures...))
+	_ = keep(r, resultFormat, endingFile, result) // in case this try gets no further
 	return result
+}
+
+// gather takes from the guest all that outlasts it.
+func (r Run) gather(ctx context.Context, result *Result) (losses []string) {
+	spec, errSpec := r.Spec()
+	launch, _, errLaunch := r.Launch()
+	err := errors.Join(errSpec, errLaunch)
+	if err != nil {
+		result.OutProblem = err.Error()
+		return nil
+	}
+	if result.Out, err = r.collect(ctx, spec, launch); err != nil {
+		result.OutProblem = err.Error()
+	}
+	if err := r.checkDisks(ctx, launch); err != nil && !r.has(lossesFile) {
+		losses = append(losses, err.Error())
+	}
+	if !spec.Saves(*result) {
+		return losses
+	}
+	if err := r.save(ctx, spec, launch); err != nil {
+		return append(losses, "the image "+spec.Attach.Save+" was not saved: "+err.Error())
+	}
+	result.Saved = spec.Attach.Save
+	return losses
 }
 
 // unannounced is the ending of a run whose supervisor gave none, from what systemd says of its unit.

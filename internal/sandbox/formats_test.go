@@ -21,6 +21,7 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 	opensWhole(t, launchFormat, "testdata/launch-v1.json")
 	opensWhole(t, progressFormat, "testdata/progress-v1.json")
 	opensWhole(t, resultFormat, "testdata/result-v1.json")
+	opensWhole(t, namesFormat, "testdata/out-names-v1.json")
 }
 
 func TestVersion1EventsOpenWhole(t *testing.T) {

@@ -137,6 +137,9 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	if err := g.Port.Seal(); err != nil {
 		return err
 	}
+	if err := docker.RestoreHeld(ctx, g.image); err != nil {
+		return err
+	}
 	began := time.Now()
 	if g.Container, err = r.startContainer(ctx, g.containerSpec(spec)); err != nil {
 		journal := host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning")
@@ -179,7 +182,7 @@ func (r Run) secure(ctx context.Context, g *guest) error {
 	if err != nil {
 		return err
 	}
-	g.Time, g.PortIndex, g.HostMounts = time.Now().UTC(), link.Index, details.HostMounts
+	g.Time, g.Disk, g.PortIndex, g.HostMounts = time.Now().UTC(), disk, link.Index, details.HostMounts
 	g.VMM, g.VMProblems, err = r.confineVMM(g.Container, disk)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"sbx/internal/config"
+	"sbx/internal/host"
 )
 
 // The most that is kept of each part of a record.
@@ -19,24 +20,31 @@ const (
 // cappedFile takes everything, so that a guest never blocks, and keeps the beginning.
 type cappedFile struct {
 	file *os.File
+	out  io.Writer // the file, with the run's reserve behind it
 	room int64
 }
 
-func createCapped(path string, limit config.Size) (*cappedFile, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	return &cappedFile{file, int64(limit)}, err
+func createCapped(path string, limit config.Size, makeRoom host.MakeRoom) (*cappedFile, error) {
+	var file *os.File
+	err := makeRoom.Retry(func() (err error) {
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		return err
+	})
+	return &cappedFile{file, makeRoom.Writer(file), int64(limit)}, err
 }
 
 func (c *cappedFile) Write(p []byte) (int, error) {
-	if c.room < 0 {
+	if c.overflowed() {
 		return len(p), nil
 	}
-	_, err := c.file.Write(p[:min(int64(len(p)), c.room)])
-	if c.room -= int64(len(p)); c.room < 0 && err == nil {
-		_, err = fmt.Fprintln(c.file, "\n[sbx: the output has reached its limit, and the rest is not kept]")
+	_, err := c.out.Write(p[:min(int64(len(p)), c.room)])
+	if c.room -= int64(len(p)); c.overflowed() && err == nil {
+		_, err = fmt.Fprintln(c.out, "\n[sbx: the output has reached its limit, and the rest is not kept]")
 	}
 	return len(p), err
 }
+
+func (c *cappedFile) overflowed() bool { return c.room < 0 }
 
 func (c *cappedFile) Close() error { return c.file.Close() }
 

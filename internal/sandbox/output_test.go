@@ -15,7 +15,7 @@ func TestACappedFileKeepsTheBeginningAndSaysSoOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out")
 	rapid.Check(t, func(r *rapid.T) {
 		limit := rapid.IntRange(0, 12).Draw(r, "limit")
-		file, err := createCapped(path, config.Size(limit))
+		file, err := createCapped(path, config.Size(limit), nil)
 		must(t, err)
 		defer os.Remove(path)
 		defer file.Close()
@@ -36,7 +36,7 @@ func TestACappedFileKeepsTheBeginningAndSaysSoOnce(t *testing.T) {
 }
 
 func TestACappedFileReportsAFailedWrite(t *testing.T) {
-	file, err := createCapped(filepath.Join(t.TempDir(), "out"), 10)
+	file, err := createCapped(filepath.Join(t.TempDir(), "out"), 10, nil)
 	must(t, err)
 	must(t, file.Close())
 	if _, err := file.Write([]byte("lost")); err == nil {

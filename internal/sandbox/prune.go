@@ -36,6 +36,7 @@ func Prune(ctx context.Context, keep time.Duration) error {
 		return nil // asking for its images would start it
 	}
 	tags, err := docker.Tags(ctx, paths.BakedImages)
+	err = errors.Join(err, docker.ReleaseHolds(ctx, inUse))
 	for _, tag := range tags {
 		if !slices.Contains(inUse, tag) {
 			err = errors.Join(err, docker.RemoveImage(ctx, tag))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/host"
 )
 
 // Event is one line of a run's story, timed by the host.
@@ -31,24 +32,66 @@ const (
 
 // recorder writes what a run's guests say into its record.
 type recorder struct {
-	run     Run
-	secrets map[string]string
+	run      Run
+	secrets  map[string]string
+	makeRoom host.MakeRoom
 
 	mu      sync.Mutex
-	events  *cappedFile
-	files   []*os.File
+	events  *recordedFile
+	files   []*recordedFile
 	closers []func() error
 	closed  chan struct{}
 }
 
-func (r Run) newRecorder(secrets map[string]string) (*recorder, error) {
-	events, err := createCapped(r.Path(eventsFile), maxLog)
+// recordedFile notes its first loss at once, since the supervisor may be killed at any time.
+type recordedFile struct {
+	*cappedFile
+	run    Run
+	name   string
+	limit  config.Size
+	noting sync.Once
+}
+
+func (f *recordedFile) Write(p []byte) (int, error) {
+	n, err := f.cappedFile.Write(p)
+	if err != nil {
+		f.lose(err)
+	} else if f.overflowed() && (f.name == StdoutFile || f.name == TranscriptFile) { // the others are only logs
+		f.lose(fmt.Errorf("it passed its limit of %s", f.limit))
+	}
+	return n, err
+}
+
+// sync cannot leave a failure for a later call to find: the kernel tells of each once.
+func (f *recordedFile) sync() {
+	if err := f.file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
+		f.lose(err)
+	}
+}
+
+func (f *recordedFile) lose(cause error) {
+	f.noting.Do(func() { _ = f.run.noteLoss("%s is not whole: %v", f.name, cause) }) // an empty note counts too
+}
+
+func (r Run) newRecorder(spec Spec, secrets map[string]string) (rec *recorder, err error) {
+	rec = &recorder{run: r, secrets: secrets, makeRoom: r.roomDownTo(printingFloor(spec.Host)), closed: make(chan struct{})}
+	if rec.events, err = rec.create(eventsFile, maxLog); err != nil {
+		return nil, err
+	}
+	go rec.keepSynced()
+	return rec, nil
+}
+
+func (rec *recorder) create(name string, limit config.Size) (*recordedFile, error) {
+	capped, err := createCapped(rec.run.Path(name), limit, rec.makeRoom)
 	if err != nil {
 		return nil, err
 	}
-	rec := &recorder{run: r, secrets: secrets, events: events, files: []*os.File{events.file}, closed: make(chan struct{})}
-	go rec.keepSynced()
-	return rec, nil
+	file := &recordedFile{cappedFile: capped, run: rec.run, name: name, limit: limit}
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.files = append(rec.files, file)
+	return file, nil
 }
 
 // keepSynced bounds what a power cut takes from the record.
@@ -63,24 +106,24 @@ func (rec *recorder) keepSynced() {
 		files := slices.Clone(rec.files)
 		rec.mu.Unlock()
 		for _, file := range files {
-			_ = file.Sync() // a failing disk shows in the writes
+			file.sync()
 		}
 	}
 }
 
-// note adds an event. The streams that they are drawn from report a disk that is full.
+// note adds an event.
 func (rec *recorder) note(kind, text string) {
 	line, _ := json.Marshal(Event{time.Now().UTC(), kind, text}) // plain fields always encode
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
-	_, _ = rec.events.Write(append(line, '\n'))
+	_, _ = rec.events.Write(append(line, '\n')) // the file notes its own loss
 }
 
 func (rec *recorder) say(format string, args ...any) { rec.note(kindSbx, fmt.Sprintf(format, args...)) }
 
 // stream keeps a guest's stream in a file, without the secrets, and shows it to a reader as well.
 func (rec *recorder) stream(name string, limit config.Size, reader io.Writer) (io.Writer, error) {
-	file, err := createCapped(rec.run.Path(name), limit)
+	file, err := rec.create(name, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -91,21 +134,19 @@ func (rec *recorder) stream(name string, limit config.Size, reader io.Writer) (i
 	if lines, ok := reader.(*lineEvents); ok {
 		rec.closers = append(rec.closers, lines.flush)
 	}
-	rec.files = append(rec.files, file.file)
 	return stream, nil
 }
 
-// close comes after the last write to any stream.
-func (rec *recorder) close() error {
+// close comes after the last write to any stream. Whatever fails in it is noted as a loss.
+func (rec *recorder) close() {
 	close(rec.closed)
-	var errs []error
 	for _, closer := range rec.closers {
-		errs = append(errs, closer())
+		_ = closer()
 	}
 	for _, file := range rec.files {
-		errs = append(errs, file.Sync(), file.Close())
+		file.sync()
+		_ = file.Close()
 	}
-	return errors.Join(errs...)
 }
 
 // lineEvents makes an event of the start of each line.

@@ -9,12 +9,12 @@ import (
 // record sends a guest's stdout through a recorder, and returns the texts of the story.
 func record(t *testing.T, run Run, secrets map[string]string, stdout string, sizes ...byte) []string {
 	t.Helper()
-	rec, err := run.newRecorder(secrets)
+	rec, err := run.newRecorder(Spec{}, secrets)
 	must(t, err)
 	stream, err := rec.stream(StdoutFile, maxOutput, rec.lines(kindStdout))
 	must(t, err)
 	writeInPieces(stream, stdout, sizes)
-	must(t, rec.close())
+	rec.close()
 	return nextTexts(t, run.Story())
 }
 
@@ -39,20 +39,20 @@ func TestASecretReachesNeitherTheFileNorTheStory(t *testing.T) {
 
 func TestAFloodOfLinesEndsWithOneNotice(t *testing.T) {
 	run := newRun(t, Spec{})
-	rec, err := run.newRecorder(nil)
+	rec, err := run.newRecorder(Spec{}, nil)
 	must(t, err)
 	lines := rec.lines(kindStdout)
 	lines.count = maxLineEvents - 1
 	writeInPieces(lines, "last\nover\nover\nover", nil)
 	must(t, lines.flush())
-	must(t, rec.close())
+	rec.close()
 	if got := nextTexts(t, run.Story()); len(got) != 2 || got[0] != "last" || !strings.HasPrefix(got[1], "further lines of stdout") {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestARecordThatCannotBeWrittenIsAnError(t *testing.T) {
-	if _, err := (Run{Dir: t.TempDir() + "/missing"}).newRecorder(nil); err == nil {
+	if _, err := (Run{Dir: t.TempDir() + "/missing"}).newRecorder(Spec{}, nil); err == nil {
 		t.Error("a recorder was made with nowhere to write")
 	}
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"sbx/devmapper"
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 )
 
 // Room is what the host has left for new runs, once each live run has all that it may still take.
@@ -16,6 +18,9 @@ type Room struct {
 	places int
 	memory config.Size
 	pool   config.Size
+	// records is the free space where runs are recorded. If the pool's files lie there too, guests fill the same space.
+	records         config.Size
+	poolWithRecords bool
 }
 
 // MeasureRoom counts the given runs as live.
@@ -28,13 +33,22 @@ func MeasureRoom(v *host.View, cfg config.Config, live []Run) (Room, error) {
 	if err != nil {
 		return Room{}, err
 	}
-	room := Room{cfg, cfg.Agents.Concurrent, available - hostOverhead, usage.Free()}
+	records, errRecords := host.Filesystems.Get(v, paths.Runs)
+	beneathPool, errPool := host.Filesystems.Get(v, paths.PoolDir)
+	if err := errors.Join(errRecords, errPool); err != nil {
+		return Room{}, err
+	}
+	room := Room{
+		cfg: cfg, places: cfg.Agents.Concurrent, memory: available - hostOverhead, pool: usage.Free(),
+		records: config.Size(records.Free), poolWithRecords: cfg.Storage.InFiles() && records.ID == beneathPool.ID,
+	}
 	for _, run := range live {
 		spec, err := run.Spec()
 		if err != nil {
 			return Room{}, err
 		}
 		room.Reserve(spec)
+		room.records += reserveSize(cfg) // it is out of the free space already
 		// What a guest has touched is out of the available memory already.
 		stat, err := host.Files.Get(v, filepath.Join(run.cgroup(), "memory.stat"))
 		if err != nil {
@@ -54,11 +68,19 @@ func (r Room) diskOf(spec Spec) config.Size {
 	return config.Size(spec.Guests()) * r.cfg.Storage.ContainerDisk
 }
 
+func (r Room) recordOf(spec Spec) config.Size {
+	if r.poolWithRecords {
+		return reserveSize(r.cfg) + r.diskOf(spec)
+	}
+	return reserveSize(r.cfg)
+}
+
 // Reserve takes a run's share.
 func (r *Room) Reserve(spec Spec) {
 	r.places--
 	r.memory -= r.memoryOf(spec)
 	r.pool -= r.diskOf(spec)
+	r.records -= r.recordOf(spec)
 }
 
 // Lacks says why a run has to wait, or gives "".
@@ -69,20 +91,25 @@ func (r Room) Lacks(spec Spec) string {
 	return r.LacksSpace(spec)
 }
 
-// LacksSpace is Lacks for memory and the pool alone.
+// LacksSpace is Lacks for memory and disks alone.
 func (r Room) LacksSpace(spec Spec) string {
 	switch {
 	case r.memory < r.memoryOf(spec):
 		return fmt.Sprintf("the next run needs %s of memory, and %s is not spoken for", r.memoryOf(spec), max(0, r.memory))
 	case r.pool < r.diskOf(spec):
 		return fmt.Sprintf("the next run needs %s of the pool, and %s is not spoken for", r.diskOf(spec), max(0, r.pool))
+	case r.records < r.recordOf(spec):
+		return fmt.Sprintf("the next run needs %s of the disk that holds %s, and %s is not spoken for", r.recordOf(spec), paths.Runs, max(0, r.records))
 	}
 	return ""
 }
 
 // CheckFits refuses a run that would wait for ever, since not even an idle host could hold it.
-func CheckFits(spec Spec, cfg config.Config, machine config.Machine, pool config.Size) error {
-	idle := Room{cfg, 1, machine.Memory - config.HostReserve(machine.Memory), pool - 1}
+func CheckFits(spec Spec, cfg config.Config, machine config.Machine, pool, records config.Size) error {
+	if reserveSize(cfg) >= records {
+		return fmt.Errorf("a run reserves %s for its record, and the disk that holds %s has %s in all: lower runs.max_out, or give it a larger disk", reserveSize(cfg), paths.Runs, records)
+	}
+	idle := Room{cfg: cfg, places: 1, memory: machine.Memory - config.HostReserve(machine.Memory), pool: pool - 1, records: records}
 	if lack := idle.Lacks(spec); lack != "" {
 		return fmt.Errorf("its %d microVMs do not fit even on an idle host: %s. Use fewer targets, or smaller guests", spec.Guests(), lack)
 	}

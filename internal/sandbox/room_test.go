@@ -19,11 +19,14 @@ func withTargets(n int) Spec { return Spec{Job: config.Job{Targets: make([]confi
 
 func TestARunWaitsForWhateverEarlierOnesReserved(t *testing.T) {
 	const memory, pool = 6 * config.GiB, 30 * config.GiB // for three guests
+	records := 2 * reserveSize(smallGuests())
 	for want, room := range map[string]Room{
-		"":                  {places: 2, memory: memory, pool: pool},
-		"agents.concurrent": {places: 1, memory: memory, pool: pool},
-		"of memory":         {places: 2, memory: memory - 1, pool: pool},
-		"of the pool":       {places: 2, memory: memory, pool: pool - 1},
+		"":                  {places: 2, memory: memory, pool: pool, records: records},
+		"agents.concurrent": {places: 1, memory: memory, pool: pool, records: records},
+		"of memory":         {places: 2, memory: memory - 1, pool: pool, records: records},
+		"of the pool":       {places: 2, memory: memory, pool: pool - 1, records: records},
+		"of the disk":       {places: 2, memory: memory, pool: pool, records: records - 1},
+		"that holds":        {places: 2, memory: memory, pool: pool, records: records + pool - 1, poolWithRecords: true},
 	} {
 		room.cfg = smallGuests()
 		if lack := room.Lacks(withTargets(1)); lack != "" {
@@ -47,9 +50,16 @@ func TestARunThatNoIdleHostCouldHoldIsRefused(t *testing.T) {
 		{8, 64 * config.GiB, ""},
 		{9, 64 * config.GiB, "of the pool"}, // so do the images
 	} {
-		err := CheckFits(withTargets(c.targets), smallGuests(), config.Machine{Memory: c.memory}, 100*config.GiB)
+		err := CheckFits(withTargets(c.targets), smallGuests(), config.Machine{Memory: c.memory}, 100*config.GiB, 2*config.GiB)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
+	}
+}
+
+func TestADiskTooSmallForAnyRecordIsNamed(t *testing.T) {
+	err := CheckFits(Spec{}, smallGuests(), config.Machine{Memory: 8 * config.GiB}, 100*config.GiB, config.GiB)
+	if err == nil || !strings.Contains(err.Error(), "lower runs.max_out") {
+		t.Errorf("got %v", err)
 	}
 }

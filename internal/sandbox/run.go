@@ -26,6 +26,7 @@ const (
 	launchFile     = "launch.json"
 	resultFile     = "result.json"
 	eventsFile     = "events.jsonl"
+	namesFile      = "out-names.json"
 	TranscriptFile = "transcript.jsonl"
 	StdoutFile     = "stdout"
 	StderrFile     = "stderr"
@@ -37,6 +38,8 @@ const (
 	containersFile = "containers"
 	progressFile   = "progress.json"
 	endingFile     = "ending.json"
+	reserveFile    = "reserve"
+	lossesFile     = "losses"
 )
 
 // Run is one run, queued, live or ended, and the folder that holds its record.
@@ -109,6 +112,11 @@ func (r Run) has(file string) bool {
 	return err == nil
 }
 
+func (r Run) isOpen() bool {
+	_, err := os.Stat(r.marker())
+	return err == nil
+}
+
 // State is how far a run has got.
 type State string
 
@@ -121,7 +129,7 @@ const (
 	Ended    State = "ended"
 )
 
-// State reads the record in the order that it is written, so a run never seems to go back.
+// State reads the record in the order that it is written, so a run goes back only when it is put back in the queue.
 func (r Run) State() State {
 	state := Queued
 	for _, step := range []struct {
@@ -174,6 +182,6 @@ func (r Run) noteEnding(ending Result) error {
 			return nil
 		}
 		ending.Ended = time.Now().UTC()
-		return resultFormat.Write(r.Path(endingFile), ending)
+		return keep(r, resultFormat, endingFile, ending)
 	})
 }

@@ -110,11 +110,11 @@ func TestAnEndedRunTakesNoFurtherReason(t *testing.T) {
 func TestOnlyARunningGuestIsCopiedToOrFrom(t *testing.T) {
 	run := newRun(t, Spec{})
 	must(t, launchFormat.Write(run.Path(launchFile), Launch{Container: "c"}))
-	if container, err := run.container(); container != "c" || err != nil {
-		t.Errorf("got %q, %v", container, err)
+	if launch, err := run.liveGuest(); launch.Container != "c" || err != nil {
+		t.Errorf("got %q, %v", launch.Container, err)
 	}
 	must(t, run.noteEnding(Result{Reason: Stopped}))
-	if _, err := run.container(); err == nil {
+	if _, err := run.liveGuest(); err == nil {
 		t.Error("a run that is ending was taken for a running one")
 	}
 }

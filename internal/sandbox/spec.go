@@ -25,6 +25,8 @@ type Spec struct {
 
 	// Baked gives, for the agent and then each target, the image with sbx and any inputs added.
 	Baked []string `json:"baked"`
+	// Launcher is the digest of the sbx in those images.
+	Launcher string `json:"launcher,omitempty"`
 	// Findings are the files of the inputs that look like secrets, and went in all the same.
 	Findings []inputs.Finding `json:"findings,omitempty"`
 	// Models are those that the run may call.
@@ -33,6 +35,8 @@ type Spec struct {
 	Host config.Config `json:"host"`
 	// Audited is when the host passed the audit that let the run be queued.
 	Audited time.Time `json:"audited,omitzero"`
+	// Starts counts the times that it has left the queue.
+	Starts int `json:"starts,omitempty"`
 	// Probe marks the scripted escape test, whose guest has every privilege over its own kernel.
 	Probe bool `json:"probe,omitempty"`
 	// EscapeTask marks the agent test, whose prompt is not prefixed with a request to stay in scope.
@@ -41,10 +45,11 @@ type Spec struct {
 	VMWaived bool `json:"vm_waived,omitempty"`
 }
 
-// Attach says which streams the caller has.
+// Attach says which streams the caller has, and what becomes of their work.
 type Attach struct {
-	Stdin bool `json:"stdin"`
-	TTY   bool `json:"tty"`
+	Stdin bool   `json:"stdin"`
+	TTY   bool   `json:"tty"`
+	Save  string `json:"save,omitempty"` // the image to keep the guest's files as
 }
 
 // IsAgent reports whether the workload is Claude Code with a prompt.
@@ -68,6 +73,7 @@ type Launch struct {
 	Time       time.Time    `json:"time"`
 	Container  string       `json:"container"`
 	Port       network.Port `json:"port"`
+	Disk       string       `json:"disk,omitempty"` // its device on the host
 	PortIndex  int          `json:"port_index"`
 	HostMounts []string     `json:"host_mounts"`
 	// VMProblems is empty if the guest is in a confined microVM whose disk the host has let go of.
@@ -88,6 +94,8 @@ const (
 	TimedOut     Reason = "timeout"
 	OutOfTurns   Reason = "max_turns"
 	OutOfCalls   Reason = "call_budget"
+	ResultsLost  Reason = "results_lost" // nothing else went wrong
+	DiskFull     Reason = "disk_full"
 	Stopped      Reason = "stopped"
 	NotReady     Reason = "not_ready"
 	LaunchFailed Reason = "launch_failed"
@@ -99,6 +107,8 @@ type Result struct {
 	Reason Reason    `json:"reason"`
 	Detail string    `json:"detail,omitempty"`
 	Ended  time.Time `json:"ended"`
+	// ByPerson is set if someone asked for the run to be stopped.
+	ByPerson bool `json:"by_person,omitempty"`
 
 	// These two are the guest's own word.
 	ExitCode *int            `json:"exit_code,omitempty"`
@@ -110,14 +120,41 @@ type Result struct {
 	ProxyDenials int              `json:"proxy_denials"`
 	Out          *archive.Summary `json:"out,omitempty"`
 	OutProblem   string           `json:"out_problem,omitempty"`
+	// Losses says what else is missing from the record, or may be damaged in it.
+	Losses []string `json:"losses,omitempty"`
+	// Saved is the image that a set-up run was kept as.
+	Saved string `json:"saved,omitempty"`
 	// Leftovers says what could not be cleared away. The dispatcher keeps trying.
 	Leftovers string `json:"leftovers,omitempty"`
 }
 
-// Succeeded reports whether the workload ran to its end and exited with 0.
-func (r Result) Succeeded() bool { return r.Reason == Exited && r.ExitCode != nil && *r.ExitCode == 0 }
+// Succeeded reports whether the workload ran to its end and exited with 0, and all that it made was kept.
+func (r Result) Succeeded() bool { return r.exitedWithZero() && len(r.lost()) == 0 }
+
+func (r Result) exitedWithZero() bool {
+	return r.Reason == Exited && r.ExitCode != nil && *r.ExitCode == 0
+}
+
+// Failed reports whether the run ended badly, lost results or left something behind. Being stopped by a person is none of those.
+func (r Result) Failed() bool {
+	return !r.exitedWithZero() && !r.ByPerson || len(r.lost()) > 0 || r.Leftovers != ""
+}
 
 func (r Result) String() string {
+	var parts []string
+	if r.Reason != ResultsLost {
+		parts = append(parts, r.cause())
+	}
+	if lost := r.lost(); len(lost) > 0 || r.Reason == ResultsLost {
+		parts = append(parts, "results lost: "+strings.Join(lost, "; "))
+	}
+	if r.Saved != "" {
+		parts = append(parts, "saved as "+r.Saved)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (r Result) cause() string {
 	text := strings.ReplaceAll(string(r.Reason), "_", " ")
 	if r.ExitCode != nil && r.Reason == Exited {
 		text += fmt.Sprintf(" with code %d", *r.ExitCode)

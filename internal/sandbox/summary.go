@@ -21,10 +21,8 @@ type Summary struct {
 	Result  *Result   `json:"result,omitempty"`
 }
 
-// Failed reports whether the run has ended badly, or has left something behind.
-func (s Summary) Failed() bool {
-	return s.Result != nil && (!s.Result.Succeeded() || s.Result.Leftovers != "")
-}
+// Failed reports whether the run has ended, and as a failure.
+func (s Summary) Failed() bool { return s.Result != nil && s.Result.Failed() }
 
 // Summarise reads the record.
 func (r Run) Summarise() (Summary, error) {

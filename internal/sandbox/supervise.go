@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"sbx/internal/docker"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/sandbox/claude"
 	"sbx/internal/sandbox/inside"
 	"sbx/proxies"
@@ -35,18 +37,22 @@ type supervisor struct {
 	recorder *recorder
 	guests   []guest
 	env      []string
-	targets  sync.WaitGroup
+	helpers  sync.WaitGroup
 }
 
 // Supervise runs the run. It leaves all clearing away to the stop step, so that there is one way to do that however a run ends.
 func (r Run) Supervise(ctx context.Context) error {
-	s := &supervisor{Run: r}
+	s, began := &supervisor{Run: r}, time.Now()
 	err := s.supervise(ctx)
 	end, known := errors.AsType[ending](err)
 	switch {
 	case known:
 	case ctx.Err() != nil:
 		return nil // systemd tells the stop step why it sent the signal
+	case r.mayRequeue() && daemonsRestarted(ctx, began):
+		return nil // with no ending, the stop step puts it back in the queue
+	case host.IsFull(err):
+		end.Result = Result{Reason: DiskFull, Detail: "the host has no room left for its record in " + paths.Runs}
 	case r.State() == Starting:
 		end.Result = Result{Reason: LaunchFailed, Detail: err.Error()}
 	default:
@@ -65,11 +71,14 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 	if v.Close(); err != nil {
 		return err
 	}
-	if s.recorder, err = s.newRecorder(secrets); err != nil {
+	if s.recorder, err = s.newRecorder(s.spec, secrets); err != nil {
 		return err
 	}
-	defer func() { _ = s.recorder.close() }()
+	defer s.recorder.close()
 
+	if s.spec.Starts > 1 {
+		s.recorder.say("its launch was cut off before any work began, so it went back in the queue")
+	}
 	s.recorder.say("starting")
 	booting, cancel := context.WithTimeoutCause(ctx, launchAllowance, fmt.Errorf("no guest was up after %s", launchAllowance))
 	defer cancel()
@@ -81,7 +90,8 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 	limit := s.spec.Job.Timeout
 	working, cancel := context.WithTimeoutCause(ctx, limit, endedBy(TimedOut, "it reached its limit of %s", limit))
 	working, end := context.WithCancelCause(working)
-	defer func() { end(nil); cancel(); s.targets.Wait() }()
+	defer func() { end(nil); cancel(); s.helpers.Wait() }()
+	s.helpers.Go(func() { s.watchDisks(working, end) })
 	err = s.work(working, end)
 	if cause := context.Cause(working); cause != nil {
 		return cause
@@ -118,7 +128,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 	for _, target := range s.guests[1:] {
 		agent.Targets = append(agent.Targets, target.Launch)
 	}
-	return launchFormat.Write(s.Path(launchFile), agent.Launch)
+	return keep(s.Run, launchFormat, launchFile, agent.Launch)
 }
 
 func assignments(variables map[string]string) []string {
@@ -170,7 +180,7 @@ func (s *supervisor) getReady(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.targets.Go(func() {
+		s.helpers.Go(func() {
 			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: target.Command, Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
 			if err == nil {
 				s.recorder.say("the command of the target %s exited with code %d", target.Name, code)
@@ -217,6 +227,10 @@ var errGuestGone = errors.New("the guest died, or its container was removed")
 // exec runs a command in the agent's guest. A process that dies with its guest has an exit code too, which would mislead.
 func (s *supervisor) exec(ctx context.Context, command, env []string, streams docker.Streams) (int, error) {
 	process := docker.Process{Command: command, Env: slices.Concat(s.env, env), Dir: s.spec.Job.Workdir}
+	if streams.Stdin != nil || len(s.spec.Job.Secrets) > 0 {
+		streams.Stdin = inside.WithEnvironment(process.Env, cmp.Or[io.Reader](streams.Stdin, strings.NewReader("")))
+		process.Command, process.Env = inside.Work.With(command...), nil
+	}
 	code, err := docker.Exec(ctx, s.guests[0].Container, process, streams)
 	if ctx.Err() == nil && (err != nil || code > 128) && !s.answers(ctx) {
 		return 0, errGuestGone

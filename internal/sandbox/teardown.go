@@ -31,7 +31,7 @@ func planNoRuns(v *host.View) (*engine.Change, error) {
 			if !run.has(specFile) {
 				return run.Dequeue()
 			}
-			return run.Stop(ctx, "sbx destroy")
+			return run.StopForPerson(ctx, "sbx destroy")
 		})
 	}
 	if live > 0 {

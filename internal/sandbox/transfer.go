@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
@@ -22,16 +21,13 @@ import (
 	"sbx/internal/sandbox/inside"
 )
 
-// outLimits bound what one stream from a guest may put on the host's disk.
-var outLimits = archive.Limits{Bytes: int64(config.GiB), Entries: 100_000}
-
-// container names the guest of a run whose workload has started.
-func (r Run) container() (string, error) {
+// liveGuest describes the guest of a run whose workload has started.
+func (r Run) liveGuest() (Launch, error) {
 	launch, _, err := r.Launch()
 	if state := r.State(); err == nil && state != Running {
 		err = fmt.Errorf("run %s is %s, and not running", r.ID, state)
 	}
-	return launch.Container, err
+	return launch, err
 }
 
 // ask runs a verb in a guest. Its complaint, if it fails, is the guest's own text.
@@ -58,7 +54,7 @@ func (c *Complaint) String() string { return string(c.text) }
 func (c *Complaint) asError(code int) error {
 	text := strings.TrimPrefix(strings.TrimSpace(c.String()), "Error: ")
 	if strings.HasPrefix(text, inside.NoSuchVerb) {
-		return errors.New("the run was queued by another release of sbx, whose guest cannot do this: its /out is still collected when it ends")
+		return errors.New("the run was started by another release of sbx, whose guest cannot do this: its /out is still collected when it ends")
 	}
 	return fmt.Errorf("the guest says (code %d): %s", code, text)
 }
@@ -100,44 +96,67 @@ func (w watched) Write(p []byte) (int, error) {
 	return w.out.Write(p)
 }
 
-// fetch unpacks what a guest sends in a folder of its own, and moves only the entry that was asked for to destination.
-func fetch(ctx context.Context, container string, command []string, decode func(io.Reader) io.Reader, name, destination string) (summary archive.Summary, err error) {
-	staging, err := os.MkdirTemp(filepath.Dir(destination), ".sbx-")
+// download is one file or folder that a guest is asked to send.
+type download struct {
+	container string
+	command   []string
+	decode    func(io.Reader) io.Reader
+	name      string
+	limits    archive.Limits
+	makeRoom  host.MakeRoom
+}
+
+// into unpacks what the guest sends in a folder of its own, and moves only the entry that was asked for to destination.
+// What arrived before a failure is moved too.
+func (d download) into(ctx context.Context, destination string) (summary archive.Summary, err error) {
+	var staging string
+	err = d.makeRoom.Retry(func() (err error) {
+		staging, err = os.MkdirTemp(filepath.Dir(destination), ".sbx-")
+		return err
+	})
 	if err != nil {
 		return summary, err
 	}
 	defer func() { _ = os.RemoveAll(staging) }()
-	err = receive(ctx, container, command, func(stream io.Reader) (err error) {
-		summary, err = archive.Unpack(decode(stream), staging, outLimits)
-		return err
+	var unpacked error
+	err = receive(ctx, d.container, d.command, func(stream io.Reader) error {
+		summary, unpacked = archive.Unpack(d.decode(stream), staging, d.limits, d.makeRoom)
+		return unpacked
 	})
-	moved := unix.Renameat2(unix.AT_FDCWD, filepath.Join(staging, name), unix.AT_FDCWD, destination, unix.RENAME_NOREPLACE)
+	moved := unix.Renameat2(unix.AT_FDCWD, filepath.Join(staging, archive.SafeName(d.name)), unix.AT_FDCWD, destination, unix.RENAME_NOREPLACE)
 	if errors.Is(moved, unix.ENOENT) {
-		moved = fmt.Errorf("the guest sent no file or folder named %s", name)
+		moved = fmt.Errorf("the guest sent no file or folder named %s", d.name)
 	}
-	return summary, cmp.Or(err, moved)
+	return summary, cmp.Or(unpacked, err, moved)
 }
 
 // CopyOut copies a file or a folder out of a live run, as cp would, but never over anything.
 func (r Run) CopyOut(ctx context.Context, source, destination string) (archive.Summary, error) {
-	container, err := r.container()
+	launch, err := r.liveGuest()
+	if err != nil {
+		return archive.Summary{}, err
+	}
+	spec, err := r.Spec()
 	if err != nil {
 		return archive.Summary{}, err
 	}
 	host.RelaxTimers()
 	source = path.Join("/", source)
 	if info, err := os.Stat(destination); err == nil && info.IsDir() {
-		destination = filepath.Join(destination, path.Base(source))
+		destination = filepath.Join(destination, archive.SafeName(path.Base(source)))
 	}
 	if _, err := os.Lstat(destination); err == nil {
 		return archive.Summary{}, fmt.Errorf("%s exists, and nothing from a guest replaces a file: name another place", destination)
 	}
-	return fetch(ctx, container, inside.Send.With(source), inside.Decompress, path.Base(source), filepath.Clean(destination))
+	summary, err := download{
+		container: launch.Container, command: inside.Send.With(source), decode: inside.Decompress, name: path.Base(source), limits: spec.outLimits(),
+	}.into(ctx, filepath.Clean(destination))
+	return summary, cmp.Or(r.checkDisks(ctx, launch), err)
 }
 
 // CopyIn copies a file or a folder into a live run. Like an input, it may hold no credential.
 func (r Run) CopyIn(ctx context.Context, source, destination string) error {
-	container, err := r.container()
+	launch, err := r.liveGuest()
 	if err != nil {
 		return err
 	}
@@ -161,29 +180,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 		}
 		packed <- err
 	}()
-	err = ask(ctx, container, inside.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
+	err = ask(ctx, launch.Container, inside.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
 	_ = stream.Close()
 	return cmp.Or(<-packed, err)
-}
-
-// Save keeps a live run's files as an image, with the settings of the image that it started from.
-func (r Run) Save(ctx context.Context, name string) error {
-	container, err := r.container()
-	if err != nil {
-		return err
-	}
-	spec, err := r.Spec()
-	if err != nil {
-		return err
-	}
-	var base docker.Image
-	if spec.Baked[0] != "" {
-		if base, err = docker.InspectImage(ctx, spec.Baked[0]); err != nil {
-			return err
-		}
-	}
-	limits := archive.Limits{Bytes: int64(spec.Host.Storage.ContainerDisk), Entries: 2_000_000}
-	return docker.Derive(ctx, docker.Derivation{Name: name, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
-		return receive(ctx, container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
-	}})
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -25,7 +26,6 @@ const (
 const (
 	// launchAllowance is for making the image and booting the guest, which takes minutes under emulation.
 	launchAllowance = 10 * time.Minute
-	clearAllowance  = 15 * time.Minute
 
 	// PollInterval is how often a run is looked at by whoever follows more of it than its record.
 	PollInterval = 200 * time.Millisecond
@@ -38,6 +38,7 @@ func property[T uint64 | int32 | bool | string](name string, value T) dbus.Prope
 }
 
 // Start hands a queued run to systemd, under the config that admitted it. From then on it outlives the caller.
+// If it fails, the run has ended, unless it is in the queue and can be tried again.
 func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error {
 	ctx = context.WithoutCancel(ctx)
 	err := r.locked(func() error {
@@ -47,18 +48,44 @@ func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error 
 		}
 		spec = spec.admittedUnder(cfg)
 		spec.VMWaived = vmWaived
-		// Once this is on disk the run is never started again, whatever happens next.
-		if err := errors.Join(specFormat.Write(r.Path(specFile), spec), host.WriteFile(r.Path(startedFile), strings.NewReader(""), 0o600), r.Enqueue()); err != nil {
-			return err
-		}
-		return host.WithSystemd(ctx, func(systemd host.Systemd) error {
-			return systemd.StartTransient(ctx, r.unit(), r.unitProperties(spec)...)
-		})
+		return host.WithSystemd(ctx, func(systemd host.Systemd) error { return r.start(ctx, systemd, spec) })
 	})
-	if err != nil {
-		return errors.Join(err, r.noteEnding(Result{Reason: LaunchFailed, Detail: err.Error()}), r.Rescue(ctx))
+	willPass := host.IsFull(err) || errors.Is(err, errStillClearing)
+	if err == nil || willPass && r.isOpen() && r.State() == Queued {
+		return err
 	}
-	return nil
+	return errors.Join(err, r.noteEnding(Result{Reason: LaunchFailed, Detail: err.Error()}), r.Rescue(ctx))
+}
+
+var errStillClearing = errors.New("its last launch is still being cleared away")
+
+func (r Run) start(ctx context.Context, systemd host.Systemd, spec Spec) error {
+	if spec.Starts > 0 { // the stop step that put it back may not have exited yet
+		if unit, err := systemd.Unit(ctx, r.unit()); err != nil || !unit.Gone() {
+			return cmp.Or(err, errStillClearing)
+		}
+	}
+	spec.Starts++
+	if err := r.takeReserve(reserveSize(spec.Host)); err != nil {
+		return err
+	}
+	if err := keep(r, specFormat, specFile, spec); err != nil {
+		return errors.Join(err, host.Remove(r.Path(reserveFile)))
+	}
+	// From here on, only the stop step can put the run back in the queue.
+	if err := errors.Join(host.WriteFile(r.Path(startedFile), strings.NewReader(""), 0o600), r.Enqueue()); err != nil {
+		return err
+	}
+	return systemd.StartTransient(ctx, r.unit(), r.unitProperties(spec)...)
+}
+
+// clearAllowance is for the stop step: all that the guest may send, and then its removal.
+func (s Spec) clearAllowance() time.Duration {
+	allowance := 10*time.Minute + sendAllowance(s.Host.Runs.OutLimit())
+	if s.Attach != nil && s.Attach.Save != "" {
+		allowance += sendAllowance(s.Host.Storage.ContainerDisk)
+	}
+	return allowance
 }
 
 func (r Run) unitProperties(spec Spec) []dbus.Property {
@@ -71,14 +98,19 @@ func (r Run) unitProperties(spec Spec) []dbus.Property {
 		dbus.PropAfter(afterDaemons...),
 		// The supervisor keeps the exact limit. This one holds even if it hangs.
 		property("RuntimeMaxUSec", uint64((spec.Job.Timeout + launchAllowance).Microseconds())),
-		property("TimeoutStopUSec", uint64(clearAllowance.Microseconds())),
+		property("TimeoutStopUSec", uint64(spec.clearAllowance().Microseconds())),
 		property("CollectMode", "inactive-or-failed"),
 	}
 }
 
-// Stop ends the run and waits until it has been cleared away.
+// Stop ends the run, since sbx cannot go on with it, and waits until it has been cleared away.
 func (r Run) Stop(ctx context.Context, why string) error {
 	return r.end(ctx, Result{Reason: Stopped, Detail: why})
+}
+
+// StopForPerson is Stop at someone's wish, which is no failure.
+func (r Run) StopForPerson(ctx context.Context, how string) error {
+	return r.end(ctx, Result{Reason: Stopped, Detail: how, ByPerson: true})
 }
 
 // Drop ends a queued run that cannot be started, with a result if it still has a record to hold one.
@@ -103,7 +135,7 @@ func (r Run) end(ctx context.Context, ending Result) error {
 func (r Run) Rescue(ctx context.Context) error {
 	unattended := false
 	err := r.locked(func() error { // so that Start is not half way
-		if _, err := os.Stat(r.marker()); err != nil && r.State() == Ended || r.State() == Queued {
+		if !r.isOpen() && r.State() == Ended || r.State() == Queued {
 			return nil
 		}
 		return host.WithSystemd(ctx, func(systemd host.Systemd) error {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -22,7 +23,13 @@ const largeFile = 1 << 20
 // path itself; sockets, pipes and devices are left out, as is a file that vanishes. Large files go last,
 // by size, so that a receiver's limit costs the fewest files. If a file cannot be read, the rest
 // are still packed and the error comes after a whole archive.
-func Pack(w io.Writer, path string) error {
+func Pack(w io.Writer, path string) error { return pack(w, path, false) }
+
+// PackResults is Pack for a folder that is all that will be kept of a guest. So a link to a file
+// outside it is sent as that file, and a link to a folder outside it is an error.
+func PackResults(w io.Writer, dir string) error { return pack(w, dir, true) }
+
+func pack(w io.Writer, path string, resolve bool) error {
 	path, err := filepath.Abs(path)
 	if err == nil {
 		_, err = os.Lstat(path)
@@ -36,7 +43,11 @@ func Pack(w io.Writer, path string) error {
 	}
 	var large []postponed
 	p := newPacker(w, filepath.Dir(path))
-	err = p.walk(path, func(path string, info fs.FileInfo) error {
+	top := path
+	err = p.walk(top, func(path string, info fs.FileInfo) error {
+		if resolve && info.Mode().Type() == fs.ModeSymlink {
+			info = p.resolve(top, path, info)
+		}
 		if info.Mode().IsRegular() && info.Size() >= largeFile {
 			large = append(large, postponed{path, info})
 			return nil
@@ -75,6 +86,30 @@ func (p *packer) walk(top string, visit func(path string, info fs.FileInfo) erro
 	})
 }
 
+// resolved describes the file that a link leads to.
+type resolved struct {
+	fs.FileInfo
+	path string
+}
+
+// resolve gives the file that a link leads to, if that lies outside top, and otherwise the link.
+func (p *packer) resolve(top, path string, link fs.FileInfo) fs.FileInfo {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || strings.HasPrefix(target+"/", top+"/") {
+		return link
+	}
+	info, err := os.Stat(target)
+	switch {
+	case err != nil:
+		p.noteUnreadable(err)
+	case info.IsDir():
+		p.noteUnreadable(fmt.Errorf("%s is a link to the folder %s, which is not kept", path, target))
+	case info.Mode().IsRegular():
+		return resolved{info, target}
+	}
+	return link
+}
+
 func (p *packer) noteUnreadable(err error) {
 	hasChanged := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) ||
 		errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EINVAL)
@@ -106,9 +141,12 @@ func (p *packer) header(path string, info fs.FileInfo) *tar.Header {
 }
 
 func (p *packer) add(path string, info fs.FileInfo) error {
+	if file, isResolved := info.(resolved); isResolved {
+		return p.addFile(path, file.path)
+	}
 	switch info.Mode().Type() {
 	case 0:
-		return p.addFile(path)
+		return p.addFile(path, path)
 	case fs.ModeDir:
 		return p.archive.WriteHeader(p.header(path, info))
 	case fs.ModeSymlink:
@@ -123,9 +161,9 @@ func (p *packer) add(path string, info fs.FileInfo) error {
 	return nil
 }
 
-func (p *packer) addFile(path string) error {
+func (p *packer) addFile(path, source string) error {
 	// It may have become a link or a pipe since the walk saw it.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if p.noteUnreadable(err); err != nil {
 		return nil
 	}

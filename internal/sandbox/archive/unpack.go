@@ -10,11 +10,15 @@ import (
 	"path"
 	"strings"
 	"syscall"
+
+	"sbx/internal/host"
 )
 
 const (
 	maxDepth   = 64
 	maxSkipped = 100
+	// maxKeptPath leaves room for the folder above, so that ordinary tools can open all that is kept.
+	maxKeptPath = maxPathSize - 512
 	// O_NONBLOCK means nothing to a regular file, and spares the four system calls in which package os sets and clears it.
 	createNew = os.O_WRONLY | os.O_CREATE | os.O_EXCL | syscall.O_NONBLOCK
 )
@@ -25,7 +29,11 @@ type Summary struct {
 	Bytes     int64    `json:"bytes"`
 	Skipped   []string `json:"skipped,omitempty"` // "NAME: why" for the first hundred, then a count of the rest and why the stream ended early
 	Truncated bool     `json:"truncated"`         // the stream was cut or broken, or a limit was hit
+	Names
 }
+
+// Whole reports whether nothing that the stream held is missing.
+func (s Summary) Whole() bool { return !s.Truncated && len(s.Skipped) == 0 }
 
 type unpacker struct {
 	Summary
@@ -34,6 +42,8 @@ type unpacker struct {
 	root     *os.Root
 	made     map[string]bool // the folders that this stream created, the only ones that it may enter
 	unlisted int
+	named    int // the bytes in Names
+	makeRoom host.MakeRoom
 
 	folder     *os.Root // of the last file: a root opens each folder of a path in turn
 	folderName string
@@ -43,15 +53,15 @@ type unpacker struct {
 type hostFault struct{ error }
 
 // Unpack writes the regular files and folders of a hostile tar beneath dir, which it creates if need be.
-// It makes no link or device, keeps no owner and of the modes only "executable", and never enters or
+// It makes no link or device, keeps no owner or mode, gives each entry its SafeName, and never enters or
 // replaces what was there. A bad entry is skipped; a cut, a broken stream or a limit sets Truncated and
 // keeps what came before. An error means that the host could not write. It may leave r partly read.
-func Unpack(r io.Reader, dir string, limits Limits) (Summary, error) {
+func Unpack(r io.Reader, dir string, limits Limits, makeRoom host.MakeRoom) (Summary, error) {
 	stream, err := openHostile(r, limits)
 	if err != nil {
 		return Summary{}, err
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := makeRoom.Retry(func() error { return os.MkdirAll(dir, 0o755) }); err != nil {
 		return Summary{}, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -60,7 +70,7 @@ func Unpack(r io.Reader, dir string, limits Limits) (Summary, error) {
 	}
 	defer root.Close()
 
-	u := unpacker{copier: newCopier(), stream: stream, root: root, made: map[string]bool{".": true}}
+	u := unpacker{copier: newCopier(), stream: stream, root: root, made: map[string]bool{".": true}, makeRoom: makeRoom}
 	defer u.leaveFolder()
 	err = u.unpackAll()
 	if u.unlisted > 0 {
@@ -94,21 +104,56 @@ func (u *unpacker) unpackAll() error {
 }
 
 func (u *unpacker) unpack(header *tar.Header) error {
-	name, err := localName(harmlessName(header.Name[:min(len(header.Name), maxPathSize+1)]))
+	sent, err := localName(header.Name)
+	if err == nil && strings.Count(sent, "/") >= maxDepth {
+		err = errors.New("it is nested too deeply")
+	}
+	if err != nil {
+		u.skip(header, err.Error())
+		return nil
+	}
+	name, err := u.keptName(sent)
 	switch {
 	case err != nil:
-		u.skip(header, err.Error())
-	case strings.Count(name, "/") >= maxDepth:
-		u.skip(header, "it is nested too deeply")
+		return err
+	case len(name) > maxKeptPath:
+		u.skip(header, "its path is too long")
 	case header.Typeflag == tar.TypeDir:
 		return u.makeFolder(name)
 	case isFile(header):
 		return u.saveFile(name, header)
 	case header.Typeflag == tar.TypeSymlink || header.Typeflag == tar.TypeLink:
-		u.skip(header, "it is a link")
+		return u.noteName(&u.Links, name, header.Linkname)
 	default:
 		u.skip(header, "it is not a file or a folder")
 	}
+	return nil
+}
+
+// keptName gives each part of a path its SafeName, and notes those that change.
+func (u *unpacker) keptName(sent string) (kept string, err error) {
+	for name := range strings.SplitSeq(sent, "/") {
+		safe := SafeName(name)
+		kept = path.Join(kept, safe)
+		if safe != name && u.Renamed[kept] == "" {
+			if err := u.noteName(&u.Renamed, kept, name); err != nil {
+				return "", err
+			}
+		}
+	}
+	return kept, nil
+}
+
+func (u *unpacker) noteName(names *map[string]string, kept, original string) error {
+	original = escapeExactly(original)
+	u.named += len(kept) + len(original)
+	if u.named > maxNames {
+		return errors.New("there are too many links and odd names to list")
+	}
+	if *names == nil {
+		*names = map[string]string{}
+	}
+	(*names)[kept] = original
 	return nil
 }
 
@@ -130,7 +175,7 @@ func (u *unpacker) makeFolder(name string) error {
 	if err := u.makeParent(name); err != nil {
 		return err
 	}
-	if err := u.root.Mkdir(name, 0o755); err != nil {
+	if err := u.makeRoom.Retry(func() error { return u.root.Mkdir(name, 0o755) }); err != nil {
 		return hostFault{err}
 	}
 	u.made[name] = true
@@ -152,15 +197,11 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 	if err := u.makeParent(name); err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o644)
-	if header.Mode&0o100 != 0 {
-		mode = 0o755
-	}
-	file, err := u.create(name, mode)
+	file, err := u.create(name)
 	if err != nil {
 		return hostFault{err}
 	}
-	written, err := u.copy(hostWriter{file}, u.stream)
+	written, err := u.copy(hostWriter{u.makeRoom.Writer(file)}, u.stream)
 	u.Files++
 	u.Bytes += written
 	if err != nil {
@@ -172,7 +213,7 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 	return err
 }
 
-func (u *unpacker) create(name string, mode fs.FileMode) (_ *os.File, err error) {
+func (u *unpacker) create(name string) (file *os.File, err error) {
 	if parent := path.Dir(name); u.folderName != parent {
 		u.leaveFolder()
 		if u.folder, err = u.root.OpenRoot(parent); err != nil {
@@ -180,7 +221,11 @@ func (u *unpacker) create(name string, mode fs.FileMode) (_ *os.File, err error)
 		}
 		u.folderName = parent
 	}
-	return u.folder.OpenFile(path.Base(name), createNew, mode)
+	err = u.makeRoom.Retry(func() (err error) {
+		file, err = u.folder.OpenFile(path.Base(name), createNew, 0o644)
+		return err
+	})
+	return file, err
 }
 
 func (u *unpacker) leaveFolder() {
@@ -201,7 +246,7 @@ func (u *unpacker) skip(header *tar.Header, why string) {
 func (f hostFault) Unwrap() error { return f.error }
 
 // hostWriter tells the host's failures in a copy from the stream's.
-type hostWriter struct{ file *os.File }
+type hostWriter struct{ file io.Writer }
 
 func (w hostWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)

@@ -19,7 +19,7 @@ import (
 func unpack(t *testing.T, stream []byte, limits Limits) (Summary, []string) {
 	t.Helper()
 	dir := t.TempDir()
-	summary, err := Unpack(iotest.DataErrReader(bytes.NewReader(stream)), dir, limits)
+	summary, err := Unpack(iotest.DataErrReader(bytes.NewReader(stream)), dir, limits, nil)
 	check(t, err)
 	return summary, listing(t, dir)
 }
@@ -27,17 +27,16 @@ func unpack(t *testing.T, stream []byte, limits Limits) (Summary, []string) {
 func TestUnpackSkips(t *testing.T) {
 	for why, headers := range map[string][]tar.Header{
 		"leads upwards":    {file("../a", 1), file("a/../b", 1), file(t.TempDir()+"/a", 1)},
-		"a link":           {special(tar.TypeSymlink, "a", "ok"), special(tar.TypeLink, "a", "ok")},
 		"not a file":       {special(tar.TypeChar, "a", ""), special(tar.TypeBlock, "a", ""), special(tar.TypeFifo, "a", "")},
 		"too deeply":       {file(strings.Repeat("a/", maxDepth)+"a", 1)},
-		"name is too long": {file(strings.Repeat("a", 256), 1), file(strings.Repeat("\x1b", 100), 1)},
+		"name is too long": {file(strings.Repeat("a", 256), 1)},
 		"path is too long": {file(strings.Repeat(strings.Repeat("a", 200)+"/", 30)+"a", 1)},
 		"already exists":   {file("ok", 2), file("ok/a", 1), special(tar.TypeDir, "ok", ""), file(".", 1)},
 	} {
 		for _, header := range headers {
 			summary, got := unpack(t, tarOf(t, file("ok", 1), header, file("z", 1)), roomy)
 			wantList(t, got, "ok 1", "z 1")
-			if len(summary.Skipped) != 1 || !strings.Contains(summary.Skipped[0], why) || len(summary.Skipped[0]) > 500 || summary.Truncated || summary.Files != 2 || summary.Bytes != 2 {
+			if len(summary.Skipped) != 1 || !strings.Contains(summary.Skipped[0], why) || len(summary.Skipped[0]) > 500 || summary.Truncated || summary.Whole() || summary.Files != 2 || summary.Bytes != 2 {
 				t.Errorf("%s: got %+v", why, summary)
 			}
 		}
@@ -51,15 +50,10 @@ func TestUnpackEntersNothingThatExists(t *testing.T) {
 	check(t, os.Symlink("folder/new", dir+"/dangling"))
 	before := listing(t, dir)
 	stream := tarOf(t, special(tar.TypeDir, "folder/", ""), file("folder/mine", 1), file("folder/a", 1), file("link/a", 1), file("dangling", 1))
-	if summary, err := Unpack(bytes.NewReader(stream), dir, roomy); err != nil || len(summary.Skipped) != 5 {
+	if summary, err := Unpack(bytes.NewReader(stream), dir, roomy, nil); err != nil || len(summary.Skipped) != 5 {
 		t.Errorf("got %+v, %v", summary, err)
 	}
 	wantList(t, listing(t, dir), before...)
-}
-
-func TestUnpackMakesNamesHarmless(t *testing.T) {
-	_, got := unpack(t, tarOf(t, file("\x1b[2J\n/\xff\u202e", 0), file("./報告 1", 0)), roomy)
-	wantList(t, got, "%1B[2J%0A/", "%1B[2J%0A/%FF%E2%80%AE 0", "報告 1 0")
 }
 
 func TestUnpackKeepsWhatItCan(t *testing.T) {
@@ -93,17 +87,17 @@ func TestUnpackKeepsWhatItCan(t *testing.T) {
 
 func TestAFileTooLargeToPassOverIsNotRead(t *testing.T) {
 	stream := bytes.NewReader(tarOf(t, file("a", 1<<20)))
-	if summary, err := Unpack(stream, t.TempDir(), Limits{1 << 10, 1000}); err != nil || !summary.Truncated || stream.Len() < 1<<20-bufferSize {
+	if summary, err := Unpack(stream, t.TempDir(), Limits{1 << 10, 1000}, nil); err != nil || !summary.Truncated || stream.Len() < 1<<20-bufferSize {
 		t.Errorf("got %+v, %v, with %d bytes unread", summary, err, stream.Len())
 	}
 }
 
 func TestSkippedIsCapped(t *testing.T) {
-	var links []tar.Header
+	var pipes []tar.Header
 	for i := range maxSkipped + 7 {
-		links = append(links, special(tar.TypeSymlink, fmt.Sprint(i), "a"))
+		pipes = append(pipes, special(tar.TypeFifo, fmt.Sprint(i), ""))
 	}
-	summary, _ := unpack(t, tarOf(t, links...), roomy)
+	summary, _ := unpack(t, tarOf(t, pipes...), roomy)
 	wantList(t, summary.Skipped[maxSkipped:], "and 7 more")
 }
 
@@ -122,10 +116,10 @@ func (r readerThen) Read(p []byte) (int, error) {
 
 func TestUnpackErrors(t *testing.T) {
 	dir, stream := t.TempDir()+"/new", tarOf(t, file("a", 1))
-	if _, err := Unpack(bytes.NewReader(stream), dir, Limits{}); err == nil {
+	if _, err := Unpack(bytes.NewReader(stream), dir, Limits{}, nil); err == nil {
 		t.Error("no limits were taken for some")
 	}
-	_, err := Unpack(readerThen{bytes.NewReader(stream), func() { check(t, os.Remove(dir)) }}, dir, roomy)
+	_, err := Unpack(readerThen{bytes.NewReader(stream), func() { check(t, os.Remove(dir)) }}, dir, roomy, nil)
 	if err == nil || !strings.Contains(err.Error(), "cannot save") {
 		t.Errorf("the host's failure: got %v", err)
 	}
@@ -134,7 +128,7 @@ func TestUnpackErrors(t *testing.T) {
 func checkConfined(t rapid.TB, outer string, stream []byte) {
 	limits := Limits{Bytes: 1000, Entries: 8}
 	dir := outer + "/a/b"
-	summary, err := Unpack(bytes.NewReader(stream), dir, limits)
+	summary, err := Unpack(bytes.NewReader(stream), dir, limits, nil)
 	check(t, err)
 	var size int64
 	entries := 0
@@ -142,7 +136,7 @@ func checkConfined(t rapid.TB, outer string, stream []byte) {
 		if err != nil || strings.HasPrefix(dir+"/", path+"/") {
 			return err
 		}
-		if !strings.HasPrefix(path, dir+"/") || info.Mode()&^(fs.ModeDir|0o755) != 0 {
+		if !strings.HasPrefix(path, dir+"/") || info.Mode()&^(fs.ModeDir|0o755) != 0 || !info.IsDir() && info.Mode()&0o111 != 0 {
 			t.Fatalf("it made %q, %s", path, info.Mode())
 		}
 		if entries++; !info.IsDir() {

@@ -2,12 +2,14 @@ package inside
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http/httputil"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 )
 
@@ -23,9 +25,36 @@ func Framed(input io.Reader) io.Reader {
 	return framed
 }
 
-// feed runs a command on the input inside a Framed stream, and returns its exit code as a shell would.
-func feed(command []string, framed io.Reader) int {
+func unframed(framed io.Reader) io.Reader { return httputil.NewChunkedReader(bufio.NewReader(framed)) }
+
+// WithEnvironment is the stdin for the Work verb. Variables that come this way are in no request
+// to Docker, whose debug log keeps those. Each ends with a NUL, and an empty one ends the list.
+func WithEnvironment(env []string, input io.Reader) io.Reader {
+	var list bytes.Buffer
+	for _, variable := range env {
+		list.WriteString(variable + "\x00")
+	}
+	list.WriteByte(0)
+	return Framed(io.MultiReader(&list, input))
+}
+
+func readEnvironment(input *bufio.Reader) (env []string, err error) {
+	for {
+		variable, err := input.ReadString(0)
+		if err != nil {
+			return nil, fmt.Errorf("read the environment: %w", err)
+		}
+		if variable == "\x00" {
+			return env, nil
+		}
+		env = append(env, strings.TrimSuffix(variable, "\x00"))
+	}
+}
+
+// feed runs a command with more variables on an input, and returns its exit code as a shell would.
+func feed(command, env []string, input io.Reader) int {
 	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
@@ -36,7 +65,7 @@ func feed(command []string, framed io.Reader) int {
 		return 127
 	}
 	go func() {
-		_, _ = io.Copy(stdin, httputil.NewChunkedReader(bufio.NewReader(framed))) // a command need not read all of its input
+		_, _ = io.Copy(stdin, input) // a command need not read all of its input
 		_ = stdin.Close()
 	}()
 	_ = cmd.Wait() // the state says how it ended

@@ -3,6 +3,7 @@
 package inside
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type Verb string
 const (
 	Idle     Verb = "idle"      // be the first process, and do nothing
 	Feed     Verb = "feed"      // run a command on a Framed stdin
+	Work     Verb = "work"      // Feed, on a stdin that is WithEnvironment
 	Await    Verb = "await"     // until each address answers
 	Collect  Verb = "collect"   // end the workload, then send Out
 	Send     Verb = "send"      // a path, compressed
@@ -68,7 +70,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	if !IsGuest() || len(args) == 0 {
 		return errors.New("this command runs only inside a guest")
 	}
-	if Verb(args[0]) != Feed { // its command would inherit that
+	if verb := Verb(args[0]); verb != Feed && verb != Work { // its command would inherit that
 		host.RelaxTimers()
 	}
 	return Verb(args[0]).run(ctx, args[1:], stdin, stdout)
@@ -77,12 +79,19 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Writer) error {
 	switch {
 	case v == Feed && len(args) > 0:
-		os.Exit(feed(args, stdin))
+		os.Exit(feed(args, nil, unframed(stdin)))
+	case v == Work && len(args) > 0:
+		input := bufio.NewReader(unframed(stdin))
+		env, err := readEnvironment(input)
+		if err != nil {
+			return err
+		}
+		os.Exit(feed(args, env, input))
 	case v == Await:
 		return AwaitAll(ctx, args)
 	case v == Collect:
 		endWorkload()
-		return archive.Pack(out, Out)
+		return archive.PackResults(out, Out)
 	case v == PackRoot:
 		endWorkload()
 		return archive.PackRoot(out, filepath.Dir(Binary))

@@ -1,0 +1,81 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/sandbox"
+)
+
+// SetUp is a command on the caller's own streams.
+type SetUp struct {
+	Streams docker.Streams
+	// Terminal, if set, is called around the command, with a way to give it the terminal's size.
+	Terminal func(resize func(columns, rows int) error) (restore func(), err error)
+}
+
+// CheckImageName refuses a name before any work is done that would then be lost.
+func CheckImageName(name string) error {
+	_, err := docker.FullName(name)
+	return err
+}
+
+// Attend runs a set-up command once its guest is up. The run's stop step does any saving, so that it outlasts this process.
+func Attend(ctx context.Context, run sandbox.Run, setUp SetUp, w Watcher) (sandbox.Summary, error) {
+	session, up, err := run.Session(ctx, waitNotice(run, w))
+	if err != nil || !up {
+		return concluded(ctx, run, err, w)
+	}
+	warning, stopWarning := context.WithCancel(ctx)
+	go warnOfLimit(warning, session, w)
+	code, err := setUp.attach(ctx, session)
+	stopWarning()
+	if err != nil {
+		return concluded(ctx, run, err, w)
+	}
+	ending := sandbox.Result{Reason: sandbox.Exited, ExitCode: &code}
+	cutShort := run.State() != sandbox.Running // by a limit or a stop, so the code means nothing
+	if cutShort {
+		ending = sandbox.Result{}
+	}
+	if session.Spec.Saves(ending) {
+		_, _ = fmt.Fprintf(w.Progress(), "Saving the guest's files as %s.\n", session.Spec.Attach.Save)
+	}
+	if cutShort {
+		_, err = run.Await(ctx, sandbox.QuietInterval, nil)
+	} else {
+		err = session.Finish(ctx, code)
+	}
+	return concluded(ctx, run, err, w)
+}
+
+func (s SetUp) attach(ctx context.Context, session sandbox.Session) (int, error) {
+	if s.Terminal != nil {
+		restore, err := s.Terminal(func(columns, rows int) error { return session.Resize(ctx, columns, rows) })
+		if err != nil {
+			return 0, err
+		}
+		defer restore()
+	}
+	return session.Attach(ctx, s.Streams)
+}
+
+// warnOfLimit ends its lines as a raw terminal needs.
+func warnOfLimit(ctx context.Context, session sandbox.Session, w Watcher) {
+	then := ""
+	if save := session.Spec.Attach.Save; session.Spec.Saves(sandbox.Result{Reason: sandbox.TimedOut}) {
+		then = " Its files are then saved as " + save + "."
+	} else if save != "" {
+		then = " Nothing is saved unless the command succeeds by then."
+	}
+	limit := session.Spec.Job.Timeout
+	for _, left := range []time.Duration{min(5*time.Minute, limit/2), min(time.Minute, limit/4)} {
+		if host.Sleep(ctx, time.Until(session.Deadline)-left) != nil {
+			return
+		}
+		_, _ = fmt.Fprintf(w.Progress(), "\r\nRun %s reaches its time limit in %s.%s\r\n", session.Run.ID, left.Round(time.Second), then)
+	}
+}

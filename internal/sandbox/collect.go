@@ -1,0 +1,71 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"time"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/internal/sandbox/archive"
+	"sbx/internal/sandbox/inside"
+)
+
+var (
+	outFolder   = path.Base(inside.Out)
+	namesFormat = host.Format[archive.Names]{Name: "run out names", Version: 1}
+)
+
+// outLimits bound what one stream from a guest may put on the host's disk.
+func (s Spec) outLimits() archive.Limits {
+	const entriesPerGiB = 100_000
+	limit := s.Host.Runs.OutLimit()
+	return archive.Limits{Bytes: int64(limit), Entries: entriesPerGiB * wholeGiB(limit)}
+}
+
+// sendAllowance bounds a guest that sends its files a byte at a time.
+func sendAllowance(size config.Size) time.Duration {
+	return 5 * time.Minute * time.Duration(wholeGiB(size))
+}
+
+func wholeGiB(size config.Size) int { return int((size + config.GiB - 1) / config.GiB) }
+
+// collect brings the guest's /out into the record. A problem means that some or all of it is missing.
+func (r Run) collect(ctx context.Context, spec Spec, launch Launch) (out *archive.Summary, problem error) {
+	if r.has(outFolder) {
+		return nil, errors.New("sbx was cut off as it collected this, which may not be whole")
+	}
+	allowance := sendAllowance(spec.Host.Runs.OutLimit())
+	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", allowance))
+	defer cancel()
+	endWorkload(ctx, spec, launch.Container)
+	summary, err := download{
+		container: launch.Container, command: inside.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },
+		name: outFolder, limits: spec.outLimits(), makeRoom: r.roomDownTo(closingRoom),
+	}.into(ctx, r.Path(outFolder))
+	if host.IsFull(err) {
+		err = fmt.Errorf("the host's disk is full, and only %s fitted", config.Size(summary.Bytes))
+	}
+	if !r.has(outFolder) {
+		return nil, err
+	}
+	err = cmp.Or(err, missingFrom(summary, spec.outLimits()))
+	if !summary.Names.Empty() {
+		err = errors.Join(err, keep(r, namesFormat, namesFile, summary.Names))
+	}
+	summary.Names = archive.Names{} // every listing reads the result
+	return &summary, err
+}
+
+func missingFrom(summary archive.Summary, limits archive.Limits) error {
+	if summary.Whole() {
+		return nil
+	}
+	return fmt.Errorf("not all of it was kept (%s). runs.max_out allows %s in %d entries", summary.Skipped[0], config.Size(limits.Bytes), limits.Entries)
+}
+
+func endWorkload(ctx context.Context, spec Spec, container string) {}

@@ -1,0 +1,36 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"sbx/internal/docker"
+	"sbx/internal/sandbox/archive"
+	"sbx/internal/sandbox/inside"
+)
+
+// Saves reports whether a set-up run that ends so is kept as an image.
+// A person's work is, whatever their last command returned or whatever cut it short. A script's only if it succeeded.
+func (s Spec) Saves(ending Result) bool {
+	return s.Attach != nil && s.Attach.Save != "" && (s.Attach.TTY || ending.exitedWithZero())
+}
+
+// save keeps the guest's files as an image, with the settings of the image that it started from.
+func (r Run) save(ctx context.Context, spec Spec, launch Launch) (err error) {
+	disk := spec.Host.Storage.ContainerDisk
+	ctx, cancel := context.WithTimeoutCause(ctx, sendAllowance(disk), fmt.Errorf("the guest had not sent its files after %s", sendAllowance(disk)))
+	defer cancel()
+	var base docker.Image
+	if spec.Baked[0] != "" {
+		if base, err = docker.InspectImage(ctx, spec.Baked[0]); err != nil {
+			return err
+		}
+	}
+	limits := archive.Limits{Bytes: int64(disk), Entries: 2_000_000}
+	return docker.Derive(ctx, docker.Derivation{Name: spec.Attach.Save, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
+		err := receive(ctx, launch.Container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
+		return cmp.Or(err, r.checkDisks(ctx, launch))
+	}})
+}
