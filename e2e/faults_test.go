@@ -54,7 +54,7 @@ func faults(t *testing.T) {
 			`! fallocate -l 2G /fill && rm /fill`,
 			`! dd if=/dev/zero of=/dev/null bs=2000M count=1`,
 		}))
-		result := ended(t, run, sandbox.Exited)
+		result := ended(t, run, sandbox.ResultsLost)
 		equal(t, "the summary says that something was left out", result.Out != nil && len(result.Out.Skipped) > 0, true)
 		equal(t, "what is not a plain file", sh(t, "find "+run.Record+"/out -mindepth 1 ! -type f -o -size +1M"), "")
 		shown := sh(t, fmt.Sprintf("sbx logs %s; sbx ps -a; ls --show-control-chars %s/out; cat %[2]s/out/note", run.ID, run.Record))

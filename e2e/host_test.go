@@ -78,7 +78,6 @@ func savedPlan(t *testing.T) {
 }
 
 func reboot(t *testing.T) {
-	slow(t)
-	restartHost(t)
+	runAtBoot(t)
 	runCommand(t)
 }

@@ -1,0 +1,59 @@
+//go:build lab
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"sbx/internal/sandbox"
+)
+
+// prunedImages takes every image from under a run in the queue.
+func prunedImages(t *testing.T) {
+	slow(t)
+	first := startScript(t, writeData, awaitCue)
+	awaitInGuest(t, first, "waiting")
+	sh(t, "systemctl kill -s STOP sbx-dispatch; seq 1 600000 >/root/data")
+	queued := detach(t, job(t, "pruned", `inputs = { "/data" = "./data" }`, []string{"cp /data /out"}))
+	imageMade = false
+	sh(t, "docker image prune --all --force")
+	equal(t, "baked images left", strings.Contains(sh(t, "docker images"), "baked"), false)
+	sh(t, "systemctl kill -s CONT sbx-dispatch")
+	succeeded(t, queued)
+	dataArrived(t, queued)
+
+	sh(t, "sbx stop "+first.ID)
+	equal(t, "a person's stop is a failure", ended(t, first, sandbox.Stopped).Failed(), false)
+	equal(t, "its state", sh(t, "sbx ps -a | grep "+first.ID+" | grep -o '[^ ]*$'"), "stopped")
+	dataArrived(t, first)
+	until(t, "! ctr -n moby leases ls | grep -q sbx")
+	nothingLeft(t)
+}
+
+// restartedDocker cuts a launch off half way.
+func restartedDocker(t *testing.T) {
+	slow(t)
+	run := startScript(t, writeData)
+	sh(t, "until test -s "+run.Record+"/containers; do sleep 0.1; done; systemctl restart docker")
+	succeeded(t, run)
+	dataArrived(t, run)
+	contains(t, sh(t, "sbx logs "+run.ID), "went back in the queue")
+	nothingLeft(t)
+}
+
+// runAtBoot has a unit with no ordering call sbx run, as cron's @reboot would.
+func runAtBoot(t *testing.T) {
+	slow(t)
+	const unit = "/etc/systemd/system/early.service"
+	put(t, unit, "[Service]\nExecStart=/usr/local/bin/sbx run --json -- sh -c '"+writeData+"'\n"+
+		"StandardOutput=truncate:/root/early.json\nStandardError=truncate:/root/early.log\n[Install]\nWantedBy=multi-user.target\n")
+	sh(t, "systemctl enable early")
+	defer sh(t, "systemctl disable early; rm "+unit)
+	restartHost(t)
+	until(t, "! systemctl is-active early")
+	contains(t, sh(t, "cat /root/early.log"), "Waiting for ")
+	run := only(t, sh(t, "cat /root/early.json"))
+	succeeded(t, run)
+	dataArrived(t, run)
+}
