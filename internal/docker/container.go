@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -70,7 +72,9 @@ type ContainerSpec struct {
 	DropCaps []string
 	// NoSeccomp is for inside a microVM, where the filter guards the guest's own kernel.
 	NoSeccomp bool
-	Labels    map[string]string
+	// SpareFromOOM is for inside a microVM too. Every process of the container starts so.
+	SpareFromOOM bool
+	Labels       map[string]string
 }
 
 // Create makes a container and returns its id.
@@ -80,6 +84,10 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 	if spec.NoSeccomp {
 		security = append(security, "seccomp=unconfined")
 	}
+	oomScore := 0
+	if spec.SpareFromOOM {
+		oomScore = -1000
+	}
 	created, err := api().ContainerCreate(ctx, client.ContainerCreateOptions{
 		Name: spec.Name,
 		Config: &container.Config{
@@ -88,7 +96,7 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 		},
 		HostConfig: &container.HostConfig{
 			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
-			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: security, Init: &noInit,
+			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: security, Init: &noInit, OomScoreAdj: oomScore,
 			LogConfig: container.LogConfig{Type: "none"},
 			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},
 		},
@@ -99,6 +107,18 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 // Start starts a container.
 func Start(ctx context.Context, id string) error {
 	_, err := api().ContainerStart(ctx, id, client.ContainerStartOptions{})
+	return err
+}
+
+// Signal signals a container's first process.
+func Signal(ctx context.Context, id string, signal syscall.Signal) error {
+	_, err := api().ContainerKill(ctx, id, client.ContainerKillOptions{Signal: strconv.Itoa(int(signal))})
+	return err
+}
+
+// SetMemory changes a container's limit.
+func SetMemory(ctx context.Context, id string, bytes int64) error {
+	_, err := api().ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: &container.Resources{Memory: bytes, MemorySwap: 2 * bytes}})
 	return err
 }
 

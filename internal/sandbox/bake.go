@@ -11,7 +11,6 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
-	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox/inputs"
 )
@@ -29,6 +28,9 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) 
 	}
 	if job.Image == "" {
 		return spec, nil // the tools image has sbx already
+	}
+	if spec.Launcher, err = launcherDigest(ctx); err != nil {
+		return spec, err
 	}
 	agent, _, err := withLauncher(ctx, job.Image)
 	if err != nil {
@@ -58,9 +60,7 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) 
 type bakedImage struct{ tag, id string }
 
 func withLauncher(ctx context.Context, image string) (baked bakedImage, base docker.Image, err error) {
-	v := host.NewView(ctx)
-	defer v.Close()
-	key, err := host.Digests.Get(v, paths.Binary)
+	key, err := launcherDigest(ctx)
 	if err != nil {
 		return baked, base, err
 	}

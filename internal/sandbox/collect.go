@@ -42,11 +42,15 @@ func (r Run) collect(ctx context.Context, spec Spec, launch Launch) (out *archiv
 	allowance := sendAllowance(spec.Host.Runs.OutLimit())
 	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", allowance))
 	defer cancel()
-	endWorkload(ctx, spec, launch.Container)
-	summary, err := download{
+	sent := download{
 		container: launch.Container, command: inside.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },
 		name: outFolder, limits: spec.outLimits(), makeRoom: r.roomDownTo(closingRoom),
-	}.into(ctx, r.Path(outFolder))
+	}
+	var summary archive.Summary
+	err := afterWorkload(ctx, spec, launch.Container, func() (err error) {
+		summary, err = sent.into(ctx, r.Path(outFolder))
+		return err
+	})
 	if host.IsFull(err) {
 		err = fmt.Errorf("the host's disk is full, and only %s fitted", config.Size(summary.Bytes))
 	}
@@ -67,5 +71,3 @@ func missingFrom(summary archive.Summary, limits archive.Limits) error {
 	}
 	return fmt.Errorf("not all of it was kept (%s). runs.max_out allows %s in %d entries", summary.Skipped[0], config.Size(limits.Bytes), limits.Entries)
 }
-
-func endWorkload(ctx context.Context, spec Spec, container string) {}

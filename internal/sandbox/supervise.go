@@ -100,6 +100,9 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 }
 
 func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (err error) {
+	if s.spec, err = s.withCurrentLauncher(ctx, s.spec); err != nil {
+		return err
+	}
 	if s.guests, err = s.launch(ctx, s.spec); err != nil {
 		return err
 	}
@@ -121,6 +124,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 		if attach.Stdin && !attach.TTY {
 			process.Command = inside.Feed.With(process.Command...)
 		}
+		process.Command = inside.Mortal.With(process.Command...)
 		if agent.Process, err = docker.Prepare(ctx, agent.Container, process); err != nil {
 			return err
 		}
@@ -181,7 +185,7 @@ func (s *supervisor) getReady(ctx context.Context) error {
 			return err
 		}
 		s.helpers.Go(func() {
-			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: target.Command, Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
+			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: inside.Mortal.With(target.Command...), Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
 			if err == nil {
 				s.recorder.say("the command of the target %s exited with code %d", target.Name, code)
 			} else if ctx.Err() == nil {
@@ -231,6 +235,7 @@ func (s *supervisor) exec(ctx context.Context, command, env []string, streams do
 		streams.Stdin = inside.WithEnvironment(process.Env, cmp.Or[io.Reader](streams.Stdin, strings.NewReader("")))
 		process.Command, process.Env = inside.Work.With(command...), nil
 	}
+	process.Command = inside.Mortal.With(process.Command...)
 	code, err := docker.Exec(ctx, s.guests[0].Container, process, streams)
 	if ctx.Err() == nil && (err != nil || code > 128) && !s.answers(ctx) {
 		return 0, errGuestGone
@@ -240,10 +245,13 @@ func (s *supervisor) exec(ctx context.Context, command, env []string, streams do
 
 // answers asks the guest itself: Docker goes on listing a dying container for a while.
 func (s *supervisor) answers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	code, err := docker.Exec(ctx, s.guests[0].Container, docker.Process{Command: inside.Await.With(), Dir: "/"}, docker.Streams{Stdout: io.Discard, Stderr: io.Discard})
-	return err == nil && code == 0
+	container := s.guests[0].Container
+	err := afterWorkload(ctx, s.spec, container, func() error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		return ask(ctx, container, inside.Await.With(), nil, io.Discard)
+	})
+	return err == nil
 }
 
 func (s *supervisor) alive(ctx context.Context) bool {

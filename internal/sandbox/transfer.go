@@ -19,6 +19,7 @@ import (
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inputs"
 	"sbx/internal/sandbox/inside"
+	"sbx/internal/sandbox/inside/early"
 )
 
 // liveGuest describes the guest of a run whose workload has started.
@@ -30,11 +31,32 @@ func (r Run) liveGuest() (Launch, error) {
 	return launch, err
 }
 
+var errCannotStart = errors.New("the guest cannot start a process")
+
+// afterWorkload ends a guest's workload, and asks something of it as soon as it has room for a process. A workload
+// may have taken every process id, or filled its memory with files in /dev/shm, which outlast it.
+func afterWorkload(ctx context.Context, spec Spec, container string, request func() error) error {
+	patient, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// If either fails, so does a request that needed it.
+	_ = docker.SetMemory(patient, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
+	_ = docker.Signal(patient, container, early.EndWorkload)
+	for deadline := time.Now().Add(2 * patience); ; {
+		err := request()
+		if !errors.Is(err, errCannotStart) || time.Now().After(deadline) || host.Sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
+}
+
 // ask runs a verb in a guest. Its complaint, if it fails, is the guest's own text.
 func ask(ctx context.Context, container string, command []string, stdin io.Reader, stdout io.Writer) error {
 	complaint := &Complaint{}
 	code, err := docker.Exec(ctx, container, docker.Process{Command: command, Dir: "/"}, docker.Streams{Stdin: stdin, Stdout: stdout, Stderr: complaint})
-	if err == nil && code != 0 {
+	const cannotStart = 126 // Docker's code, and no verb's
+	if err == nil && code == cannotStart {
+		return errCannotStart
+	} else if err == nil && code != 0 {
 		err = complaint.asError(code)
 	}
 	return err

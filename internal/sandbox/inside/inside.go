@@ -17,7 +17,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
-	_ "sbx/internal/sandbox/inside/idle" // does the verb of that name
+	_ "sbx/internal/sandbox/inside/early" // does Idle and Mortal
 )
 
 // The places that sbx has in every guest.
@@ -44,6 +44,7 @@ type Verb string
 // The verbs. A run outlives an upgrade of sbx, so what a verb sends or takes never changes under its name.
 const (
 	Idle     Verb = "idle"      // be the first process, and do nothing
+	Mortal   Verb = "mortal"    // become a command that the kernel may kill for memory
 	Feed     Verb = "feed"      // run a command on a Framed stdin
 	Work     Verb = "work"      // Feed, on a stdin that is WithEnvironment
 	Await    Verb = "await"     // until each address answers
