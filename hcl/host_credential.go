@@ -31,7 +31,7 @@ func decodeCredential(e *evaluator, source *hcl.Block) config.Credential {
 	for name, field := range texts {
 		*field = b.text(name)
 	}
-	c.Models = b.list("models", func(model string) (string, error) { return model, nil })
+	c.Models = b.list("models", config.ParseModel)
 	if c.Models != nil && len(c.Models) == 0 {
 		b.refuse("models", "an empty list would allow every model: name the models, or leave this out")
 	}

@@ -61,6 +61,7 @@ func TestHostErrors(t *testing.T) {
 		`credential "bedrock" {}`:                "Missing credential.region",
 		`credential "bedrock" { region = 1 }`:    "in quotes",
 		`credential "a" { models = [] }`:         "every model",
+		`credential "a" { models = ["sonnet"] }`: "is an alias",
 		`credential "a" { token = unquoted }`:    "sbx credential set",
 
 		`waiver "host.smt" { reason = "r" }`:                                 "needs expires",

@@ -22,7 +22,7 @@ import (
 
 // jobWith is the smallest job, with text in place of the attribute that it starts with, if any.
 func jobWith(text string) string {
-	lines := map[string]string{"image": `"i"`, "model": `"m"`, "prompts": `["p"]`, "max_turns": "1", "timeout": `"1h"`}
+	lines := map[string]string{"image": `"i"`, "model": `"claude-sonnet-5"`, "prompts": `["p"]`, "max_turns": "1", "timeout": `"1h"`}
 	first, _, _ := strings.Cut(text, " ")
 	delete(lines, first)
 	for _, name := range slices.Sorted(maps.Keys(lines)) {

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"fmt"
+	"slices"
+)
+
 // CredentialKind is the route by which the credential proxy authenticates.
 type CredentialKind string
 
@@ -33,4 +38,18 @@ type Credential struct {
 	OrganizationID   string `json:"organization_id,omitempty"`
 	ServiceAccountID string `json:"service_account_id,omitempty"`
 	WorkspaceID      string `json:"workspace_id,omitempty"`
+}
+
+// Allows reports whether a call may name a model in this spelling. Anthropic's id on the list covers every
+// spelling. A provider's covers only itself, since on Bedrock it also says where in the world a call may go.
+func (c Credential) Allows(spelling string) bool {
+	return len(c.Models) == 0 || slices.Contains(c.Models, spelling) || slices.Contains(c.Models, CanonicalModel(spelling))
+}
+
+// CheckModel fails if the credential allows no spelling of a model.
+func (c Credential) CheckModel(model string) error {
+	if len(c.Models) > 0 && !HasModel(c.Models, model) {
+		return fmt.Errorf("the credential %s does not allow the model %s: choose one of %q, or add it to the credential's models", c.Name, model, c.Models)
+	}
+	return nil
 }
