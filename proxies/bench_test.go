@@ -322,7 +322,7 @@ func BenchmarkModelCall(b *testing.B) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		mockapi.Model(w, r)
 	})
-	key, provider := r.run(Grant{Credential: "key", Address: loopback}).token, server.Listener.Addr().String()
+	key, provider := r.run(Grant{Credential: "key", Address: loopback, Models: []string{model}}).token, server.Listener.Addr().String()
 	subjects := []subject{
 		{"direct", provider, nil}, ours,
 		startPeer(b, "nginx", fmt.Sprintf(nginxConf, provider), nil, "nginx", "-e", "DIR/error.log", "-c", "DIR/conf.yaml"),

@@ -212,6 +212,9 @@ func (r *rig) run(grant Grant) guest {
 	if !grant.Address.IsValid() {
 		grant.Address = netip.AddrFrom4([4]byte{127, 0, 1, byte(r.runs)})
 	}
+	if grant.Models == nil {
+		grant.Models = []string{config.AnyModel}
+	}
 	token, err := register(r.root, grant)
 	check(r.t, err)
 	return guest{r, grant, token}

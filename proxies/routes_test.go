@@ -17,6 +17,10 @@ const (
 	awsAccount   = "123456789012"
 	profileARN   = "arn:aws:bedrock:" + mockapi.AWSRegion + ":" + awsAccount + ":application-inference-profile/abc123"
 	vertexModels = "/v1/projects/" + mockapi.Project + "/locations/" + mockapi.VertexRegion + "/publishers/anthropic/models/"
+
+	// The least that each cloud takes.
+	bedrockBody = `{"anthropic_version":"bedrock-2023-05-31"}`
+	vertexBody  = `{"anthropic_version":"vertex-2023-10-16"}`
 )
 
 // testRoute is one way to authenticate, and a call that it allows.

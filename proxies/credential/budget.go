@@ -28,19 +28,30 @@ func openBudget(path string, limit int) (*budget, error) {
 func (b *budget) spend(free bool) *gate.Refusal {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.limit == 0:
+	if b.limit == 0 {
 		return nil
-	case b.spent >= b.limit:
+	}
+	isSpent := b.spent >= b.limit
+	// The first refusal is written down too: it tells the launcher to end the run.
+	if !free && b.spent <= b.limit {
+		if _, err := b.tally.WriteString("."); err != nil {
+			return gate.Unlogged(gate.ErrLogBroken)
+		}
+		b.spent++
+	}
+	if isSpent {
 		return gate.Forbid("this run has spent its budget of %d model calls", b.limit)
-	case free:
-		return nil
 	}
-	if _, err := b.tally.WriteString("."); err != nil {
-		return gate.Unlogged(gate.ErrLogBroken)
-	}
-	b.spent++
 	return nil
+}
+
+// refund takes back the charge for a call that no model worked on. A refusal stays final, and so does a charge that cannot be erased.
+func (b *budget) refund() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.spent > 0 && b.spent <= b.limit && b.tally.Truncate(b.spent-1) == nil {
+		b.spent--
+	}
 }
 
 func (b *budget) close() { _ = b.tally.Close() } // every write has been checked

@@ -3,7 +3,6 @@ package credential
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"sbx/internal/config"
 	"sbx/proxies/gate"
@@ -55,28 +54,22 @@ func notAModelCall(path string) *gate.Refusal {
 	return gate.Forbid("%.200q is not a model call that this run's credential allows", path)
 }
 
-// vetBody inspects a body, and checks every model that the call names.
-func (r *route) vetBody(c call, body []byte) (inspect.Summary, *gate.Refusal) {
+// vetBody inspects a body. The summary's model is the one that the call is for, wherever the provider takes that from.
+func (c call) vetBody(body []byte) (inspect.Summary, *gate.Refusal) {
 	summary, err := inspect.Body(body)
 	if err == nil && c.unwrap != nil {
 		if body, err = c.unwrap(body); err == nil {
 			summary, err = inspect.Body(body)
 		}
 	}
+	if c.model != "" {
+		if summary.Model != "" && summary.Model != c.model {
+			summary.OtherModels = append(summary.OtherModels, summary.Model)
+		}
+		summary.Model = c.model
+	}
 	if err != nil {
 		return summary, gate.Forbid("%v", err)
-	}
-	models := summary.Fallbacks
-	if c.model != "" {
-		models = append(models, c.model)
-	}
-	if c.model == "" || summary.Model != "" {
-		models = append(models, summary.Model)
-	}
-	for _, model := range models {
-		if len(r.Models) > 0 && !slices.Contains(r.Models, model) {
-			return summary, gate.Forbid("the model %.200q is not among the models of credential %q", model, r.Name)
-		}
 	}
 	return summary, nil
 }

@@ -61,7 +61,7 @@ func FuzzRequest(f *testing.F) {
 			if refusal != nil {
 				continue
 			}
-			out, err := newRequest(route, call, in, nil)
+			out, err := outbound{route: route, call: call, in: in}.newRequest()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,11 +19,11 @@ const maxHeld = 128 << 20
 
 // session serves one run, over connections of its own.
 type session struct {
-	proxy      *Proxy
-	credential string
-	transport  *http.Transport
-	budget     *budget
-	held       *semaphore.Weighted
+	proxy     *Proxy
+	grant     store.Grant
+	transport *http.Transport
+	budget    *budget
+	held      *semaphore.Weighted
 }
 
 // Open implements gate.Proxy.
@@ -31,7 +32,7 @@ func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error)
 	if err != nil {
 		return nil, err
 	}
-	return &session{p, grant.Credential, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld)}, nil
+	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld)}, nil
 }
 
 func (s *session) Close() {
@@ -40,7 +41,7 @@ func (s *session) Close() {
 }
 
 func (s *session) Serve(x *gate.Exchange) *gate.Refusal {
-	route := s.proxy.route(s.credential)
+	route := s.proxy.route(s.grant.Credential)
 	if route == nil {
 		return gate.Forbid("this run has no credential, so it can make no model call")
 	}
@@ -92,15 +93,29 @@ func (s *session) call(x *gate.Exchange, route *route, call call) (*http.Respons
 	if refusal != nil {
 		return nil, refusal
 	}
-	summary, refusal := route.vetBody(call, body)
-	x.Line.UnknownFields = summary.UnknownFields
+	summary, refusal := call.vetBody(body)
+	x.Line.UnknownFields, x.Line.CountsTokens = summary.UnknownFields, call.free
+	x.Line.Model, x.Line.OtherModels = summary.Model, summary.OtherModels
 	if refusal != nil {
+		return nil, refusal
+	}
+	if refusal := vetModels(summary, s.grant, route.Credential); refusal != nil {
 		return nil, refusal
 	}
 	if refusal := s.budget.spend(call.free); refusal != nil {
 		return nil, refusal
 	}
-	return send(s.transport, route, call, x.Request, body)
+	out := outbound{route: route, call: call, in: x.Request, body: body, connected: new(atomic.Bool)}
+	response, refusal := out.send(s.transport)
+	if noWork := !out.connected.Load() || refusal == nil && isBusy(response.StatusCode); noWork && !call.free {
+		s.budget.refund()
+	}
+	return response, refusal
+}
+
+// isBusy reports whether a status turns a call away for now. Bedrock and Vertex say 503 where Anthropic says 529.
+func isBusy(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == store.StatusOverloaded
 }
 
 func readBody(x *gate.Exchange, route *route) (body []byte, refusal *gate.Refusal) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"sbx/proxies/ask"
 	"sbx/proxies/gate"
@@ -28,14 +29,25 @@ var withheldHeaders = []string{
 	"Alt-Svc", "Connection", "Keep-Alive", "Proxy-Authenticate", "Set-Cookie", "Trailer", "Transfer-Encoding", "Upgrade",
 }
 
+// outbound is a vetted call on its way to the provider.
+type outbound struct {
+	route *route
+	call  call
+	in    *http.Request
+	body  []byte
+	// connected is set before any byte is sent. While it is not, the provider knows nothing of the call.
+	connected *atomic.Bool
+}
+
 // send makes the call, and makes it once more if an access token was rejected.
-func send(transport *http.Transport, route *route, c call, in *http.Request, body []byte) (*http.Response, *gate.Refusal) {
+func (o outbound) send(transport *http.Transport) (*http.Response, *gate.Refusal) {
+	route := o.route
 	for first := true; ; first = false {
-		out, err := newRequest(route, c, in, body)
+		out, err := o.newRequest()
 		if err != nil {
 			return nil, gate.Forbid("%v", err)
 		}
-		proof, err := route.authorize(out, body)
+		proof, err := route.authorize(out, o.body)
 		if _, final := errors.AsType[ask.Declined](err); final {
 			return nil, gate.Forbid("credential %q cannot be used: %v", route.Name, err)
 		} else if err != nil {
@@ -57,14 +69,15 @@ func send(transport *http.Transport, route *route, c call, in *http.Request, bod
 }
 
 // newRequest builds the URL and the headers afresh, so that no key, cookie or workspace of the guest's gets through.
-func newRequest(route *route, c call, in *http.Request, body []byte) (*http.Request, error) {
-	url := "https://" + route.host() + c.path
+func (o outbound) newRequest() (*http.Request, error) {
+	in, url := o.in, "https://"+o.route.host()+o.call.path
 	if slices.Contains(strings.Split(in.URL.RawQuery, "&"), "beta=true") {
 		url += "?beta=true"
 	}
 	// A response keeps its request alive, so the request lets go of the body once that is sent.
-	reader := bytes.NewReader(body)
+	reader, connected := bytes.NewReader(o.body), o.connected
 	ctx := httptrace.WithClientTrace(in.Context(), &httptrace.ClientTrace{
+		GotConn:      func(httptrace.GotConnInfo) { connected.Store(true) },
 		WroteRequest: func(httptrace.WroteRequestInfo) { reader.Reset(nil) },
 	})
 	out, err := http.NewRequestWithContext(ctx, http.MethodPost, url, reader)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
 
 	"sbx/internal/host"
@@ -94,7 +95,7 @@ func (s *Server) setRuns(registrations []store.Registration) error {
 		current := before[registration.Address]
 		if claims[registration.Address] > 1 {
 			errs = append(errs, fmt.Errorf("run %s shares %s with another run", registration.Run, registration.Address))
-		} else if current != nil && current.Registration == registration {
+		} else if current != nil && reflect.DeepEqual(current.Registration, registration) {
 			after[registration.Address] = current
 		} else if opened, err := s.openRun(registration); err != nil {
 			errs = append(errs, fmt.Errorf("run %s: %w", registration.Run, err))

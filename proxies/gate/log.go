@@ -103,13 +103,22 @@ func encodeLine(line store.LogLine) ([]byte, error) {
 	line.Target = printable(line.Target, 512)
 	line.Path = printable(line.Path, 256)
 	line.Reason = printable(line.Reason, 512)
-	names := make([]string, len(line.UnknownFields))
-	for i, name := range line.UnknownFields {
-		names[i] = printable(name, 40)
-	}
-	line.UnknownFields = names
+	line.UnknownFields = allPrintable(line.UnknownFields, 40)
+	line.Model = printable(line.Model, maxModel)
+	line.OtherModels = allPrintable(line.OtherModels, maxModel)
 	text, err := json.Marshal(line)
 	return append(text, '\n'), err
+}
+
+// maxModel has room for an ARN.
+const maxModel = 160
+
+func allPrintable(texts []string, limit int) []string {
+	safe := make([]string, len(texts))
+	for i, text := range texts {
+		safe[i] = printable(text, limit)
+	}
+	return safe
 }
 
 // printable makes a guest's text short, and safe on a terminal.

@@ -18,7 +18,7 @@ const (
 	// MaxKeys is how many keys an object may have, with those of the objects around it.
 	MaxKeys = 100_000
 
-	maxModels  = 32
+	maxModels  = 8
 	maxUnknown = 8
 	maxWord    = 4 << 10 // of a key, a type or a model
 )
@@ -26,7 +26,7 @@ const (
 // Summary is what the proxy needs to know of a body.
 type Summary struct {
 	Model         string
-	Fallbacks     []string // other models that it names; a word such as "default" stands for those that the provider picks
+	OtherModels   []string // named anywhere else, as a fallback is; a word such as "default" stands for those that the provider picks
 	UnknownFields []string // the first few top-level keys that are not in the known API
 }
 
@@ -80,7 +80,7 @@ func (w *walker) value(r role, depth int) (seen, error) {
 	case first == '"':
 		text, err := w.str()
 		if err == nil && r == fallback {
-			w.noteFallback(seen{text: text})
+			w.noteModel(seen{text: text}.word())
 		}
 		if r == tool && depth <= 3 {
 			w.note(errors.New("a tool must be an object")) // a bare name could only be one of the provider's
@@ -111,12 +111,14 @@ func (w *walker) elements(r role, depth int) (seen, error) {
 type openObject struct {
 	role role
 	kind string // its "type"
-	held []heldObjection
+	held []heldBack
 }
 
-type heldObjection struct {
+// heldBack is what was found under a key that may hold the client's own data.
+type heldBack struct {
 	key       string
 	objection error
+	models    []string
 }
 
 func (w *walker) members(r role, depth int) error {
@@ -141,9 +143,16 @@ func (w *walker) members(r role, depth int) error {
 	if r != opaque {
 		w.note(vetType(r, o.kind))
 	}
+	if r == fallback && !slices.ContainsFunc(own, func(key []byte) bool { return string(key) == "model" }) {
+		w.noteModel(notAName) // the provider would pick one
+	}
 	for _, held := range o.held {
-		if r == request || !holdsData(o.kind, held.key) {
-			w.note(held.objection)
+		if r != request && holdsData(o.kind, held.key) {
+			continue
+		}
+		w.note(held.objection)
+		for _, model := range held.models {
+			w.noteModel(model)
 		}
 	}
 	return nil
@@ -162,13 +171,15 @@ func (w *walker) member(o *openObject, depth int) error {
 	}
 	key := name.decode()
 	w.keys = append(w.keys, key)
-	before := w.objection
+	objection, models := w.objection, len(w.summary.OtherModels)
 	value, err := w.value(roleOf(o.role, key), depth+1)
 	if err != nil || o.role == opaque {
 		return err
 	}
-	if mayBeData := string(key) == "input" || string(key) == "schema"; mayBeData && before == nil && w.objection != nil {
-		o.held, w.objection = append(o.held, heldObjection{string(key), w.objection}), nil
+	mayBeData := string(key) == "input" || string(key) == "schema"
+	if mayBeData && objection == nil && (w.objection != nil || len(w.summary.OtherModels) > models) {
+		o.held = append(o.held, heldBack{string(key), w.objection, slices.Clone(w.summary.OtherModels[models:])})
+		w.objection, w.summary.OtherModels = nil, w.summary.OtherModels[:models]
 	}
 	w.judge(o, key, value)
 	return nil
@@ -184,26 +195,31 @@ func (w *walker) judge(o *openObject, key []byte, value seen) {
 		o.kind = value.word()
 	case string(key) == "model" && o.role == request:
 		w.summary.Model = value.word()
-	case string(key) == "model" && o.role == fallback:
-		w.noteFallback(value)
+	case string(key) == "model" && (o.role == fallback || !value.null):
+		w.noteModel(value.word())
 	}
 	if o.role == request && !isKnownField(key) && len(w.summary.UnknownFields) < maxUnknown {
 		w.summary.UnknownFields = append(w.summary.UnknownFields, string(key))
 	}
 }
 
-func (w *walker) noteFallback(model seen) {
-	if len(w.summary.Fallbacks) == maxModels {
-		w.note(fmt.Errorf("the body names more than %d fallback models", maxModels))
-		return
+// noteModel takes a model from wherever it stands, since the API keeps gaining places for one.
+func (w *walker) noteModel(model string) {
+	switch {
+	case slices.Contains(w.summary.OtherModels, model):
+	case len(w.summary.OtherModels) == maxModels:
+		w.note(fmt.Errorf("the body names more than %d other models", maxModels))
+	default:
+		w.summary.OtherModels = append(w.summary.OtherModels, model)
 	}
-	w.summary.Fallbacks = append(w.summary.Fallbacks, model.word())
 }
+
+const notAName = "(not a name)"
 
 // word gives a short string's value. Anything else gives a word that is on no list of what is allowed.
 func (s seen) word() string {
 	if len(s.text) <= len(`""`) || len(s.text) > maxWord {
-		return "(not a name)"
+		return notAName
 	}
 	return string(s.text.decode())
 }

@@ -50,11 +50,11 @@ var refused = map[string][]string{
 		inMessage(urlImage + `,{"type":"tool_use","input":` + urlImage + `}`),
 		`{"type":"tool_use","input":` + urlImage + `}`,
 	},
-	"whole workspace": {`{"container":"c_1"}`, `{"container":{"skills":[{"skill_id":"s"}]}}`, inMessage(`{"type":"x","file_id":"f"}`)},
+	"whole workspace": {`{"thread":{"type":"create"}}`, `{"thread":{}}`, `{"container":"c_1"}`, `{"container":{"skills":[{"skill_id":"s"}]}}`, inMessage(`{"type":"x","file_id":"f"}`)},
 	"own tools":       {inMessage(`{"type":"container_upload"}`), inMessage(`{"type":"server_tool_use","input":{}}`)},
 	"is repeated":     {`{"tools":[],"a":1,"tools":[]}`, `{"a":1,"\u0061":2}`, inMessage(`{"type":"tool_use","input":{"a":1,"a":2}}`)},
 	"could be read as": {
-		`{"Tools":[]}`, `{"toolſ":[]}`, `{"mcpServers":[]}`, `{"tools\u0000x":[]}`, `{"tools\ud800":[]}`, `{"MODEL":"m"}`,
+		`{"Tools":[]}`, `{"toolſ":[]}`, `{"mcpServers":[]}`, `{"tools\u0000x":[]}`, `{"tools\ud800":[]}`, `{"MODEL":"m"}`, `{"Thread":{}}`,
 		`{"tools":[{"type":"custom","TYPE":"web_search_20250305"}]}`,
 	},
 	"goes on after":     {`{}{}`, `{} x`, "{}\x00"},
@@ -64,14 +64,14 @@ var refused = map[string][]string{
 		`{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":[1,]}`, `{"a":01}`, `{"a":NaN}`, `{'a':1}`, `{"a":1/**/}`,
 		"{\"a\":\"line\nbreak in a long string\"}", `{"a":"\x"}`, `{"a":"\u1g23"}`, `{"a":"`,
 	},
-	"nests deeper":    {`{"a":` + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth) + `}`},
-	"keys, or a key":  {"{" + strings.Repeat(`"a":0,`, MaxKeys) + `"a":0}`, `{"` + strings.Repeat("k", maxWord) + `":0}`},
-	"fallback models": {`{"fallbacks":[` + strings.Repeat(`{"model":"m"},`, maxModels) + `{"model":"m"}]}`},
+	"nests deeper":   {`{"a":` + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth) + `}`},
+	"keys, or a key": {"{" + strings.Repeat(`"a":0,`, MaxKeys) + `"a":0}`, `{"` + strings.Repeat("k", maxWord) + `":0}`},
+	"other models":   {`{"fallbacks":["1","2","3","4","5","6","7","8",{"model":"9"}]}`},
 }
 
 var passed = []string{
 	` {} `,
-	`{"tools":[{"name":"a"},{"type":null},{"type":"custom"}],"mcp_servers":[ ],"container":null}`,
+	`{"tools":[{"name":"a"},{"type":null},{"type":"custom"}],"mcp_servers":[ ],"container":null,"thread":null}`,
 	`{"tools":[{"input_schema":{"type":"object","properties":{"source":{"type":"string"},"Tools":{}}},"input_examples":[{"file_id":"f"}]}]}`,
 	`{"output_config":{"format":{"schema":{"properties":{"source":{"type":"string"}}},"type":"json_schema"}}}`,
 	`{"safeguards":[{"type":"dangerous_tool_use","classifier_context":{"rules":{"allow":[{"rule":"Bash","source":"cliArg"}]}}}]}`,
@@ -103,7 +103,7 @@ func TestPassed(t *testing.T) {
 
 func TestSummary(t *testing.T) {
 	got, err := Body([]byte(`{"model":"\u0061","fallbacks":[{"model":"b"},"default"],"novel":{"model":"c","fallbacks":["d"]},"stream":true}`))
-	if diff := cmp.Diff(Summary{"a", []string{"b", "default"}, []string{"novel"}}, got); err != nil || diff != "" {
+	if diff := cmp.Diff(Summary{"a", []string{"b", "default", "c"}, []string{"novel"}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
@@ -123,7 +123,7 @@ func reachesOut(value any, under string, top bool) bool {
 			isData := isTool && (key == "input_schema" || key == "input_examples") || !top && holdsData(kind, key)
 			list, isList := inner.([]any)
 			present := inner != nil && (!isList || len(list) > 0)
-			if present && (key == "mcp_servers" || key == "container" || key == "file_id") || !isData && reachesOut(inner, key, false) {
+			if present && (key == "mcp_servers" || key == "container" || key == "file_id" || key == "thread") || !isData && reachesOut(inner, key, false) {
 				return true
 			}
 		}
@@ -158,6 +158,59 @@ func TestOnePassAgreesWithTheRulesOnATree(t *testing.T) {
 			if _, err := Body(body); (err != nil) != reachesOut(tree, "", true) {
 				t.Fatalf("%s: got %v", body, err)
 			}
+		}
+	})
+}
+
+// modelsIn states a second time which models a decoded tree names below its top.
+func modelsIn(value any, top bool) (models []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			models = append(models, modelsIn(element, false)...)
+		}
+	case map[string]any:
+		kind, _ := value["type"].(string)
+		for key, inner := range value {
+			if model, isName := inner.(string); key == "model" && isName && !top {
+				models = append(models, model)
+			}
+			if top || !holdsData(kind, key) {
+				models = append(models, modelsIn(inner, false)...)
+			}
+		}
+	}
+	return models
+}
+
+func drawModels(t *rapid.T, depth int) string {
+	var members []string
+	keys := rapid.SampledFrom([]string{"type", "model", "input", "input_schema", "content"})
+	for _, key := range rapid.SliceOfNDistinct(keys, 1, 4, rapid.ID).Draw(t, "keys") {
+		value := "null"
+		switch {
+		case key == "type":
+			value = rapid.SampledFrom([]string{`"tool_use"`, `"text"`}).Draw(t, "type")
+		case key == "model":
+			value = rapid.StringMatching(`"[a-f]"`).Draw(t, "model")
+		case depth > 0:
+			value = "[" + drawModels(t, depth-1) + "]"
+		}
+		members = append(members, fmt.Sprintf("%q:%s", key, value))
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func TestEveryModelOutsideTheClientsDataIsFound(t *testing.T) {
+	set := func(models []string) []string { return slices.Compact(slices.Sorted(slices.Values(models))) }
+	rapid.Check(t, func(t *rapid.T) {
+		body := []byte(drawModels(t, 4))
+		var tree any
+		if err := json.Unmarshal(body, &tree); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Body(body); err != nil || !slices.Equal(set(got.OtherModels), set(modelsIn(tree, true))) {
+			t.Fatalf("%s: got %q, %v", body, got.OtherModels, err)
 		}
 	})
 }

@@ -21,14 +21,14 @@ const (
 )
 
 // guarded lists the keys that a rule looks at.
-var guarded = []string{"type", "model", "fallbacks", "tools", "definition", "source", "mcp_servers", "container", "file_id"}
+var guarded = []string{"type", "model", "fallbacks", "tools", "definition", "source", "mcp_servers", "container", "file_id", "thread"}
 
 // knownFields are the top-level keys of the Messages API. Others pass, and are named in the log.
 var knownFields = []string{
 	"anthropic_beta", "anthropic_version", "cache_control", "compaction", "container", "context_management", "diagnostics",
 	"fallback_credit_token", "fallbacks", "inference_geo", "max_tokens", "mcp_servers", "messages", "metadata", "model",
 	"output_config", "output_format", "safeguards", "service_tier", "speed", "stop_sequences", "stream", "system",
-	"temperature", "thinking", "tool_choice", "tools", "top_k", "top_p",
+	"temperature", "thinking", "thread", "tool_choice", "tools", "top_k", "top_p",
 }
 
 // roleOf gives the role of the value under a key.
@@ -79,7 +79,7 @@ func vetPresence(key []byte) error {
 	switch string(key) {
 	case "mcp_servers":
 		return fmt.Errorf("%q would have the provider connect to a server", key)
-	case "container", "file_id":
+	case "container", "file_id", "thread":
 		return fmt.Errorf("%q reaches state that is shared with the whole workspace", key)
 	}
 	return nil

@@ -12,8 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 )
@@ -25,6 +27,12 @@ type Grant struct {
 	Scope      string     `json:"scope,omitempty"`      // empty reaches nothing
 	Credential string     `json:"credential,omitempty"` // empty makes no model call
 	MaxCalls   int        `json:"max_calls,omitempty"`  // 0 is no budget
+	Models     []string   `json:"models,omitempty"`     // none, as in version 1, makes no model call
+}
+
+// MayCall reports whether the run may call a model, in any spelling.
+func (g Grant) MayCall(model string) bool {
+	return slices.Contains(g.Models, config.AnyModel) || config.HasModel(g.Models, model)
 }
 
 // Registration is a grant as stored. It lies under /run, so a reboot revokes it.
@@ -33,7 +41,8 @@ type Registration struct {
 	TokenSHA256 string `json:"token_sha256"`
 }
 
-var registrationFormat = host.Format[Registration]{Name: "run registration", Version: 1}
+// registrationFormat is at version 2 so that an older proxy, which would pass over Models, serves no such run.
+var registrationFormat = host.Format[Registration]{Name: "run registration", Version: 2}
 
 // Accepts reports whether token is the run's own.
 func (r Registration) Accepts(token string) bool {

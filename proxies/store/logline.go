@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
 	"os"
 	"time"
@@ -20,6 +21,9 @@ const (
 	Denied  Decision = "denied"
 	Health  Decision = "health"
 )
+
+// StatusOverloaded is Anthropic's own status for a model that has no room.
+const StatusOverloaded = 529
 
 // LogFormat is the version that each line states.
 const LogFormat = 1
@@ -43,20 +47,33 @@ type LogLine struct {
 	Milliseconds  int64      `json:"duration_ms"`
 	UnknownFields []string   `json:"unknown_fields,omitempty"` // names of top-level fields that sbx does not know
 	ForeignKey    bool       `json:"foreign_key,omitempty"`    // the guest sent a key that is not its run's token
+
+	Model        string   `json:"model,omitempty"`         // that a call is for, as the guest spelled it
+	OtherModels  []string `json:"other_models,omitempty"`  // that it names as well, such as fallbacks
+	CountsTokens bool     `json:"counts_tokens,omitempty"` // the call only counts tokens, so no model works on it
 }
 
 // maxLine is far above what a proxy writes.
 const maxLine = 64 << 10
 
 // ReadLog reads a proxy log. A last line that is not finished, as a crash or a live writer leaves it, is left out.
-func ReadLog(path string) ([]LogLine, error) {
-	file, err := os.Open(path)
+func ReadLog(path string) ([]LogLine, error) { return ReadLogEnd(path, math.MaxInt64) }
+
+// ReadLogEnd reads the lines that lie whole in the last size bytes of a log.
+func ReadLogEnd(path string, size int64) ([]LogLine, error) {
+	file, length, err := openRegular(path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	// One byte early, so that a line which starts just there is known by the newline before it.
+	start := max(0, length-size-1)
+	reader := bufio.NewReaderSize(io.NewSectionReader(file, start, length-start), maxLine)
+	if length > size {
+		_, _ = reader.ReadSlice('\n') // an error that lasts is met again below
+	}
 	var lines []LogLine
-	for reader := bufio.NewReaderSize(file, maxLine); ; {
+	for {
 		text, err := reader.ReadSlice('\n')
 		if errors.Is(err, io.EOF) {
 			return lines, nil

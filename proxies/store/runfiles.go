@@ -25,9 +25,16 @@ func (r Root) Log(p Proxy, run string) string {
 	return filepath.Join(r.Path(paths.ProxyLogs(string(p))), run+".jsonl")
 }
 
-// Tally is the path of a file that grows by one byte for each model call, so that a restart refunds nothing.
+// Tally is the path of a file that holds one byte for each model call, so that a restart refunds nothing.
+// The first call that the budget refuses adds one more.
 func (r Root) Tally(run string) string {
 	return filepath.Join(r.Path(paths.ProxyLogs(string(Credential))), run+".calls")
+}
+
+// OverBudget reports whether a live run has been refused a call for its budget. A run that needs no more than it has is not.
+func (r Root) OverBudget(grant Grant) bool {
+	tally, err := os.Stat(r.Tally(grant.Run))
+	return err == nil && tally.Size() > int64(grant.MaxCalls)
 }
 
 // CreateRunFiles makes the files that the proxies write for a run. Their folders

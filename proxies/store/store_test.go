@@ -48,8 +48,32 @@ func TestTheRegistrationSampleIsReadBesideDamagedOnes(t *testing.T) {
 	write(t, root.grantPath("copy"), sample(t, "r1.json"))
 	write(t, root.grantPath("damaged"), "{")
 	all, err := root.Registrations(host.NewView(t.Context()))
-	if len(all) != 1 || all[0].Grant != (Grant{"r1", client, "acme", "main", 400}) || !all[0].Accepts("sbx-sample") || all[0].Accepts("") {
+	if len(all) != 1 || !reflect.DeepEqual(all[0].Grant, Grant{"r1", client, "acme", "main", 400, nil}) || !all[0].Accepts("sbx-sample") || all[0].Accepts("") {
 		t.Errorf("got %+v, %v", all, err)
+	}
+}
+
+func TestARegistrationIsStoredAsItsVersion2Sample(t *testing.T) {
+	root := Root(t.TempDir())
+	grant := Grant{"r1", client, "acme", "main", 400, []string{"claude-sonnet-5"}}
+	if err := root.Grant(host.NewView(t.Context()), grant, "sbx-sample"); err != nil {
+		t.Fatal(err)
+	}
+	stored, _ := os.ReadFile(root.grantPath("r1"))
+	want, _ := os.ReadFile("testdata/v2/r1.json")
+	all, err := root.Registrations(host.NewView(t.Context()))
+	if string(stored) != string(want) || len(all) != 1 || !reflect.DeepEqual(all[0].Grant, grant) {
+		t.Errorf("stored %s, and read %+v, %v", stored, all, err)
+	}
+}
+
+func TestTheEndOfALogHoldsOnlyWholeLines(t *testing.T) {
+	line := sample(t, "egress.jsonl")
+	path := write(t, filepath.Join(t.TempDir(), "log"), strings.Repeat(line, 3))
+	for size := range 4 * len(line) {
+		if got, err := ReadLogEnd(path, int64(size)); len(got) != size/len(line) || err != nil {
+			t.Fatalf("%d bytes hold %d lines, %v", size, len(got), err)
+		}
 	}
 }
 
