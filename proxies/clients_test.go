@@ -64,7 +64,7 @@ func TestClaudeCode(t *testing.T) {
 		r.addresses[store.Credential] = credentialDaemon.address(r.cfg).String()
 	})
 	converse := func(t *testing.T, route testRoute, budget int) (gjson.Result, map[store.Proxy][]LogLine) {
-		g := r.run(Grant{Credential: route.Name, Address: loopback, MaxCalls: budget})
+		g := r.run(Grant{Credential: route.Name, Address: loopback, MaxCalls: budget, Models: []string{route.model}})
 		ctx, cancel := context.WithTimeout(t.Context(), hang)
 		defer cancel()
 		cli := exec.CommandContext(ctx, claude, "-p", "Do the sum.", "--model", route.model, "--output-format", "json", "--max-turns", "3",

@@ -65,19 +65,19 @@ func TestEveryRouteAuthenticatesAndPassesNothingOfTheGuests(t *testing.T) {
 	r, routes := newModelRig(t)
 	for _, route := range routes {
 		g := r.run(Grant{Credential: route.Name})
-		g.post(route.path+"?key=theirs&access_token=theirs", prompt, "Anthropic-Version: 2023-06-01", "Anthropic-Beta: one", "X-Claude-Code-Agent-Id: 1",
+		g.post(route.path+"?key=theirs&access_token=theirs", route.body(), "Anthropic-Version: 2023-06-01", "Anthropic-Beta: one", "X-Claude-Code-Agent-Id: 1",
 			"Authorization: Bearer theirs", "Cookie: theirs", "Anthropic-Workspace-Id: theirs", "X-Amz-Security-Token: theirs",
 			"X-Goog-User-Project: theirs", "Content-Type: application/json; charset=theirs", "Connection: X-Api-Key, Authorization",
 		).answer().want(t, 200, mockapi.Greeting)
 		calls := r.provider.Calls()
 		call := calls[len(calls)-1]
-		if sent := fmt.Sprint(call.URI, call.Header); strings.Contains(sent, "theirs") || strings.Contains(sent, g.token) || string(call.Body) != prompt ||
+		if sent := fmt.Sprint(call.URI, call.Header); strings.Contains(sent, "theirs") || strings.Contains(sent, g.token) || string(call.Body) != route.body() ||
 			call.Header.Get("Anthropic-Version") == "" || call.Header.Get("X-Claude-Code-Agent-Id") == "" || !strings.HasPrefix(call.Header.Get("Anthropic-Beta"), "one") {
 			t.Errorf("%s: the provider got %s %s", route.Name, sent, call.Body)
 		}
 		lines := g.release()[store.Credential]
 		if len(lines) != 1 || lines[0].Target != route.path || lines[0].Status != 200 || lines[0].Decision != Allowed || !lines[0].ForeignKey ||
-			lines[0].RequestBytes != int64(len(prompt)) || lines[0].ResponseBytes == 0 || strings.Contains(fmt.Sprint(lines), "private") {
+			lines[0].RequestBytes != int64(len(route.body())) || lines[0].ResponseBytes == 0 || strings.Contains(fmt.Sprint(lines), "private") {
 			t.Errorf("%s: logged %+v", route.Name, lines)
 		}
 	}
@@ -149,7 +149,8 @@ func TestBodiesAreInspectedOnEveryPathAndRefusedInTheProvidersShape(t *testing.T
 		if got := g.post(c.path, c.wrap(search)).answer().want(t, c.status, c.shape); !strings.Contains(gjson.Get(got.body, c.message).Str, "only custom tools") {
 			t.Errorf("%s: got %s", c.path, got.body)
 		}
-		g.post(c.path, c.wrap(`{"novel":1}`)).answer().want(t, 200, "")
+		version := map[string]string{"sigv4": "bedrock-2023-05-31", "vertex": "vertex-2023-10-16"}[c.credential]
+		g.post(c.path, c.wrap(`{"novel":1,"anthropic_version":"`+version+`"}`)).answer().want(t, 200, "")
 		if calls := r.provider.Calls()[before:]; len(calls) != 1 || calls[0].URI != c.path {
 			t.Errorf("%s: the provider got %+v", c.path, calls)
 		}
@@ -175,7 +176,8 @@ func TestPinnedModels(t *testing.T) {
 	for _, body := range []string{`{}`, `{"model":"other"}`, `{"model":"` + model + `","fallbacks":[{"model":"other"}]}`, `{"model":"` + model + `","fallbacks":"default"}`} {
 		g.post("/v1/messages", body).answer().want(t, 403, "not among the models")
 	}
-	aws.post("/model/"+bedrockModel+"/invoke", `{}`).answer().want(t, 200, "")
+	aws.post("/model/"+bedrockModel+"/invoke", bedrockBody).answer().want(t, 200, "")
+	aws.post("/model/global.anthropic."+model+"/invoke", bedrockBody).answer().want(t, 400, "not among the models")
 	aws.post("/model/anthropic.other/invoke", `{}`).answer().want(t, 400, "not among the models")
 	aws.post("/model/"+bedrockModel+"/invoke", `{"model":"other"}`).answer().want(t, 400, "not among the models")
 }
@@ -330,6 +332,6 @@ func TestOversizedBodies(t *testing.T) {
 		head := g.modelHead("POST", routes[4].path, "Transfer-Encoding: chunked")
 		return g.dial(store.Credential).send(fmt.Sprintf("%s\r\n%x\r\n%s\r\n0\r\n\r\n", head, len(body), body)).answer()
 	}
-	chunked("{}").want(t, 200, "")
+	chunked(bedrockBody).want(t, 200, "")
 	chunked("{}"+strings.Repeat(" ", 21<<20)).want(t, 413, "20 MiB")
 }

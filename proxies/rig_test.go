@@ -119,7 +119,7 @@ func newRoot(t testing.TB) store.Root {
 	dir := must(os.MkdirTemp("", "sbx")) // t.TempDir is too long for a socket's path
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	root := store.Root(dir)
-	for _, folder := range []string{paths.ProxyRuntime, paths.KeeperDir, paths.ProxyLogs("egress"), paths.ProxyLogs("credential")} {
+	for _, folder := range []string{paths.ProxyRuntime, paths.KeeperDir, paths.AccessTokens, paths.ProxyLogs("egress"), paths.ProxyLogs("credential")} {
 		check(t, os.MkdirAll(root.Path(folder), 0o755))
 	}
 	return root

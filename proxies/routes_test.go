@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"sbx/internal/config"
@@ -18,9 +19,8 @@ const (
 	profileARN   = "arn:aws:bedrock:" + mockapi.AWSRegion + ":" + awsAccount + ":application-inference-profile/abc123"
 	vertexModels = "/v1/projects/" + mockapi.Project + "/locations/" + mockapi.VertexRegion + "/publishers/anthropic/models/"
 
-	// The least that each cloud takes.
-	bedrockBody = `{"anthropic_version":"bedrock-2023-05-31"}`
-	vertexBody  = `{"anthropic_version":"vertex-2023-10-16"}`
+	bedrockBody = `{"anthropic_version":"bedrock-2023-05-31", "system":"a private word"}`
+	vertexBody  = `{"anthropic_version":"vertex-2023-10-16", "system":"a private word"}`
 )
 
 // testRoute is one way to authenticate, and a call that it allows.
@@ -29,6 +29,17 @@ type testRoute struct {
 	secret string
 	model  string
 	path   string
+}
+
+// body is a call in the form that the route's provider takes.
+func (r testRoute) body() string {
+	switch r.Kind {
+	case config.Bedrock:
+		return bedrockBody
+	case config.Vertex:
+		return vertexBody
+	}
+	return prompt
 }
 
 func allRoutes(t testing.TB) []testRoute {
@@ -48,12 +59,16 @@ func allRoutes(t testing.TB) []testRoute {
 			FederationRuleID: mockapi.RuleID, OrganizationID: mockapi.Organization, ServiceAccountID: "svac_mock",
 		}, "", model, "/v1/messages"},
 		{config.Credential{Name: "profile", Kind: config.WIF, Profile: profile}, "", model, "/v1/messages"},
-		{bedrock("bearer"), mockapi.BedrockToken, bedrockModel, "/model/" + bedrockModel + "/invoke"},
-		{bedrock("sigv4"), mockapi.AWSKeys, bedrockModel, "/model/" + bedrockModel + "-v1:0/invoke"},
+		{bedrock("bearer"), mockapi.BedrockToken, model, "/model/" + bedrockModel + "/invoke"},
+		{bedrock("sigv4"), mockapi.AWSKeys, bedrockModel, "/model/us.anthropic." + testedModel + "-v1:0/invoke"},
 		{bedrock("arn"), mockapi.AWSKeys, profileARN, "/model/" + url.PathEscape(profileARN) + "/invoke"},
 		{
+			config.Credential{Name: "global", Kind: config.Vertex, Region: "global", Project: mockapi.Project},
+			mockapi.ServiceAccountKey(), model, strings.Replace(vertexModels, mockapi.VertexRegion, "global", 1) + model + ":rawPredict",
+		},
+		{
 			config.Credential{Name: "vertex", Kind: config.Vertex, Region: mockapi.VertexRegion, Project: mockapi.Project},
-			mockapi.ServiceAccountKey(), model, vertexModels + model + "@20260101:rawPredict",
+			mockapi.ServiceAccountKey(), model, vertexModels + "claude-haiku-4-5@20251001:rawPredict",
 		},
 	}
 }

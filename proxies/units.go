@@ -3,6 +3,7 @@ package proxies
 import (
 	"fmt"
 	"net/netip"
+	"path"
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
@@ -17,6 +18,7 @@ type daemon struct {
 	port        uint16   // at the gate; 0 for the keeper
 	reads       []string // the folders under paths.State that a proxy sees
 	writes      []string
+	keeps       string // a folder in /run that is the daemon's alone, and outlasts its restarts
 	settings    string // for the Service section
 }
 
@@ -30,6 +32,7 @@ var (
 	credentialDaemon = daemon{
 		name: string(store.Credential), description: "sbx credential proxy", port: config.CredentialPort,
 		reads: []string{paths.ProxyPolicyDir, paths.KeeperDir}, writes: []string{paths.ProxyLogs(string(store.Credential))},
+		keeps:    paths.AccessTokens,
 		settings: proxySandbox + "RestrictAddressFamilies=AF_INET AF_INET6 AF_UNIX\n",
 	}
 	keeperDaemon = daemon{name: "keeper", description: "sbx keeper of model credentials", settings: keeperSandbox}
@@ -139,6 +142,9 @@ RestartSec=1
 	}
 	for _, folder := range d.writes {
 		content += "BindPaths=" + folder + "\n"
+	}
+	if d.keeps != "" {
+		content += "RuntimeDirectory=" + path.Base(d.keeps) + "\nRuntimeDirectoryMode=0700\nRuntimeDirectoryPreserve=restart\n"
 	}
 	return modules.Unit{Name: d.service(), Content: content, WantedBy: atBoot}
 }

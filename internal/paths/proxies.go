@@ -13,6 +13,9 @@ const (
 
 	ProxyRuntime = Runtime + "/proxies"
 	Grants       = ProxyRuntime + "/grants"
+
+	// AccessTokens is the credential proxy's own. systemd makes it, and keeps it through a restart.
+	AccessTokens = "/run/sbx-credential"
 )
 
 // ProxyLogs is the folder that holds one proxy's logs of live runs.

@@ -2,12 +2,9 @@ package credential
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/config"
 
@@ -15,15 +12,17 @@ import (
 	"sbx/proxies/gate"
 )
 
+const anthropicHost = "api.anthropic.com"
+
 // anthropic is the route of an API key, an OAuth token and workload identity federation.
 type anthropic struct {
-	kind   config.CredentialKind
-	client *http.Client
-	fetch  fetchFunc
-	tokens tokenCache
+	kind       config.CredentialKind
+	fetch      fetchFunc
+	federation *federation
+	tokens     tokenCache
 }
 
-func (*anthropic) host() string   { return "api.anthropic.com" }
+func (*anthropic) host() string   { return anthropicHost }
 func (*anthropic) maxBody() int64 { return 32 << 20 }
 
 func (*anthropic) match(path string) (call, *gate.Refusal) {
@@ -55,36 +54,16 @@ func (a *anthropic) authorize(r *http.Request, _ []byte) (string, error) {
 
 func (a *anthropic) token(ctx context.Context) (string, error) {
 	if a.kind == config.WIF {
-		return a.tokens.get(ctx, "", a.exchange)
+		return a.tokens.get(ctx, "", a.federation.accessToken)
 	}
 	material, err := a.fetch(ctx)
 	return material.Secret, err
 }
 
-func (a *anthropic) renew(proof string) bool { return a.kind == config.WIF && a.tokens.drop(proof) }
-
-// exchange trades the token file, as it is now, for an access token.
-func (a *anthropic) exchange(ctx context.Context) (accessToken, error) {
-	material, err := a.fetch(ctx)
-	if err != nil {
-		return accessToken{}, err
+func (a *anthropic) renew(proof string) bool {
+	if a.kind != config.WIF {
+		return false
 	}
-	f := material.Federation
-	minted, err := sdk.ExchangeFederationAssertion(ctx, sdk.FederationExchangeParams{
-		Assertion: f.Assertion, FederationRuleID: f.RuleID, OrganizationID: f.OrganizationID,
-		ServiceAccountID: f.ServiceAccountID, WorkspaceID: f.WorkspaceID,
-		BaseURL: "https://" + a.host(), HTTPClient: a.client,
-	})
-	if refused, ok := errors.AsType[*sdk.FederationExchangeError](err); ok {
-		// Its body is left out: the guest reads this, and the body may quote the assertion.
-		return accessToken{}, statusError(refused.StatusCode, fmt.Sprintf(
-			"the token exchange (request %.64q)", refused.RequestID), "check the federation rule and the token file")
-	} else if err != nil {
-		return accessToken{}, err
-	}
-	var expires time.Time
-	if minted.ExpiresAt != nil {
-		expires = *minted.ExpiresAt
-	}
-	return accessToken{minted.AccessToken, expires}, nil
+	a.federation.reject(proof)
+	return a.tokens.drop(proof)
 }

@@ -63,9 +63,8 @@ func (p *Proxy) Load(policy store.Policy) error {
 			return fmt.Errorf("credential %q: %s", name, problems[0].Detail)
 		}
 		if routes[name] = p.route(name); routes[name] == nil || !reflect.DeepEqual(routes[name].Credential, cred) {
-			routes[name] = newRoute(cred, newClient(p.transport), func(ctx context.Context) (secret.Material, error) {
-				return secret.Fetch(ctx, p.root, cred)
-			})
+			fetch := func(ctx context.Context) (secret.Material, error) { return secret.Fetch(ctx, p.root, cred) }
+			routes[name] = newRoute(cred, supply{newClient(p.transport), fetch, p.root})
 		}
 	}
 	p.routes.Store(&routes)

@@ -8,6 +8,7 @@ import (
 	"sbx/proxies/gate"
 	"sbx/proxies/inspect"
 	"sbx/proxies/secret"
+	"sbx/proxies/store"
 )
 
 // provider is what differs between Anthropic, Bedrock and Vertex.
@@ -33,20 +34,27 @@ type call struct {
 // fetchFunc gives a credential's material as it is now.
 type fetchFunc func(context.Context) (secret.Material, error)
 
+// supply is what a route needs to authenticate.
+type supply struct {
+	client *http.Client // for token and permission calls
+	fetch  fetchFunc
+	root   store.Root
+}
+
 // route is one credential in force.
 type route struct {
 	config.Credential
 	provider
 }
 
-func newRoute(cred config.Credential, client *http.Client, fetch fetchFunc) *route {
+func newRoute(cred config.Credential, s supply) *route {
 	switch cred.Kind {
 	case config.Bedrock:
-		return &route{cred, &bedrock{cred, fetch}}
+		return &route{cred, &bedrock{cred, s.fetch}}
 	case config.Vertex:
-		return &route{cred, &vertex{cred: cred, client: client, fetch: fetch}}
+		return &route{cred, &vertex{cred: cred, client: s.client, fetch: s.fetch}}
 	default:
-		return &route{cred, &anthropic{kind: cred.Kind, client: client, fetch: fetch}}
+		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{supply: s, path: s.root.Exchange(cred.Name)}}}
 	}
 }
 

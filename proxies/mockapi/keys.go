@@ -9,15 +9,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2/jws" //nolint:staticcheck // it verifies what oauth2/jwt signs
 )
 
@@ -39,6 +42,17 @@ func ServiceAccountKey() string {
 	})))
 }
 
+// SingleUseAssertion is a JWT that can be exchanged once.
+func SingleUseAssertion(jti string) string {
+	claims := must(json.Marshal(map[string]string{"sub": "mock", "jti": jti}))
+	return "eyJhbGciOiJSUzI1NiJ9." + base64.RawURLEncoding.EncodeToString(claims) + ".c2lnbmF0dXJl"
+}
+
+func jtiOf(assertion string) string {
+	claims, _ := base64.RawURLEncoding.DecodeString(strings.Split(assertion, ".")[1]) // it is the one that a test has set
+	return gjson.GetBytes(claims, "jti").Str
+}
+
 func checkGoogleAssertion(assertion string) error {
 	claims, err := jws.Decode(assertion)
 	if err != nil || claims.Scope != "https://www.googleapis.com/auth/cloud-platform" || claims.Aud != "https://"+tokenHost+"/token" {
@@ -51,7 +65,7 @@ func checkGoogleAssertion(assertion string) error {
 func StartTLS(handler http.Handler) *httptest.Server {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
-		DNSNames: []string{anthropicHost, bedrockHost, vertexHost, tokenHost, iamHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames: []string{anthropicHost, bedrockHost, vertexHost, globalHost, tokenHost, iamHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		Subject:  pkix.Name{CommonName: "mock providers"},
 		NotAfter: time.Now().Add(24 * time.Hour), NotBefore: time.Now().Add(-time.Hour),
 	}

@@ -1,10 +1,11 @@
 // Package mockapi stands in for Anthropic, Bedrock and Google in tests. Each
-// mock checks the authentication that it receives, as its provider documents it.
+// mock checks the authentication and the call that it receives, as its provider documents it.
 package mockapi
 
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,7 +29,7 @@ const (
 	VertexRegion = "us-east5"
 	RuleID       = "fdrl_mock"
 	Organization = "org-mock"
-	Assertion    = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJtb2NrIn0.c2lnbmF0dXJl"
+	Assertion    = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJtb2NrIn0.c2lnbmF0dXJl" // it has no jti
 )
 
 // The hosts that the mocks answer for.
@@ -36,6 +37,7 @@ const (
 	anthropicHost = "api.anthropic.com"
 	bedrockHost   = "bedrock-runtime." + AWSRegion + ".amazonaws.com"
 	vertexHost    = VertexRegion + "-aiplatform.googleapis.com"
+	globalHost    = "aiplatform.googleapis.com"
 	tokenHost     = "oauth2.googleapis.com"
 	iamHost       = "cloudresourcemanager.googleapis.com"
 )
@@ -52,6 +54,8 @@ type Call struct {
 type Settings struct {
 	APIKey      string
 	Assertion   string
+	IgnoresJTI  bool             // as an issuer with check_jti off
+	Lifetime    time.Duration    // of an access token
 	Permissions []string         // that the service account holds
 	IAMStatus   int              // of testIamPermissions
 	Answer      http.HandlerFunc // for an authenticated call; nil plays the scripted model
@@ -63,13 +67,15 @@ type Provider struct {
 	settings Settings
 	calls    []Call
 	minted   int
+	replays  int
+	seen     map[string]bool   // each jti so far
 	valid    map[string]string // an access token to the host that takes it
 }
 
 // New makes mocks that accept the constants above.
 func New() *Provider {
-	return &Provider{valid: map[string]string{}, settings: Settings{
-		APIKey: APIKey, Assertion: Assertion, Permissions: []string{"aiplatform.endpoints.predict"}, IAMStatus: http.StatusOK,
+	return &Provider{seen: map[string]bool{}, valid: map[string]string{}, settings: Settings{
+		APIKey: APIKey, Assertion: Assertion, Lifetime: time.Hour, Permissions: []string{"aiplatform.endpoints.predict"}, IAMStatus: http.StatusOK,
 	}}
 }
 
@@ -92,6 +98,13 @@ func (p *Provider) Minted() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.minted
+}
+
+// Replays counts the exchanges of an assertion whose jti had been seen.
+func (p *Provider) Replays() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.replays
 }
 
 // RevokeTokens makes every access token so far invalid.
@@ -128,10 +141,8 @@ func (p *Provider) admit(w http.ResponseWriter, r *http.Request, body []byte) ht
 		err = p.testPermissions(w, r, body)
 	default:
 		p.calls = append(p.calls, Call{r.Host, r.RequestURI, r.Header, body})
-		if err = p.authenticate(r, body); err == nil && p.settings.Answer != nil {
-			return p.settings.Answer
-		} else if err == nil {
-			return Model
+		if err = p.authenticate(r, body); err == nil {
+			return p.answerer(r, body)
 		}
 	}
 	if err != nil {
@@ -139,6 +150,19 @@ func (p *Provider) admit(w http.ResponseWriter, r *http.Request, body []byte) ht
 		fmt.Fprintf(w, `{"type":"error","error":{"type":"authentication_error","message":%q}}`, err)
 	}
 	return nil
+}
+
+func (p *Provider) answerer(r *http.Request, body []byte) http.HandlerFunc {
+	if err := checkCall(r, body); err != nil {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"message":%q}`, err)
+		}
+	}
+	if p.settings.Answer != nil {
+		return p.settings.Answer
+	}
+	return Model
 }
 
 func bearer(r *http.Request) string {
@@ -158,8 +182,8 @@ func (p *Provider) authenticate(r *http.Request, body []byte) error {
 		return checkSigV4(r, body)
 	case r.Host == bedrockHost:
 		accepted = true
-	case r.Host == vertexHost:
-		accepted = p.valid[token] == r.Host
+	case r.Host == vertexHost || r.Host == globalHost:
+		accepted = p.valid[token] == vertexHost
 	}
 	if !accepted {
 		return fmt.Errorf("%s does not accept the credential", r.Host)
@@ -171,7 +195,7 @@ func (p *Provider) mint(w http.ResponseWriter, host string) {
 	p.minted++
 	token := fmt.Sprintf("minted-token-%d", p.minted)
 	p.valid[token] = host
-	fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":%d}`, token, int(time.Hour.Seconds()))
+	fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":%d}`, token, int(p.settings.Lifetime.Seconds()))
 }
 
 func (p *Provider) exchange(w http.ResponseWriter, r *http.Request, body []byte) error {
@@ -180,6 +204,16 @@ func (p *Provider) exchange(w http.ResponseWriter, r *http.Request, body []byte)
 		fields["assertion"] != p.settings.Assertion || fields["federation_rule_id"] != RuleID || fields["organization_id"] != Organization ||
 		!strings.Contains(r.Header.Get("Anthropic-Beta"), "oidc-federation-2026-04-01") {
 		return fmt.Errorf("invalid grant %s", fields["assertion"])
+	}
+	if jti := jtiOf(fields["assertion"]); jti != "" {
+		isReplay := p.seen[jti]
+		p.seen[jti] = true
+		if isReplay {
+			p.replays++
+		}
+		if isReplay && !p.settings.IgnoresJTI {
+			return errors.New("the assertion has been exchanged before")
+		}
 	}
 	p.mint(w, anthropicHost)
 	return nil

@@ -1,12 +1,15 @@
 package secret
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/config"
+	"github.com/tidwall/gjson"
 
 	"sbx/internal/config"
 	"sbx/internal/host"
@@ -20,6 +23,14 @@ type Federation struct {
 	OrganizationID   string `json:"organization_id"`
 	ServiceAccountID string `json:"service_account_id"`
 	WorkspaceID      string `json:"workspace_id"`
+}
+
+// IsSingleUse reports whether the assertion has a jti, by which Anthropic knows one that it has seen.
+func (f Federation) IsSingleUse() bool {
+	_, rest, _ := strings.Cut(f.Assertion, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	claims, err := base64.RawURLEncoding.DecodeString(payload)
+	return err == nil && gjson.GetBytes(claims, "jti").Exists()
 }
 
 // jwtPattern is checked because root reads the token file: whoever writes it could link it to any other file.

@@ -132,3 +132,13 @@ func TestTheKeeperGivesOnlyDeclaredCredentials(t *testing.T) {
 		}
 	}
 }
+
+func FuzzIsSingleUse(f *testing.F) {
+	f.Add("a", "eyJ.!.x")
+	f.Fuzz(func(t *testing.T, jti, text string) {
+		isSingleUse := func(assertion string) bool { return Federation{Assertion: assertion}.IsSingleUse() }
+		if !isSingleUse(mockapi.SingleUseAssertion(jti)) || isSingleUse(mockapi.Assertion) || isSingleUse(text) && !strings.Contains(text, ".") {
+			t.Errorf("misjudged the jti %q, or the text %q", jti, text)
+		}
+	})
+}

@@ -30,5 +30,10 @@ const Host Root = "/"
 // Path places a host path under the root.
 func (r Root) Path(path string) string { return filepath.Join(string(r), path) }
 
+// Exchange is the path at which the credential proxy keeps a credential's last token exchange.
+func (r Root) Exchange(credential string) string {
+	return filepath.Join(r.Path(paths.AccessTokens), credential+".json")
+}
+
 // Control is the path of a proxy's control socket.
 func (r Root) Control(p Proxy) string { return r.Path(paths.ProxyControl(string(p))) }
