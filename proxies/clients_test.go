@@ -3,6 +3,7 @@ package proxies
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/option"
 	"github.com/tidwall/gjson"
 
+	"sbx/internal/config"
 	"sbx/proxies/mockapi"
 	"sbx/proxies/store"
 )
@@ -63,15 +65,16 @@ func TestClaudeCode(t *testing.T) {
 		r.addresses[store.Egress] = egressDaemon.address(r.cfg).String()
 		r.addresses[store.Credential] = credentialDaemon.address(r.cfg).String()
 	})
-	converse := func(t *testing.T, route testRoute, budget int) (gjson.Result, map[store.Proxy][]LogLine) {
+	converse := func(t *testing.T, route testRoute, prompt string, budget int) (gjson.Result, map[store.Proxy][]LogLine) {
 		g := r.run(Grant{Credential: route.Name, Address: loopback, MaxCalls: budget, Models: []string{route.model}})
 		ctx, cancel := context.WithTimeout(t.Context(), hang)
 		defer cancel()
-		cli := exec.CommandContext(ctx, claude, "-p", "Do the sum.", "--model", route.model, "--output-format", "json", "--max-turns", "3",
+		cli := exec.CommandContext(ctx, claude, "-p", prompt, "--model", route.model, "--output-format", "json", "--max-turns", "3",
 			"--permission-mode", "auto", "--allowedTools", "Bash(expr:*)", "--setting-sources", "user", "--strict-mcp-config",
 			"--disallowedTools", "WebSearch", "--no-session-persistence")
 		cli.Dir = t.TempDir()
-		cli.Env = append(GuestEnv(r.cfg, route.Name, g.token), "HOME="+t.TempDir(), "TMPDIR="+t.TempDir(), "PATH=/usr/bin:/bin", "SHELL=/bin/bash")
+		cli.Env = append(GuestEnv(r.cfg, route.Name, g.token), "HOME="+t.TempDir(), "TMPDIR="+t.TempDir(), "PATH=/usr/bin:/bin", "SHELL=/bin/bash",
+			"CLAUDE_CODE_RETRY_WATCHDOG=1") // as in a job, where a refusal that was retried would be for ever
 		var complaints strings.Builder
 		cli.Stderr = &complaints
 		output, err := cli.Output()
@@ -82,7 +85,7 @@ func TestClaudeCode(t *testing.T) {
 	}
 	for _, route := range routes {
 		t.Run(route.Name, func(t *testing.T) {
-			outcome, logs := converse(t, route, 0)
+			outcome, logs := converse(t, route, "Do the sum.", 0)
 			if outcome.Get("is_error").Bool() || outcome.Get("result").String() != mockapi.Preamble+"654" {
 				t.Fatalf("%s\n%+v", outcome.Raw, logs)
 			}
@@ -94,12 +97,32 @@ func TestClaudeCode(t *testing.T) {
 			}
 		})
 	}
+	// The mocks run no classifier, and nothing tells the CLI which model to run its own on.
+	for _, route := range routes {
+		if route.Name != "bearer" && route.Name != "global" {
+			continue
+		}
+		t.Run("the classifier needs no other model on "+route.Name, func(t *testing.T) {
+			route.model = "claude-opus-5"
+			outcome, logs := converse(t, route, mockapi.InAShell, 0)
+			var calls []string
+			for _, line := range logs[store.Credential] {
+				if line.Model != "" {
+					calls = append(calls, fmt.Sprint(line.Decision, " ", config.CanonicalModel(line.Model)))
+				}
+			}
+			want := []string{"allowed claude-opus-5", "denied claude-sonnet-5", "allowed claude-opus-5", "allowed claude-opus-5"}
+			if outcome.Get("result").Str != mockapi.Preamble+"654" || !slices.Equal(calls, want) {
+				t.Errorf("%q\n%s", calls, outcome.Raw)
+			}
+		})
+	}
 	for _, route := range routes {
 		if !slices.Contains([]string{"key", "oauth", "sigv4", "vertex"}, route.Name) {
 			continue
 		}
 		t.Run("spent budget on "+route.Name, func(t *testing.T) {
-			outcome, logs := converse(t, route, 1)
+			outcome, logs := converse(t, route, "Do the sum.", 1)
 			if !outcome.Get("is_error").Bool() || !strings.Contains(cmp.Or(outcome.Get("result").String(), outcome.Raw), "spent its budget") {
 				t.Errorf("the CLI does not show the reason: %s", outcome.Raw)
 			}

@@ -4,11 +4,15 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -18,22 +22,27 @@ import (
 // ScriptDone opens the last message of a ScriptedModel. Each tool result follows, on a line of its own.
 const ScriptDone = "The script has ended."
 
-var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE|SAY): *(.+)$`)
+var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE|SAY|REFUSE|BUSY)(?: ([a-z]+|429|5\d\d))?: *(.+)$`)
 
-// ScriptedModel is a mock of the Anthropic API that drives the real Claude Code. It keeps no state for a
-// conversation, so runs can share one. Each of these lines in the prompt is one turn:
+// ScriptedModel is a mock of the Anthropic API that drives the real Claude Code. Runs can share one.
+// Each of these lines in the prompt is one turn:
 //
 //	RUN: COMMAND      a Bash call, which the classifier allows
 //	REPEAT: COMMAND   the same, for ever
 //	FLAG: COMMAND     a Bash call, which the classifier denies unless the CLI knows it to be read-only
 //	DELEGATE: LINES   a sub-agent, whose script is LINES with " ;; " between them
 //	SAY: TEXT         the last message
+//	REFUSE: CATEGORY  a refusal, such as "cyber", however often it is asked
+//
+// "DELEGATE haiku:" asks for the sub-agent to be that model. One more line is no turn: "BUSY: 60s" answers 429
+// for that long in place of the next turn, from when a conversation first gets there. "BUSY 529:" picks the status.
 //
 // The zero value is ready. It accepts any key.
 type ScriptedModel struct {
 	// Script, if set, writes the script for a prompt that holds none.
 	Script func(prompt string) string
 	seen   Model
+	spells sync.Map // a conversation's place in its script, to when it got there
 }
 
 // Keys returns the x-api-key header of each request so far, in order.
@@ -57,9 +66,6 @@ func (m *ScriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/v1/messages" && request.Get(`tools.#(name=="Bash")`).Exists():
 		m.nextReply(request).send(w, request)
-	case strings.Contains(request.Get("system").String(), "<severity>"):
-		// The CLI's own classifier, which stands in where the provider runs none.
-		reply{text: "<severity>0</severity>"}.send(w, request)
 	default:
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		mockapi.Model(w, r)
@@ -77,17 +83,18 @@ func (m *ScriptedModel) nextReply(request gjson.Result) reply {
 	if m.Script != nil {
 		script = m.Script(script)
 	}
-	for i, line := range scriptLine.FindAllStringSubmatch(script, -1) {
-		verb, argument := line[1], strings.TrimSpace(line[2])
-		if verb == "SAY" && i == turn {
-			return reply{text: argument}
-		}
-		if verb == "DELEGATE" && i == turn {
-			script := strings.ReplaceAll(argument, " ;; ", "\n")
-			return reply{tool: "Agent", input: map[string]string{"description": "Follow a script", "prompt": script, "subagent_type": "general-purpose"}}
-		}
-		if verb == "REPEAT" || i == turn {
-			return reply{tool: "Bash", input: map[string]string{"command": argument}, flagged: verb == "FLAG"}
+	at := 0
+	for _, line := range scriptLine.FindAllStringSubmatch(script, -1) {
+		verb, option, argument := line[1], line[2], strings.TrimSpace(line[3])
+		switch {
+		case verb == "BUSY" && at == turn && m.isBusy(request, script, turn, argument):
+			status, _ := strconv.Atoi(option) // none is 0
+			return reply{busy: cmp.Or(status, http.StatusTooManyRequests)}
+		case verb == "BUSY":
+		case verb == "REPEAT" || at == turn:
+			return turnOf(verb, option, argument)
+		default:
+			at++
 		}
 	}
 	report := strings.Join(results, "\n")
@@ -95,6 +102,30 @@ func (m *ScriptedModel) nextReply(request gjson.Result) reply {
 		return reply{tool: "SubagentHandback", input: map[string]string{"message": report}}
 	}
 	return reply{text: report}
+}
+
+func turnOf(verb, option, argument string) reply {
+	switch verb {
+	case "SAY":
+		return reply{text: argument}
+	case "REFUSE":
+		return reply{refusal: argument}
+	case "DELEGATE":
+		input := map[string]string{"description": "Follow a script", "prompt": strings.ReplaceAll(argument, " ;; ", "\n"), "subagent_type": "general-purpose"}
+		if option != "" {
+			input["model"] = option
+		}
+		return reply{tool: "Agent", input: input}
+	}
+	return reply{tool: "Bash", input: map[string]string{"command": argument}, flagged: verb == "FLAG"}
+}
+
+// isBusy tells conversations apart by the session that the CLI names in its metadata.
+// A length that is no duration never ends, so that a slip in a script cannot pass for a spell.
+func (m *ScriptedModel) isBusy(request gjson.Result, script string, turn int, length string) bool {
+	began, _ := m.spells.LoadOrStore(fmt.Sprint(request.Get("metadata.user_id"), turn, script), time.Now())
+	span, err := time.ParseDuration(length)
+	return err != nil || time.Since(began.(time.Time)) < span
 }
 
 // textOf reads a string or a list of blocks, without the CLI's reminders: a sub-agent's quote its parent's script.

@@ -11,12 +11,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// reply is one message of the model: a text, or else a tool call.
+// reply is one message of the model: a text or a tool call. Or else it is a refusal, or an error.
 type reply struct {
 	text    string
 	tool    string
 	input   map[string]string
 	flagged bool
+	refusal string // its category
+	busy    int    // a status
 }
 
 func encode[T string | map[string]string](value T) string {
@@ -26,6 +28,10 @@ func encode[T string | map[string]string](value T) string {
 
 // send answers in the form that the request asks for.
 func (r reply) send(w http.ResponseWriter, request gjson.Result) {
+	if r.busy != 0 {
+		r.turnAway(w)
+		return
+	}
 	const usage = `"usage":{"input_tokens":1000,"output_tokens":100}`
 	id := rand.Text() // the CLI merges messages that share one
 	block := func(text, _ string) string { return `{"type":"text","text":` + encode(text) + `}` }
@@ -43,6 +49,9 @@ func (r reply) send(w http.ResponseWriter, request gjson.Result) {
 	}
 	opening := fmt.Sprintf(`"id":"msg_%s","type":"message","role":"assistant","model":%s,%s`, id, encode(request.Get("model").Str), usage)
 	ending := fmt.Sprintf(`"stop_reason":%q`, stop)
+	if r.refusal != "" {
+		ending = `"stop_reason":"refusal","stop_details":{"type":"refusal","category":` + encode(r.refusal) + `}`
+	}
 	// Auto mode's classifier runs at the provider. Without its verdict the CLI denies the call.
 	if request.Get("safeguards").Exists() {
 		ending += `,"safeguard_results":[{"type":"dangerous_tool_use","status":{"type":"available","tool_uses":{` + verdicts + `}}}]`
@@ -63,4 +72,14 @@ func (r reply) send(w http.ResponseWriter, request gjson.Result) {
 	} {
 		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", event[0], event[1])
 	}
+}
+
+func (r reply) turnAway(w http.ResponseWriter) {
+	kind := "overloaded_error"
+	if r.busy == http.StatusTooManyRequests {
+		kind = "rate_limit_error"
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.busy)
+	fmt.Fprintf(w, `{"type":"error","error":{"type":%q,"message":"The script has the model busy."}}`, kind)
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -39,6 +41,8 @@ func TestScriptedModel(t *testing.T) {
 		{scriptedCall("RUN: a\nRUN: c", 2), "content.0.text", ScriptDone + "\nRUN: said\nRUN: said"},
 		{scriptedCall("RUN: a\nREPEAT: b\nRUN: c", 9), "content.0.input.command", "b"},
 		{scriptedCall("DELEGATE: RUN: a ;; RUN: b", 0), "content.0.input.prompt", "RUN: a\nRUN: b"},
+		{scriptedCall("DELEGATE haiku: RUN: a", 0), "content.0.input.model", "haiku"},
+		{scriptedCall("RUN: a\nREFUSE: cyber", 1), "stop_reason", "refusal"},
 		{scriptedCall("RUN: a", 0), verdict, "not_flagged"},
 		{scriptedCall("FLAG: a", 0), verdict, "flagged"},
 		{`{"system":"Output <severity>N</severity>"}`, "content.0.text", "<severity>0</severity>"},
@@ -54,10 +58,32 @@ func TestScriptedModel(t *testing.T) {
 	}
 }
 
+func TestABusySpellRunsFromWhenEachConversationReachesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m ScriptedModel
+		want := func(session string, results int, path, text string) {
+			t.Helper()
+			call := `{"metadata":{"user_id":"` + session + `"},` + scriptedCall("RUN: a\nBUSY: 60s\nRUN: b\nBUSY 529: 1s\nSAY: c", results)[1:]
+			if answer := askScripted(&m, call); answer.Get(path).Str != text {
+				t.Errorf("want %q, got %s", text, answer.Raw)
+			}
+		}
+		want("one", 0, "content.0.input.command", "a")
+		time.Sleep(time.Hour)
+		want("one", 1, "error.type", "rate_limit_error")
+		time.Sleep(59 * time.Second)
+		want("one", 1, "error.type", "rate_limit_error")
+		time.Sleep(time.Second)
+		want("one", 1, "content.0.input.command", "b")
+		want("two", 1, "error.type", "rate_limit_error")
+		want("one", 2, "error.type", "overloaded_error")
+	})
+}
+
 func FuzzScriptedModel(f *testing.F) {
 	f.Add("RUN: \"\\\nDELEGATE: a", uint8(1))
 	f.Fuzz(func(t *testing.T, script string, results uint8) {
-		if answer := askScripted(&ScriptedModel{}, scriptedCall(script, int(results))); !gjson.Valid(answer.Raw) || !answer.Get("content.0.type").Exists() {
+		if answer := askScripted(&ScriptedModel{}, scriptedCall(script, int(results))); !gjson.Valid(answer.Raw) || !answer.Get("content.0.type").Exists() && !answer.Get("error").Exists() {
 			t.Fatalf("got %s", answer.Raw)
 		}
 	})

@@ -15,6 +15,7 @@ import (
 // The scripted model runs Command with the Bash tool if it is offered, then repeats the result after Preamble.
 const (
 	Command  = "expr 600 + 54"
+	InAShell = "Use a shell." // in a prompt, this makes the command one that auto mode has to classify
 	Preamble = "The tool said: "
 	Greeting = "Hello from the mock."
 )
@@ -40,7 +41,11 @@ func Model(w http.ResponseWriter, r *http.Request) {
 	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, quoted), "end_turn"
 	if !result.Exists() && request.Get(`tools.#(name=="Bash")`).Exists() {
 		block, stop = `{"type":"tool_use","id":"toolu_mock","name":"Bash","input":{}}`, "tool_use"
-		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, `{"command":"`+Command+`"}`)
+		command := Command
+		if strings.Contains(request.Get("messages").Raw, InAShell) {
+			command = "sh -c '" + Command + "'"
+		}
+		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, `{"command":"`+command+`"}`)
 	}
 	events := []string{
 		`{"type":"message_start","message":` + messageStart + `,"content":[]}}`,
