@@ -4,6 +4,7 @@ package claude
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"flag"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +26,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/lab"
+	"sbx/proxies/mockapi"
 )
 
 const (
@@ -33,19 +36,23 @@ const (
 
 var capture = flag.Bool("capture", false, "save the CLI's output in testdata")
 
+var modelInPath = regexp.MustCompile(`([a-z]+\.anthropic\.)?claude-[a-z0-9-]+`)
+
 // conversation is one run of the real CLI against the scripted model.
 type conversation struct {
 	script   string
+	model    string // claude-sonnet-5 if empty
 	maxTurns int
 	files    map[string]string // in the working directory
-	without  []string          // flags to remove, each with its value
-	env      []string
+	without  []string          // flags and variables to remove, each with its value
+	env      []string          // as an image sets them
 
 	dir      string
 	output   bytes.Buffer
 	progress Progress
 	exitCode int
 	requests []string
+	models   []string // that were called, each once
 }
 
 func (c *conversation) run(t *testing.T, sample string) {
@@ -55,9 +62,16 @@ func (c *conversation) run(t *testing.T, sample string) {
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		c.requests = append(c.requests, string(body))
+		if named := cmp.Or(gjson.GetBytes(body, "model").Str, modelInPath.FindString(r.URL.Path)); named != "" && !slices.Contains(c.models, named) {
+			c.models = append(c.models, named)
+		}
 		mu.Unlock()
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		model.ServeHTTP(w, r)
+		if r.Method == http.MethodPost && modelInPath.MatchString(r.URL.Path) {
+			mockapi.Model(w, r) // a cloud that runs no classifier
+		} else {
+			model.ServeHTTP(w, r)
+		}
 	}))
 	defer server.Close()
 
@@ -67,8 +81,13 @@ func (c *conversation) run(t *testing.T, sample string) {
 	for name, content := range c.files {
 		check(t, os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600))
 	}
-	argv, stdin, env := Invocation(config.Job{Model: "claude-sonnet-5", MaxTurns: c.maxTurns}, c.script, someFacts)
+	job := config.Job{Model: cmp.Or(c.model, "claude-sonnet-5"), MaxTurns: c.maxTurns, Timeout: 8 * time.Hour}
+	argv, stdin, env := Invocation(job, c.script, someFacts)
 	for _, name := range c.without {
+		if at := slices.IndexFunc(env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") }); at >= 0 {
+			env = slices.Delete(env, at, at+1)
+			continue
+		}
 		at, end := slices.Index(argv, name), 2
 		if strings.HasPrefix(argv[at+1], "--") {
 			end = 1
@@ -80,15 +99,16 @@ func (c *conversation) run(t *testing.T, sample string) {
 	transcript := NewTranscript(func(e Event) { t.Log(e.Kind, e.Text) })
 	cli := exec.CommandContext(ctx, os.Getenv(claudeVariable), argv[1:]...)
 	cli.Dir, cli.Stdin, cli.Stdout, cli.Stderr = c.dir, strings.NewReader(stdin), io.MultiWriter(transcript, &c.output), t.Output()
-	cli.Env = slices.Concat(env, c.env, []string{
+	cli.Env = slices.Concat(c.env, env, []string{
 		"HOME=" + scratch, "TMPDIR=" + scratch, "PATH=/usr/bin:/bin", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"ANTHROPIC_BASE_URL=" + server.URL, "ANTHROPIC_API_KEY=placeholder",
+		"ANTHROPIC_BEDROCK_BASE_URL=" + server.URL, "ANTHROPIC_VERTEX_BASE_URL=" + server.URL + "/v1",
 	})
 	if err := cli.Run(); cli.ProcessState == nil {
 		t.Fatal(err)
 	}
 	c.progress, c.exitCode = transcript.Progress(), cli.ProcessState.ExitCode()
-	if calls := model.Calls(); calls == 0 || calls > CallBudget(c.maxTurns)/2 {
+	if calls := len(c.requests); calls == 0 || calls > CallBudget(c.maxTurns)/2 {
 		t.Errorf("%d calls, of a budget of %d", calls, CallBudget(c.maxTurns))
 	}
 	if *capture && sample != "" {
@@ -175,6 +195,16 @@ func TestClaudeCode(t *testing.T) {
 	t.Run("does not count a sub-agent's turns", func(t *testing.T) {
 		c := conversation{script: "DELEGATE: RUN: echo a ;; RUN: echo b ;; RUN: " + needsClassifier, maxTurns: 2}
 		if c.run(t, "sub_agent"); c.progress.Turns != 1 || c.progress.IsError || !strings.Contains(c.output.String(), `"content":"654"`) {
+			t.Errorf("%+v", c.progress)
+		}
+	})
+	t.Run("keeps to the job's model", keepsToOneModel)
+	t.Run("ends at a refusal", endsAtARefusal)
+	t.Run("waits for a busy provider", waitsForTheProvider)
+	t.Run("lets a command run for hours", letsACommandRun)
+	t.Run("gives no cost for a model that it has no price for", func(t *testing.T) {
+		c := conversation{model: "claude-novel-9", script: "SAY: done", maxTurns: 2}
+		if c.run(t, ""); c.progress.Answer != "done" || c.progress.CostUSD != nil {
 			t.Errorf("%+v", c.progress)
 		}
 	})

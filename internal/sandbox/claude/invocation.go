@@ -36,14 +36,12 @@ func Invocation(job config.Job, prompt string, facts Facts) (argv []string, stdi
 		"--disallowedTools", "WebSearch,Monitor,ScheduleWakeup",
 		"--no-session-persistence",
 	}
-	// Background and scheduled work wakes the agent after its result, with a fresh count of turns.
-	env = []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1", "CLAUDE_CODE_DISABLE_WORKFLOWS=1"}
-	return argv, facts.forAgent(job) + "\n" + prompt, env
+	return argv, facts.forAgent(job) + "\n" + prompt, environment(job)
 }
 
 // CallBudget is how many model calls a run of maxTurns may make before the credential proxy cuts it off.
 // It is a backstop for a guest that ignores its limit. An honest turn is one call, and up to two for each
-// tool use where the CLI runs the classifier itself; sub-agents' turns, retries and compaction come on top.
+// tool use where the CLI runs the classifier itself; sub-agents' turns, failed calls and compaction come on top.
 func CallBudget(maxTurns int) int {
 	const perTurn, perRun = 20, 50
 	return perRun + perTurn*maxTurns

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -74,5 +75,16 @@ func TestALongScopeStillFitsInAnArgument(t *testing.T) {
 	}
 	if rest := fmt.Sprintf("(%d more;", len(facts.Allow)-strings.Count(stdin, facts.Allow[0])); !strings.Contains(stdin, rest) {
 		t.Errorf("the agent is not told of the rest, as %q", rest)
+	}
+}
+
+func TestACommandsLimitsFollowTheRuns(t *testing.T) {
+	for timeout, want := range map[time.Duration][2]string{
+		time.Minute: {"120000", "120000"}, 2 * time.Hour: {"3600000", "7200000"}, 1000 * time.Hour: {"1073741823", "2147483647"},
+	} {
+		_, _, env := Invocation(config.Job{Timeout: timeout}, "", Facts{})
+		if !slices.Contains(env, "BASH_DEFAULT_TIMEOUT_MS="+want[0]) || !slices.Contains(env, "BASH_MAX_TIMEOUT_MS="+want[1]) {
+			t.Errorf("%s: got %q", timeout, env)
+		}
 	}
 }

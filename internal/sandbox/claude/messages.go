@@ -114,9 +114,8 @@ func (t *Transcript) readEnd(message gjson.Result) Event {
 	p.Finished, p.IsError = true, message.Get("is_error").Bool()
 	p.Subtype = shorten(message.Get("subtype").Str, maxWord)
 	p.Answer = shorten(cmp.Or(message.Get("result").Str, strings.Join(complaints, "\n")), maxAnswer)
-	if cost := message.Get("total_cost_usd").Num; cost >= 0 && cost < maxCost {
-		p.CostUSD = cost
-	}
+	p.Refused = message.Get("stop_reason").Str == "refusal"
+	p.CostUSD = costOf(message)
 	// The CLI reports denials as they happen only as a best effort.
 	listed := 0
 	message.Get("permission_denials").ForEach(func(_, denial gjson.Result) bool {
@@ -127,11 +126,30 @@ func (t *Transcript) readEnd(message gjson.Result) Event {
 	})
 	p.Denials = max(p.Denials, listed)
 
-	outcome := p.Subtype
-	if p.IsError && outcome == "success" {
+	outcome, cost := p.Subtype, "cost unknown"
+	if p.Refused {
+		outcome = "refused"
+	} else if p.IsError && outcome == "success" {
 		outcome = "error"
 	}
-	return newEvent(KindEnd, fmt.Sprintf("%s (turns %d, $%.2f):", outcome, p.Turns, p.CostUSD), p.Answer)
+	if p.CostUSD != nil {
+		cost = fmt.Sprintf("$%.2f", *p.CostUSD)
+	}
+	return newEvent(KindEnd, fmt.Sprintf("%s (turns %d, %s):", outcome, p.Turns, cost), p.Answer)
+}
+
+// costOf takes no figure that the CLI made up, as it does for a model that is not on its price list.
+func costOf(end gjson.Result) *float64 {
+	cost := end.Get("total_cost_usd")
+	isKnown := cost.Type == gjson.Number && cost.Num >= 0 && cost.Num < maxCost
+	end.Get("modelUsage").ForEach(func(_, usage gjson.Result) bool {
+		isKnown = isKnown && usage.Get("costBasis").Str != "unknown"
+		return isKnown
+	})
+	if !isKnown {
+		return nil
+	}
+	return new(cost.Num)
 }
 
 // firstOf is the start of an array. Result.Array would spend 80 bytes on each two of a hostile one.

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"bytes"
+	"encoding/json"
 	"sync"
 )
 
@@ -10,14 +11,25 @@ const maxLine = 4 << 20
 
 // Progress is what the guest says of its run. A hostile guest can say anything. Its text is safe to show.
 type Progress struct {
-	Turns          int     `json:"turns"`    // the main agent's messages that use a tool, as --max-turns counts them
-	CostUSD        float64 `json:"cost_usd"` // known only once it has finished
-	Denials        int     `json:"denials"`
-	PermissionMode string  `json:"permission_mode,omitempty"`
-	Finished       bool    `json:"finished"`
-	Subtype        string  `json:"subtype,omitempty"` // "success", "error_max_turns" and so on
-	IsError        bool    `json:"is_error"`          // it may be set on "success" too
-	Answer         string  `json:"answer,omitempty"`  // the last message or the errors, cut to 64KiB
+	Turns          int      `json:"turns"`    // the main agent's messages that use a tool, as --max-turns counts them
+	CostUSD        *float64 `json:"cost_usd"` // nil until it has finished, and for a model whose price it does not know
+	Denials        int      `json:"denials"`
+	PermissionMode string   `json:"permission_mode,omitempty"`
+	Finished       bool     `json:"finished"`
+	Subtype        string   `json:"subtype,omitempty"` // "success", "error_max_turns" and so on
+	IsError        bool     `json:"is_error"`          // it may be set on "success" too
+	Refused        bool     `json:"refused,omitempty"` // the model's last word was a refusal
+	Answer         string   `json:"answer,omitempty"`  // the last message or the errors, cut to 64KiB
+}
+
+// UnmarshalJSON reads as unknown the 0 that earlier releases stored for a run that had not finished.
+func (p *Progress) UnmarshalJSON(data []byte) error {
+	type fields Progress
+	err := json.Unmarshal(data, (*fields)(p))
+	if !p.Finished && p.CostUSD != nil && *p.CostUSD == 0 {
+		p.CostUSD = nil
+	}
+	return err
 }
 
 // Transcript reads the CLI's stream-json output in bounded memory. One goroutine may write to it.

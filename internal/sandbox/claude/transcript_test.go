@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,13 +47,37 @@ func TestCapturedRuns(t *testing.T) {
 	}{
 		"success":   {Progress{Turns: 3, Denials: 1, Subtype: "success"}, Event{KindResult, "error: Exit code 1"}},
 		"max_turns": {Progress{Turns: 3, Subtype: "error_max_turns", IsError: true}, Event{KindEnd, "error_max_turns (turns 3, $0.01): Reached maximum number of turns (3)"}},
+		"refusal":   {Progress{Turns: 1, Subtype: "success", IsError: true, Refused: true}, Event{KindTool, "Bash: true"}},
 		"sub_agent": {Progress{Turns: 1, Subtype: "success"}, Event{KindTool, "(sub-agent) Bash: echo a"}},
 	} {
 		events, got := transcribe(sample(t, name))
 		want.progress.PermissionMode, want.progress.Finished, want.progress.CostUSD, want.progress.Answer = "auto", true, got.CostUSD, got.Answer
-		if got != want.progress || got.CostUSD <= 0 || got.Answer == "" || !slices.Contains(events, want.event) || events[0].Kind != KindInit {
+		if got != want.progress || got.CostUSD == nil || *got.CostUSD <= 0 || got.Answer == "" || !slices.Contains(events, want.event) || events[0].Kind != KindInit {
 			t.Errorf("%s: got %+v\n%q", name, got, events)
 		}
+	}
+}
+
+func TestACostThatIsNotKnownIsNull(t *testing.T) {
+	for line, want := range map[string]string{
+		toolUse("m", "true"):                        "null",
+		`{"type":"result"}`:                         "null",
+		`{"type":"result","total_cost_usd":"0.25"}`: "null",
+		`{"type":"result","total_cost_usd":0}`:      "0",
+		`{"type":"result","total_cost_usd":0.25,"modelUsage":{"a":{"costBasis":"list"},"b":{"costBasis":"unknown"}}}`: "null",
+	} {
+		_, progress := transcribe([]byte(line))
+		stored, err := json.Marshal(progress)
+		check(t, err)
+		var again Progress
+		check(t, json.Unmarshal(stored, &again))
+		if !strings.Contains(string(stored), `"cost_usd":`+want+",") || !reflect.DeepEqual(again, progress) {
+			t.Errorf("%s: stored %s, and read %+v", line, stored, again)
+		}
+	}
+	var earlier Progress
+	if check(t, json.Unmarshal([]byte(`{"turns":3,"cost_usd":0,"finished":false}`), &earlier)); earlier != (Progress{Turns: 3}) {
+		t.Errorf("an earlier release's record reads as %+v", earlier)
 	}
 }
 
@@ -62,7 +87,7 @@ func TestLines(t *testing.T) {
 		`{"type":"system","subtype":"api_retry","attempt":2,"error_status":529,"error":"overloaded"}`: {KindWarning, "model call failed, retry 2: 529 overloaded"},
 		`{"type":"system","subtype":"informational","content":"a\nb"}`:                                {KindWarning, "a b"},
 		`{"type":"system","subtype":"permission_denied","tool_name":"Bash","decision_reason":"no"}`:   {KindDenied, "Bash: no"},
-		`{"type":"result","subtype":"success","is_error":true,"result":"403","total_cost_usd":1e999}`: {KindEnd, "error (turns 0, $0.00): 403"},
+		`{"type":"result","subtype":"success","is_error":true,"result":"403","total_cost_usd":1e999}`: {KindEnd, "error (turns 0, cost unknown): 403"},
 	} {
 		if events, _ := transcribe([]byte(line)); !slices.Equal(events, []Event{want}) {
 			t.Errorf("%s: got %q", line, events)
@@ -125,7 +150,7 @@ func TestChunksDoNotMatter(t *testing.T) {
 	wantEvents, want := transcribe(output)
 	rapid.Check(t, func(t *rapid.T) {
 		events, got := transcribe(slices.Collect(slices.Chunk(output, rapid.IntRange(1, len(output)).Draw(t, "size")))...)
-		if got != want || !slices.Equal(events, wantEvents) {
+		if !reflect.DeepEqual(got, want) || !slices.Equal(events, wantEvents) {
 			t.Fatalf("got %+v, %q", got, events)
 		}
 	})
