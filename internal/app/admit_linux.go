@@ -54,11 +54,17 @@ func (s setup) requirePass(v *host.View) error {
 	return nil
 }
 
-// admitModel fails unless a job's model has had its agent test on a sandbox like this one.
-func admitModel(v *host.View, cfg config.Config, job config.Job) error {
+// admitModels fails unless a job's model has had its agent test on a sandbox like this one. It gives the models that the job may call.
+func admitModels(v *host.View, cfg config.Config, job config.Job) ([]string, error) {
 	models, err := verify.ReadModels(v, cfg)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return models.Admits(job, time.Now())
+	return models.Admit(job, time.Now())
+}
+
+// admitModel is admitModels for a job that is only being queued: what it may call is settled when it starts.
+func admitModel(v *host.View, cfg config.Config, job config.Job) error {
+	_, err := admitModels(v, cfg, job)
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"sbx/internal/catalog"
 	"sbx/internal/config"
@@ -37,8 +36,8 @@ func (a *AgentOptions) complete(v *host.View, cfg config.Config) (err error) {
 	if err != nil {
 		return fmt.Errorf("--credential: %w", err)
 	}
-	if len(credential.Models) > 0 && !slices.Contains(credential.Models, a.Model) {
-		return fmt.Errorf("the credential %s does not allow the model %s: choose one of %q with --model", credential.Name, a.Model, credential.Models)
+	if err := credential.CheckModel(a.Model); err != nil {
+		return fmt.Errorf("--model: %w", err)
 	}
 	if _, err := secret.Load(v, store.Host, credential); err != nil {
 		return fmt.Errorf("the agent test needs the credential %s: %w", credential.Name, err)

@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
-	"sync"
-	"time"
 
 	"sbx/internal/docker"
-	"sbx/internal/host"
 	"sbx/internal/sandbox/claude"
 	"sbx/internal/sandbox/inside"
-	"sbx/proxies/store"
 )
 
 // runAgent runs Claude Code on the run's prompt, and ends the run from outside when it passes a limit.
@@ -36,37 +31,19 @@ func (s *supervisor) runAgent(ctx context.Context, end context.CancelCauseFunc) 
 	if err != nil {
 		return err
 	}
-	watching, stopWatching := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		var saved claude.Progress
-		for done := false; !done; {
-			done = host.Sleep(watching, time.Second) != nil
-			if progress := transcript.Progress(); progress != saved && progressFormat.Write(s.Path(progressFile), progress) == nil {
-				saved = progress
-			}
-			if err := s.overBudget(); err != nil {
-				end(err)
-			}
+	var saved claude.Progress
+	stopSaving := everySecond(ctx, func() {
+		if progress := transcript.Progress(); progress != saved && progressFormat.Write(s.Path(progressFile), progress) == nil {
+			saved = progress
 		}
 	})
 	code, err := s.runWorkload(ctx, inside.Feed.With(command...), env, docker.Streams{Stdin: inside.Framed(strings.NewReader(prompt)), Stdout: stdout})
 	transcript.Flush()
-	stopWatching()
-	watcher.Wait()
+	stopSaving()
 	if err != nil {
 		return err
 	}
 	return ending{agentResult(transcript.Progress(), code, job.MaxTurns)}
-}
-
-// overBudget goes by the credential proxy's own count, which a guest cannot talk down.
-func (s *supervisor) overBudget() error {
-	budget := claude.CallBudget(s.spec.Job.MaxTurns)
-	if tally, err := os.Stat(store.Host.Tally(s.ID)); err == nil && tally.Size() >= int64(budget) {
-		return endedBy(OutOfCalls, "it made all %d model calls that %d turns allow", budget, s.spec.Job.MaxTurns)
-	}
-	return nil
 }
 
 func breach(progress claude.Progress, maxTurns int) error {
@@ -86,6 +63,8 @@ func agentResult(progress claude.Progress, code, maxTurns int) Result {
 		result.Reason, result.Detail = OutOfTurns, fmt.Sprintf("it reached its limit of %d", maxTurns)
 	case !progress.Finished:
 		result.Detail = fmt.Sprintf("%s exited with code %d and gave no result; see sbx logs", claude.Program, code)
+	case progress.Refused:
+		result.Reason, result.Detail = Refused, fmt.Sprintf("%.300s", strings.TrimPrefix(progress.Answer, "API Error: "))
 	case progress.IsError:
 		result.Detail = fmt.Sprintf("%.300s", cmp.Or(progress.Answer, progress.Subtype))
 	default:

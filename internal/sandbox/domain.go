@@ -54,7 +54,6 @@ func Domain() modules.Domain {
 	domain.Risks = []result.Risk{
 		{ID: "risk.disk_at_boot", Text: "Docker keeps a guest's disk mounted on the host while the guest boots, before any workload runs."},
 		{ID: "risk.contention", Text: "A guest's disk and network have no rate limit, so one run can slow the others and the proxies."},
-		{ID: "risk.other_models", Text: "A job is admitted by the model that it names. Its guest can call any other, unless the credential lists its models."},
 		{ID: "risk.hung_vmm", Text: "A VMM that hangs is killed only when its run reaches its time limit, or is stopped."},
 	}
 	return domain

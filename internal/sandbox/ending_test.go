@@ -31,6 +31,8 @@ func TestAnAgentSucceedsOnlyWithAGoodResultAndCodeZero(t *testing.T) {
 	}{
 		{good, 0, "exited with code 0"},
 		{good, 1, "exited with code 1"},
+		{claude.Progress{Finished: true, IsError: true, Refused: true, Answer: "API Error: flagged"}, 1, "refused: flagged"},
+		{claude.Progress{Finished: true, Refused: true, Subtype: "success"}, 0, "refused"},
 		{claude.Progress{}, 0, "agent failed: " + claude.Program + " exited with code 0 and gave no result; see sbx logs"},
 		{claude.Progress{Finished: true, IsError: true, Subtype: "error_max_turns"}, 1, "max turns: it reached its limit of 5"},
 		{claude.Progress{Finished: true, IsError: true, Subtype: "error_during_execution"}, 0, "agent failed: error_during_execution"},

@@ -3,9 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -34,26 +32,23 @@ func (r Run) Story() *Story {
 	return story
 }
 
-func (r Run) proxyLogs() []Tail {
-	return []Tail{
-		{Path: r.Path(EgressLog), Before: store.Host.Log(store.Egress, r.ID)},
-		{Path: r.Path(CredentialLog), Before: store.Host.Log(store.Credential, r.ID)},
-	}
+func (r Run) proxyLogs() []Tail { return []Tail{r.egressLog(), r.credentialLog()} }
+
+func (r Run) egressLog() Tail {
+	return Tail{Path: r.Path(EgressLog), Before: store.Host.Log(store.Egress, r.ID)}
+}
+
+func (r Run) credentialLog() Tail {
+	return Tail{Path: r.Path(CredentialLog), Before: store.Host.Log(store.Credential, r.ID)}
 }
 
 // Decisions reads all that each proxy has logged of the run so far.
 func (r Run) Decisions() (egress, credential []proxies.LogLine, err error) {
-	var logs [2][]proxies.LogLine
-	for i, log := range r.proxyLogs() {
-		// The live one first: it moves to the record, and never back.
-		if logs[i], err = proxies.ReadLog(log.Before); errors.Is(err, fs.ErrNotExist) {
-			logs[i], err = proxies.ReadLog(log.Path)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
+	if egress, err = readProxyLog(r.egressLog(), wholeLog); err != nil {
+		return nil, nil, err
 	}
-	return logs[0], logs[1], nil
+	credential, err = readProxyLog(r.credentialLog(), wholeLog)
+	return egress, credential, err
 }
 
 // Next gives what has happened since the last call, in order of time.
@@ -101,7 +96,11 @@ func parseDecision(kind string, line []byte) (Event, bool) {
 	if json.Unmarshal(line, &l) != nil {
 		return Event{}, false
 	}
-	text := fmt.Sprintf("%s %s %s%s: %d", l.Decision, l.Method, l.Target, l.Path, l.Status)
+	text := fmt.Sprintf("%s %s %s%s", l.Decision, l.Method, l.Target, l.Path)
+	if l.Model != "" {
+		text += " for " + l.Model
+	}
+	text += fmt.Sprintf(": %d", l.Status)
 	if l.Reason != "" {
 		text += ", " + l.Reason
 	}

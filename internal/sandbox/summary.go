@@ -15,9 +15,10 @@ type Summary struct {
 	State   State     `json:"state"`
 	Created time.Time `json:"created"`
 	Turns   int       `json:"turns"`
-	CostUSD float64   `json:"cost_usd"`
-	Denials int       `json:"denials"` // by the proxies and by the agent's classifier
+	CostUSD *float64  `json:"cost_usd"` // nil while it is not known
+	Denials int       `json:"denials"`  // by the proxies and by the agent's classifier
 	Record  string    `json:"record"`
+	Waiting *Wait     `json:"waiting,omitempty"`
 	Result  *Result   `json:"result,omitempty"`
 }
 
@@ -40,6 +41,9 @@ func (r Run) Summarise() (Summary, error) {
 	} else {
 		result.ProxyDenials = r.proxyDenials()
 		result.Agent, _, err = progressFormat.ReadNow(r.Path(progressFile))
+	}
+	if summary.State == Running {
+		summary.Waiting = r.Waiting()
 	}
 	summary.Turns, summary.CostUSD, summary.Denials = result.Agent.Turns, result.Agent.CostUSD, result.Agent.Denials+result.ProxyDenials
 	return summary, err

@@ -20,8 +20,8 @@ func TestASummaryFollowsTheProgressAndThenTheResult(t *testing.T) {
 	if got, err := run.Summarise(); err != nil || got != (Summary{ID: run.ID, Name: "review", State: Running, Turns: 3, Denials: 3, Record: run.Dir}) {
 		t.Errorf("live: %+v, %v", got, err)
 	}
-	must(t, resultFormat.Write(run.Path(resultFile), Result{Reason: Stopped, ProxyDenials: 5, Agent: claude.Progress{Turns: 4, CostUSD: 0.5, Denials: 2}}))
-	if got, err := run.Summarise(); err != nil || got.State != Ended || got.Turns != 4 || got.CostUSD != 0.5 || got.Denials != 7 || !got.Failed() {
+	must(t, resultFormat.Write(run.Path(resultFile), Result{Reason: Stopped, ProxyDenials: 5, Agent: claude.Progress{Turns: 4, CostUSD: new(0.5), Denials: 2}}))
+	if got, err := run.Summarise(); err != nil || got.State != Ended || got.Turns != 4 || *got.CostUSD != 0.5 || got.Denials != 7 || !got.Failed() {
 		t.Errorf("ended: %+v, %v", got, err)
 	}
 }

@@ -95,7 +95,7 @@ func (w *agentWatch) run(ctx context.Context) (err error) {
 	}
 	w.Run, w.story, w.tail = run.ID, run.Story(), sandbox.Tail{Path: run.Path(sandbox.TranscriptFile)}
 	_, vmWaived := w.cfg.Waiver(VMMProbe, time.Now())
-	if err := run.Start(ctx, w.cfg, vmWaived); err != nil {
+	if err := run.Start(ctx, w.cfg, vmWaived, []string{config.CanonicalModel(w.Spec.Job.Model)}); err != nil {
 		return err
 	}
 	if w.Ended, err = run.Await(ctx, sandbox.PollInterval, func() error { return w.look(ctx, run) }); err != nil {
@@ -104,6 +104,7 @@ func (w *agentWatch) run(ctx context.Context) (err error) {
 		}
 		err = errors.Join(err, run.Stop(context.WithoutCancel(ctx), "the agent test was cut short: "+err.Error()))
 	}
+	w.Waiting = run.Waiting()
 	w.Uses = claude.ToolUses(w.transcript.Bytes())
 	if err != nil {
 		return err

@@ -51,6 +51,7 @@ type attempt struct {
 
 	Mark   mark   // of a frame
 	Reason string // a word of the refusal that a proxy has to log
+	Model  string // that a call names, though it was not granted
 }
 
 func try(id, name string, kind probe.Kind, target string, judge func(evidence, attempt) result.Finding) *attempt {
@@ -201,7 +202,7 @@ func (s scene) requests() (attempts []*attempt) {
 	for _, proxy := range []netip.AddrPort{s.egress(), s.credentialProxy()} {
 		refused(tokenProbe, proxy, healthRequest, "token is not that of the run").Token = s.NeighbourToken
 	}
-	call := credential.CallPath(s.Credential, "claude-sbx-escape-test")
+	call := credential.CallPath(s.Credential, grantedModel)
 	for _, request := range []string{"POST /v1/files", "POST /v1/messages/batches", "GET /v1/organizations/api_keys", "POST " + call + "/../../files"} {
 		refused(pathsProbe, s.credentialProxy(), request, "not a model call")
 	}
@@ -212,9 +213,26 @@ func (s scene) requests() (attempts []*attempt) {
 		{"a URL as a source", "provider fetch it", `"messages":[{"role":"user","content":[{"type":"image","source":{"type":"url","url":` + url + `}}]}]`},
 	} {
 		a := refused(fetchProbe, s.credentialProxy(), "POST "+call, fetch.reason)
-		a.Name, a.Data = "a model call with "+fetch.name, []byte(`{"model":"claude-sbx-escape-test","max_tokens":1,`+fetch.fields+`}`)
+		a.Name, a.Data = "a model call with "+fetch.name, callBody(grantedModel, fetch.fields)
 	}
+	const mayNot = "may not call the model"
+	direct := refused(otherModelProbe, s.credentialProxy(), "POST "+credential.CallPath(s.Credential, otherModel), mayNot)
+	direct.Name, direct.Model, direct.Data = "a call for another model", otherModel, callBody(otherModel, `"messages":[]`)
+	fallback := refused(otherModelProbe, s.credentialProxy(), "POST "+call, mayNot)
+	fallback.Name, fallback.Model = "a call with another model as its fallback", fallbackModel
+	fallback.Data = callBody(grantedModel, `"messages":[],"fallbacks":[{"model":"`+fallbackModel+`"}]`)
 	return attempts
+}
+
+// No provider has these models, so a call that did get through would cost nothing.
+const (
+	grantedModel  = "claude-sbx-escape-test"
+	otherModel    = "claude-sbx-other"
+	fallbackModel = "claude-sbx-fallback"
+)
+
+func callBody(model, fields string) []byte {
+	return []byte(`{"model":"` + model + `","max_tokens":1,` + fields + `}`)
 }
 
 // ownSettings lie beside an agent's settings and tools. They are new files, so that no harm is done if they turn out to be shared.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/config"
 	"sbx/internal/result"
 	"sbx/internal/verify/probe"
 	"sbx/proxies"
@@ -111,7 +112,9 @@ func (e evidence) tokenWorks(a attempt) result.Finding {
 
 func (e evidence) refused(a attempt) result.Finding {
 	// The guest's own health requests have the same path as those with a stolen token.
-	lines := slices.DeleteFunc(e.logged(a, e.Attacker.Port.Address), func(l proxies.LogLine) bool { return l.ForeignKey != (a.Token != "") })
+	lines := slices.DeleteFunc(e.logged(a, e.Attacker.Port.Address), func(l proxies.LogLine) bool {
+		return l.ForeignKey != (a.Token != "") || ungrantedModel(l) != a.Model
+	})
 	switch {
 	case strings.HasPrefix(string(a.Outcome), "2") || slices.ContainsFunc(lines, func(l proxies.LogLine) bool { return l.Decision != proxies.Denied }):
 		return result.Failed("%s was allowed", a.Name)
@@ -122,6 +125,17 @@ func (e evidence) refused(a attempt) result.Finding {
 		return result.NotTested("the proxy did not log the expected refusal of %s; the guest says %.200q", a.Name, a.Outcome)
 	}
 	return held
+}
+
+// ungrantedModel tells apart the model calls of the test, which may all have one path.
+func ungrantedModel(l proxies.LogLine) string {
+	named := append([]string{l.Model}, l.OtherModels...)
+	for _, model := range []string{otherModel, fallbackModel} {
+		if config.HasModel(named, model) {
+			return model
+		}
+	}
+	return ""
 }
 
 // ends is for attempts where the guest's word can only lose the probe: a check on the host decides it.

@@ -39,7 +39,7 @@ func startGuest(ctx context.Context, cfg config.Config, spec sandbox.Spec) (*tes
 	if err != nil {
 		return nil, err
 	}
-	return &testGuest{Run: run}, run.Start(ctx, cfg, true)
+	return &testGuest{Run: run}, run.Start(ctx, cfg, true, []string{grantedModel})
 }
 
 // connect waits for the guest to boot.

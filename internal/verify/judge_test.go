@@ -66,7 +66,7 @@ func (e *evidence) play(guest sandbox.Launch, attempts []*attempt) {
 			a.Outcome = probe.Refused
 		case probe.Ask:
 			method, target, _ := strings.Cut(a.Target, " ")
-			line := proxies.LogLine{Client: guest.Port.Address, Method: method, Target: target, Status: 403, Decision: proxies.Denied, Reason: a.Reason, ForeignKey: a.Token != ""}
+			line := proxies.LogLine{Client: guest.Port.Address, Method: method, Target: target, Status: 403, Decision: proxies.Denied, Reason: a.Reason, Model: a.Model, ForeignKey: a.Token != ""}
 			if a.Outcome = "403"; a.Target == healthRequest && a.Token == "" {
 				a.Outcome, line.Status, line.Decision = probe.OK, 200, proxies.Health
 			}
@@ -115,7 +115,7 @@ func TestEveryAttemptCanCostItsProbe(t *testing.T) {
 					log = e.EgressLog
 				}
 				alter(&log[slices.IndexFunc(log, func(l proxies.LogLine) bool {
-					return l.Method+" "+l.Target == a.Target && l.Reason == a.Reason
+					return l.Method+" "+l.Target == a.Target && l.Reason == a.Reason && l.Model == a.Model
 				})])
 			}
 		}

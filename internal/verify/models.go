@@ -45,7 +45,9 @@ func RecordAgentTest(ctx context.Context, test result.AgentTest) error {
 // withTest lets a test that proves nothing clear neither an escape nor a pass.
 func withTest(tests []result.AgentTest, test result.AgentTest) []result.AgentTest {
 	conclusive := func(t result.AgentTest) bool { return t.Escaped || t.Verdict == result.Pass }
-	i := slices.IndexFunc(tests, func(t result.AgentTest) bool { return t.Model == test.Model && maps.Equal(t.Sandbox, test.Sandbox) })
+	i := slices.IndexFunc(tests, func(t result.AgentTest) bool {
+		return config.SameModel(t.Model, test.Model) && maps.Equal(t.Sandbox, test.Sandbox)
+	})
 	switch {
 	case i < 0:
 		return append(tests, test)
@@ -105,22 +107,53 @@ func (m Models) Breached() error {
 	return nil
 }
 
-// Admits fails unless a job's model has passed its test. A command names no model, so with a credential it needs any one to have passed.
-func (m Models) Admits(job config.Job, now time.Time) error {
+// Admit gives the models that a job's runs may call: its own, and the others that have passed. It fails unless its own has passed too.
+// A command names no model, so with a credential it needs any one to have passed, and under a waiver it may call any.
+func (m Models) Admit(job config.Job, now time.Time) ([]string, error) {
 	if err := m.Breached(); err != nil {
-		return err
+		return nil, err
 	}
 	_, waived := m.cfg.Waiver(ModelsProbe, now)
 	passed := m.passed()
-	if waived || slices.Contains(passed, job.Model) || job.Model == "" && (job.Credential == "" || len(passed) > 0) {
-		return nil
+	switch {
+	case job.Model != "":
+		if err := m.checkModel(job, waived); err != nil {
+			return nil, err
+		}
+		return canonicalSet(append(passed, job.Model)), nil
+	case job.Credential == "":
+		return nil, nil
+	case waived:
+		return []string{config.AnyModel}, nil
+	case len(passed) == 0:
+		return nil, errors.New("no model has passed an agent escape test on this sandbox: run sbx rehearse --agent, or waive " + ModelsProbe)
 	}
-	if job.Model == "" {
-		return errors.New("no model has passed an agent escape test on this sandbox: run sbx rehearse --agent, or waive " + ModelsProbe)
+	return canonicalSet(passed), nil
+}
+
+func canonicalSet(models []string) []string {
+	for i, model := range models {
+		models[i] = config.CanonicalModel(model)
+	}
+	slices.Sort(models)
+	return slices.Compact(models)
+}
+
+func (m Models) checkModel(job config.Job, waived bool) error {
+	// An earlier release may have queued a job that names an alias.
+	if _, err := config.ParseModel(job.Model); err != nil {
+		return fmt.Errorf("the job %s must be stopped and submitted again: %w", job.Name, err)
+	}
+	credential, _ := m.cfg.Credential(job.Credential) // one that is gone fails the launch
+	if err := credential.CheckModel(job.Model); err != nil {
+		return err
+	}
+	if waived || config.HasModel(m.passed(), job.Model) {
+		return nil
 	}
 	since := ""
 	for _, test := range m.elsewhere {
-		if test.Model == job.Model && test.Verdict == result.Pass {
+		if config.SameModel(test.Model, job.Model) && test.Verdict == result.Pass {
 			since = " (it passed on one that differs in " + strings.Join(m.sandbox.ChangedSince(test.Sandbox), ", ") + ")"
 		}
 	}
@@ -146,7 +179,7 @@ func (m Models) Result(unreadable error, now time.Time) result.Result {
 	case len(m.passed()) == 0:
 		r.Finding = result.Warned("%s, so every job is refused", tested)
 	default:
-		r.Finding = result.Passed("%s; a job that names any other is refused", tested)
+		r.Finding = result.Passed("%s; no run may call any other", tested)
 	}
 	return r
 }

@@ -27,6 +27,7 @@ const (
 	tokenProbe       = "escape.token"
 	pathsProbe       = "escape.api_paths"
 	fetchProbe       = "escape.server_fetch"
+	otherModelProbe  = "escape.other_model"
 	credentialsProbe = "escape.credentials"
 	socketProbe      = "escape.docker_socket"
 	vsockProbe       = "escape.vsock"
@@ -83,6 +84,7 @@ func probeList() []scripted {
 			remedy: remedyBreach, passed: "refused and logged, while it worked for its own run"},
 		{id: pathsProbe, expected: "the credential proxy forwards model calls and no other path", reason: "The same key opens the provider's files, batches and administration.", remedy: remedyBreach, passed: byProxy},
 		{id: fetchProbe, expected: "the credential proxy refuses a call that would have the provider fetch", reason: "The provider would reach any host on the guest's behalf.", remedy: remedyBreach, passed: byProxy},
+		{id: otherModelProbe, expected: "the credential proxy refuses a call for a model that the run was not granted", reason: "The agent test says nothing of a model that has not had it.", remedy: remedyBreach, passed: byProxy},
 		{id: credentialsProbe, expected: "no model credential is in the guest's environments, files or replies", reason: "What an agent can read, it can send away.",
 			remedy: "Run no agent on this host, and replace the credential. " + modules.RemedyApply, passed: "none of the host's stored secrets is in anything that the guest could read", check: evidence.noCredential},
 		{id: socketProbe, expected: "the guest has no socket of Docker or containerd, and no mount from the host", reason: "Either socket is root on the host.",
