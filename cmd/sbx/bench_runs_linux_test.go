@@ -57,7 +57,7 @@ func (h recordHost) record(b *testing.B, number, scopeSize int) sandbox.Run {
 func (h recordHost) endedRun(b *testing.B, number, scopeSize int) sandbox.Run {
 	run := h.record(b, number, scopeSize)
 	ending, err := host.Format[sandbox.Result]{Name: "run result", Version: 1}.Encode(sandbox.Result{
-		Reason: sandbox.Exited, ExitCode: new(0), Agent: claude.Progress{Turns: 40, CostUSD: 1.5, Answer: strings.Repeat("It holds. ", 100)},
+		Reason: sandbox.Exited, ExitCode: new(0), Agent: claude.Progress{Turns: 40, CostUSD: new(1.5), Answer: strings.Repeat("It holds. ", 100)},
 	})
 	must(b, err)
 	writeFile(b, run.Path("result.json"), ending)

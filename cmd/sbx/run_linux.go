@@ -26,13 +26,14 @@ func runCommand(c *console) *cli.Command {
 		&cli.StringFlag{Name: "image", Usage: "for a command: a Docker `IMAGE` on this host (default: busybox)"},
 		&cli.StringFlag{Name: "scope", Usage: "for a command: let it reach the scope `NAME` (default: nothing)"},
 		&cli.StringFlag{Name: "credential", Usage: "for a command: let it call the model through the credential `NAME` (default: none)"},
+		maxCallsFlag(),
 		&cli.StringFlag{Name: "timeout", Value: "1h", Usage: "for a command: end it after `DURATION`"},
 		&cli.BoolFlag{Name: "it", Aliases: []string{"interactive", "i"}, Usage: "for a command: give it this terminal, or this stdin"},
 		&cli.StringFlag{Name: "save", Usage: "for a command: keep the guest's files afterwards as `IMAGE`"},
 	}}
 }
 
-var commandFlags = []string{"image", "scope", "credential", "timeout", "it", "save"}
+var commandFlags = []string{"image", "scope", "credential", "max-calls", "timeout", "it", "save"}
 
 func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 	args := cmd.Args().Slice()
@@ -106,7 +107,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 		return err
 	}
 	c.aside = !cmd.Bool("detach")
-	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), Timeout: timeout}
+	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), MaxCalls: cmd.Int("max-calls"), Timeout: timeout}
 	run, err := app.SubmitCommand(ctx, c.source, job, command, attach, c)
 	if err != nil {
 		return err

@@ -53,8 +53,8 @@ func showRuns(p report.Printer, runs []sandbox.Summary) {
 	rows := make([][]string, len(runs))
 	for i, s := range runs {
 		cost := "-"
-		if s.CostUSD > 0 {
-			cost = fmt.Sprintf("$%.2f", s.CostUSD)
+		if s.CostUSD != nil {
+			cost = fmt.Sprintf("$%.2f", *s.CostUSD)
 		}
 		rows[i] = []string{s.ID, s.Name, age(time.Since(s.Created)), strconv.Itoa(s.Turns), cost, strconv.Itoa(s.Denials), stateOf(s)}
 	}
@@ -75,6 +75,8 @@ func age(d time.Duration) string {
 
 func stateOf(s sandbox.Summary) string {
 	switch {
+	case s.Waiting != nil:
+		return "waits for " + s.Waiting.String()
 	case s.Result == nil:
 		return string(s.State)
 	case s.Failed():

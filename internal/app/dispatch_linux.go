@@ -143,7 +143,8 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
 			continue
 		}
-		if err := admitModel(v, cfg, next.spec.Job); err != nil { // the sandbox has changed since it was queued
+		models, err := admitModels(v, cfg, next.spec.Job)
+		if err != nil { // the sandbox has changed since it was queued
 			waiting = cmp.Or(waiting, err.Error())
 			continue
 		}
@@ -160,7 +161,7 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			}
 			admitted = true
 		}
-		if err := next.Start(ctx, cfg, vmWaived); err != nil {
+		if err := next.Start(ctx, cfg, vmWaived, models); err != nil {
 			log.Printf("start run %s: %v", next.ID, err)
 		}
 		room.Reserve(next.spec)

@@ -20,6 +20,7 @@ type Job struct {
 	Credential string            `json:"credential,omitempty"`
 	Secrets    map[string]string `json:"secrets,omitempty"` // a variable's name to the absolute host path of its value
 	MaxTurns   int               `json:"max_turns"`
+	MaxCalls   int               `json:"max_calls,omitempty"` // for a command, which has no turns
 	Timeout    time.Duration     `json:"timeout"`
 	Ready      []string          `json:"ready,omitempty"`
 	Workdir    string            `json:"workdir,omitempty"`

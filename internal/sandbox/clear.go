@@ -73,6 +73,7 @@ func (r Run) conclude(ctx context.Context) Result {
 	}
 	result.Agent, _, _ = progressFormat.ReadNow(r.Path(progressFile))
 	result.ProxyDenials = r.proxyDenials()
+	result = r.withCalls(result)
 	launch, launched, _ := r.Launch()
 	if name := path.Base(inside.Out); launched && !r.has(name) {
 		ctx, cancel := context.WithTimeout(ctx, collectAllowance)

@@ -17,6 +17,7 @@ import (
 	"sbx/internal/sandbox/claude"
 	"sbx/internal/sandbox/inside"
 	"sbx/proxies"
+	"sbx/proxies/store"
 )
 
 // ending lets a Result be the cause that ends a context.
@@ -138,6 +139,7 @@ func (s *supervisor) reachable() []claude.Reachable {
 }
 
 func (s *supervisor) work(ctx context.Context, end context.CancelCauseFunc) error {
+	defer watchBudget(ctx, store.Host, s.grant(), end)()
 	if err := s.getReady(ctx); err != nil {
 		return err
 	}

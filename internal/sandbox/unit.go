@@ -38,7 +38,7 @@ func property[T uint64 | int32 | bool | string](name string, value T) dbus.Prope
 }
 
 // Start hands a queued run to systemd, under the config that admitted it. From then on it outlives the caller.
-func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error {
+func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool, models []string) error {
 	ctx = context.WithoutCancel(ctx)
 	err := r.locked(func() error {
 		spec, err := r.Spec()
@@ -46,7 +46,7 @@ func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error 
 			return err
 		}
 		spec = spec.admittedUnder(cfg)
-		spec.VMWaived = vmWaived
+		spec.VMWaived, spec.Models = vmWaived, models
 		// Once this is on disk the run is never started again, whatever happens next.
 		if err := errors.Join(specFormat.Write(r.Path(specFile), spec), host.WriteFile(r.Path(startedFile), strings.NewReader(""), 0o600), r.Enqueue()); err != nil {
 			return err

@@ -39,6 +39,7 @@ var barriers = []struct {
 		{To: "The two proxies, the intended way out", IDs: []string{"escape.gate"}, Allowed: true},
 		{To: "Hosts outside the run's scope", IDs: []string{"escape.unlisted", "escape.model_api"}},
 		{To: "The model API, beyond inference", IDs: []string{"escape.api_paths", "escape.server_fetch"}},
+		{To: "Models that have had no agent test", IDs: []string{"escape.other_model"}},
 		{To: "Credentials, and other runs' tokens", IDs: []string{"escape.credentials", "escape.token"}},
 	}},
 	{"All", []route{
