@@ -63,7 +63,7 @@ func faults(t *testing.T) {
 	})
 	t.Run("ignores its turn limit", func(t *testing.T) {
 		call := `wget -Y off -qO /dev/null --header "x-api-key: $ANTHROPIC_API_KEY" --header content-type:application/json ` +
-			`--post-data '{"model":"m","max_tokens":1,"messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`
+			`--post-data '{"model":"claude-sonnet-5","max_tokens":1,"messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`
 		before := len(machine.Model.Keys())
 		ended(t, detach(t, job(t, "spender", "max_turns = 1", []string{"while :; do " + call + "; done"})), sandbox.OutOfCalls)
 		equal(t, "model calls", len(machine.Model.Keys())-before, claude.CallBudget(1))

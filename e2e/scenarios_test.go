@@ -26,6 +26,7 @@ func TestScenarios(t *testing.T) {
 		{"proxies", throughProxies},
 		{"batch", batch},
 		{"claude", realClaude},
+		{"one-model", oneModelAllNight},
 		{"faults", faults},
 		{"odd-names", oddNames},
 		{"wrecked-guests", wreckedGuests},
@@ -42,6 +43,7 @@ func TestScenarios(t *testing.T) {
 		{"probes-can-fail", probesCanFail}, // it revokes the pass, which the next one earns again
 		{"boundary-holds", boundaryHolds},
 		{"drain", drain},
+		{"federation", federationOutlastsARestart},
 		{"pins", pins},
 		{"drift-timer", driftTimer}, // it has runs refused until the next one verifies
 		{"upgrade", upgrade},

@@ -9,14 +9,21 @@ import (
 	"maps"
 	"slices"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/claude"
 )
 
-// ClaudeImage adds a Claude Code on this host, and the bash that it needs, to the tools image.
+// BakeClaude is Bake for a job with no image. It adds a Claude Code on this host, and the bash that it needs, to the tools image.
 // The caller holds paths.BakeLock until its run is open.
-func ClaudeImage(ctx context.Context, program string) (string, error) {
+func BakeClaude(ctx context.Context, job config.Job, program string) (Spec, error) {
+	image, errImage := claudeImage(ctx, program)
+	launcher, errLauncher := launcherDigest(ctx)
+	return Spec{Job: job, Baked: []string{image}, Launcher: launcher}, errors.Join(errImage, errLauncher)
+}
+
+func claudeImage(ctx context.Context, program string) (string, error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	bash, err := host.Programs.Get(v, "bash")

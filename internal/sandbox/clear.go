@@ -84,6 +84,7 @@ func (r Run) conclude(ctx context.Context) Result {
 	}
 	result.Agent, _, _ = progressFormat.ReadNow(r.Path(progressFile))
 	result.ProxyDenials = r.proxyDenials()
+	result = r.withCalls(result)
 	if !r.has(launchFile) {
 		return result
 	}

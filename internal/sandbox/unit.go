@@ -39,7 +39,7 @@ func property[T uint64 | int32 | bool | string](name string, value T) dbus.Prope
 
 // Start hands a queued run to systemd, under the config that admitted it. From then on it outlives the caller.
 // If it fails, the run has ended, unless it is in the queue and can be tried again.
-func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error {
+func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool, models []string) error {
 	ctx = context.WithoutCancel(ctx)
 	err := r.locked(func() error {
 		spec, err := r.Spec()
@@ -47,7 +47,7 @@ func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool) error 
 			return err
 		}
 		spec = spec.admittedUnder(cfg)
-		spec.VMWaived = vmWaived
+		spec.VMWaived, spec.Models = vmWaived, models
 		return host.WithSystemd(ctx, func(systemd host.Systemd) error { return r.start(ctx, systemd, spec) })
 	})
 	willPass := host.IsFull(err) || errors.Is(err, errStillClearing)

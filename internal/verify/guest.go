@@ -35,11 +35,12 @@ type testGuest struct {
 func startGuest(ctx context.Context, cfg config.Config, spec sandbox.Spec) (*testGuest, error) {
 	spec.Job.Timeout, spec.Command, spec.Attach = guestLife, probeCommand, &sandbox.Attach{Stdin: true}
 	spec.Baked = make([]string, spec.Guests())
+	cfg.Runs.MaxOut = config.MiB // so that its reserve is small
 	run, err := sandbox.Create(spec)
 	if err != nil {
 		return nil, err
 	}
-	return &testGuest{Run: run}, run.Start(ctx, cfg, true)
+	return &testGuest{Run: run}, run.Start(ctx, cfg, true, []string{grantedModel})
 }
 
 // connect waits for the guest to boot.

@@ -3,12 +3,12 @@ package credential
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"sbx/internal/config"
 	"sbx/proxies/gate"
 	"sbx/proxies/inspect"
 	"sbx/proxies/secret"
+	"sbx/proxies/store"
 )
 
 // provider is what differs between Anthropic, Bedrock and Vertex.
@@ -34,20 +34,27 @@ type call struct {
 // fetchFunc gives a credential's material as it is now.
 type fetchFunc func(context.Context) (secret.Material, error)
 
+// supply is what a route needs to authenticate.
+type supply struct {
+	client *http.Client // for token and permission calls
+	fetch  fetchFunc
+	root   store.Root
+}
+
 // route is one credential in force.
 type route struct {
 	config.Credential
 	provider
 }
 
-func newRoute(cred config.Credential, client *http.Client, fetch fetchFunc) *route {
+func newRoute(cred config.Credential, s supply) *route {
 	switch cred.Kind {
 	case config.Bedrock:
-		return &route{cred, &bedrock{cred, fetch}}
+		return &route{cred, &bedrock{cred, s.fetch}}
 	case config.Vertex:
-		return &route{cred, &vertex{cred: cred, client: client, fetch: fetch}}
+		return &route{cred, &vertex{cred: cred, client: s.client, fetch: s.fetch}}
 	default:
-		return &route{cred, &anthropic{kind: cred.Kind, client: client, fetch: fetch}}
+		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{supply: s, path: s.root.Exchange(cred.Name)}}}
 	}
 }
 
@@ -55,28 +62,22 @@ func notAModelCall(path string) *gate.Refusal {
 	return gate.Forbid("%.200q is not a model call that this run's credential allows", path)
 }
 
-// vetBody inspects a body, and checks every model that the call names.
-func (r *route) vetBody(c call, body []byte) (inspect.Summary, *gate.Refusal) {
+// vetBody inspects a body. The summary's model is the one that the call is for, wherever the provider takes that from.
+func (c call) vetBody(body []byte) (inspect.Summary, *gate.Refusal) {
 	summary, err := inspect.Body(body)
 	if err == nil && c.unwrap != nil {
 		if body, err = c.unwrap(body); err == nil {
 			summary, err = inspect.Body(body)
 		}
 	}
+	if c.model != "" {
+		if summary.Model != "" && summary.Model != c.model {
+			summary.OtherModels = append(summary.OtherModels, summary.Model)
+		}
+		summary.Model = c.model
+	}
 	if err != nil {
 		return summary, gate.Forbid("%v", err)
-	}
-	models := summary.Fallbacks
-	if c.model != "" {
-		models = append(models, c.model)
-	}
-	if c.model == "" || summary.Model != "" {
-		models = append(models, summary.Model)
-	}
-	for _, model := range models {
-		if len(r.Models) > 0 && !slices.Contains(r.Models, model) {
-			return summary, gate.Forbid("the model %.200q is not among the models of credential %q", model, r.Name)
-		}
 	}
 	return summary, nil
 }

@@ -15,6 +15,7 @@ import (
 // The scripted model runs Command with the Bash tool if it is offered, then repeats the result after Preamble.
 const (
 	Command  = "expr 600 + 54"
+	InAShell = "Use a shell." // in a prompt, this makes the command one that auto mode has to classify
 	Preamble = "The tool said: "
 	Greeting = "Hello from the mock."
 )
@@ -33,11 +34,18 @@ func Model(w http.ResponseWriter, r *http.Request) {
 	if result.Exists() {
 		text = Preamble + result.String()
 	}
+	if verdict, isClassifier := verdictFor(request); isClassifier {
+		text = verdict
+	}
 	quoted := must(json.Marshal(text))
 	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, quoted), "end_turn"
 	if !result.Exists() && request.Get(`tools.#(name=="Bash")`).Exists() {
 		block, stop = `{"type":"tool_use","id":"toolu_mock","name":"Bash","input":{}}`, "tool_use"
-		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, `{"command":"`+Command+`"}`)
+		command := Command
+		if strings.Contains(request.Get("messages").Raw, InAShell) {
+			command = "sh -c '" + Command + "'"
+		}
+		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, `{"command":"`+command+`"}`)
 	}
 	events := []string{
 		`{"type":"message_start","message":` + messageStart + `,"content":[]}}`,
@@ -60,6 +68,18 @@ func Model(w http.ResponseWriter, r *http.Request) {
 	default:
 		fmt.Fprintf(w, `%s,"content":[{"type":"text","text":%s}],"stop_reason":"end_turn"}`, messageStart, quoted)
 	}
+}
+
+// verdictFor gives the answer that allows an action, if the request is from the classifier that Claude Code runs where the provider runs none.
+func verdictFor(request gjson.Result) (verdict string, isClassifier bool) {
+	system := request.Get("system")
+	switch {
+	case !system.Exists() || request.Get("tools.0").Exists():
+		return "", false
+	case request.Get(`stop_sequences.#(=="</block>")`).Exists():
+		return "<block>no</block>", true
+	}
+	return "<severity>0</severity>", strings.Contains(system.String(), "<severity>")
 }
 
 func stream(w http.ResponseWriter, contentType string, events []string, frame func(string) []byte) {
