@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -27,7 +28,7 @@ func ReadSecrets(v *host.View, job config.Job, cfg config.Config) (map[string]st
 	for _, name := range slices.Sorted(maps.Keys(job.Secrets)) {
 		path := job.Secrets[name]
 		file, err := host.Files.Get(v, path)
-		value := strings.TrimRight(strings.TrimPrefix(string(file.Data), "\ufeff"), "\r\n")
+		value := strings.TrimSpace(strings.TrimPrefix(string(file.Data), "\ufeff"))
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("the secret %s: %w", name, err)
@@ -45,13 +46,21 @@ func ReadSecrets(v *host.View, job config.Job, cfg config.Config) (map[string]st
 
 // HoldsStoredCredential reports whether a text has in it the secret of any of the host's credentials.
 func HoldsStoredCredential(v *host.View, cfg config.Config, value string) bool {
-	return slices.ContainsFunc(cfg.Credentials, func(credential config.Credential) bool {
+	return slices.ContainsFunc(storedCredentials(v, cfg), func(part string) bool { return strings.Contains(value, part) })
+}
+
+// storedCredentials lists the secret parts of all the host's credentials.
+func storedCredentials(v *host.View, cfg config.Config) (parts []string) {
+	for _, credential := range cfg.Credentials {
 		stored, _ := secret.Load(v, store.Host, credential) // one that is not set cannot be leaked
 		identity, _ := host.Files.Get(v, credential.TokenFile)
-		parts := append(secretParts(stored.Secret), stored.Federation.Assertion, identity.Text())
-		return slices.ContainsFunc(parts, func(part string) bool { return len(part) >= minSecret && strings.Contains(value, part) })
-	})
+		parts = append(parts, secretParts(stored.Secret)...)
+		parts = append(parts, stored.Federation.Assertion, identity.Text())
+	}
+	return slices.DeleteFunc(parts, isTooShort)
 }
+
+func isTooShort(text string) bool { return len(text) < minSecret }
 
 // secretParts picks what is secret in a credential, so that it is found in a file of any layout.
 func secretParts(credential string) []string {
@@ -73,23 +82,44 @@ func secretParts(credential string) []string {
 // redactor keeps a job's secrets out of its record, when the guest prints them as they are or inside JSON.
 type redactor struct {
 	out     io.Writer
-	secrets [][]byte // longest first
-	held    []byte   // what may be the start of a secret
+	secrets map[byte][][]byte // by first byte, and then longest first
+	starts  [256]bool         // the keys of secrets, since most bytes start none
+	held    []byte            // what may be the start of a secret
 }
 
 var redacted = []byte("[secret]")
 
 func newRedactor(out io.Writer, secrets map[string]string) *redactor {
-	r := &redactor{out: out}
+	var forms []string
 	for _, value := range secrets {
-		var quoted bytes.Buffer
-		encoder := json.NewEncoder(&quoted)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(value) // a string always encodes
-		r.secrets = append(r.secrets, []byte(value), quoted.Bytes()[1:quoted.Len()-2])
+		for _, part := range withLines(value) {
+			forms = append(forms, part, escapedForJSON(part))
+		}
 	}
-	slices.SortFunc(r.secrets, func(a, b []byte) int { return len(b) - len(a) })
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	r := &redactor{out: out, secrets: map[byte][][]byte{}}
+	for _, form := range slices.Compact(forms) {
+		r.secrets[form[0]] = append(r.secrets[form[0]], []byte(form))
+		r.starts[form[0]] = true
+	}
 	return r
+}
+
+// withLines gives a secret and each of its lines, since a tool may number or indent them.
+func withLines(value string) []string {
+	parts := []string{value}
+	for line := range strings.Lines(value) {
+		parts = append(parts, strings.TrimSpace(line))
+	}
+	return slices.DeleteFunc(parts, isTooShort)
+}
+
+func escapedForJSON(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return quoted.String()[1 : quoted.Len()-2]
 }
 
 func (r *redactor) Write(p []byte) (int, error) {
@@ -106,17 +136,21 @@ func (r *redactor) Flush() error { return r.pass(r.held, true) }
 func (r *redactor) pass(text []byte, last bool) error {
 	clean := make([]byte, 0, len(text))
 	for len(text) > 0 {
-		i := slices.IndexFunc(r.secrets, func(secret []byte) bool {
-			return secret[0] == text[0] && (bytes.HasPrefix(text, secret) || !last && bytes.HasPrefix(secret, text))
+		var candidates [][]byte
+		if r.starts[text[0]] {
+			candidates = r.secrets[text[0]]
+		}
+		i := slices.IndexFunc(candidates, func(secret []byte) bool {
+			return bytes.HasPrefix(text, secret) || !last && bytes.HasPrefix(secret, text)
 		})
 		if i < 0 {
 			clean, text = append(clean, text[0]), text[1:]
 			continue
 		}
-		if len(r.secrets[i]) > len(text) {
+		if len(candidates[i]) > len(text) {
 			break
 		}
-		clean, text = append(clean, redacted...), text[len(r.secrets[i]):]
+		clean, text = append(clean, redacted...), text[len(candidates[i]):]
 	}
 	r.held = bytes.Clone(text)
 	_, err := r.out.Write(clean)

@@ -26,6 +26,7 @@ func readSecret(v *host.View, cfg config.Config, file host.File, failure error) 
 func TestASecretIsReadWithoutWhatAnEditorAdds(t *testing.T) {
 	for text, want := range map[string]string{
 		"hunter": "hunter", "hunter2\n": "hunter2", "\ufeffhunter2\r\n\r\n": "hunter2", "two\nlines\n": "two\nlines",
+		"FAKE-token-0000 \r\n": "FAKE-token-0000", "\t two words\n": "two words",
 	} {
 		if got, err := readSecret(host.SeededView(), config.Config{}, fileOf(text), nil); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", text, got, err)
@@ -115,7 +116,13 @@ func insideJSON(text string) string {
 func checkRedaction(t interface{ Fatalf(string, ...any) }, text string, sizes []byte, secrets map[string]string) {
 	got, innocent := redact(text, sizes, secrets), true
 	for _, value := range secrets {
-		for _, form := range []string{value, insideJSON(value)} {
+		forms := []string{value, insideJSON(value)}
+		for _, line := range strings.Split(value, "\n") {
+			if len(line) >= minSecret {
+				forms = append(forms, line, insideJSON(line))
+			}
+		}
+		for _, form := range forms {
 			if strings.Contains(got, form) {
 				t.Fatalf("%q survives in %q", form, got)
 			}
@@ -174,5 +181,13 @@ func TestOnlyWhatMayStartASecretIsHeldBack(t *testing.T) {
 	writeInPieces(newRedactor(&out, map[string]string{"A": "hunter2"}), "a line\nhun", nil)
 	if out.String() != "a line\n" {
 		t.Errorf("got %q", &out)
+	}
+}
+
+func TestEachLineOfASecretIsHidden(t *testing.T) {
+	secrets := map[string]string{"KEY": "{\r\n  first \"line\"\r\n\r\n  second line\r\n}"}
+	got := redact("1\t{\n2\t  first \"line\"\n4\t  second line\n"+`{"text":"2: first \"line\""}`, []byte{9, 3}, secrets)
+	if want := "1\t{\n2\t  [secret]\n4\t  [secret]\n" + `{"text":"2: [secret]"}`; got != want {
+		t.Errorf("got %q", got)
 	}
 }
