@@ -101,7 +101,7 @@ func checkJobs(t *testing.T, name string) {
 	jobs, diags := hcl.LoadJobs([]string{name}, opts)
 	wantSilence(t, diags)
 	for _, job := range jobs {
-		if _, err := inputs.Scan(job.Inputs, job.Exclude); err != nil && isExample {
+		if _, err := inputs.Scan(t.Context(), job, inputs.Options{}); err != nil && isExample {
 			t.Error(err)
 		}
 	}

@@ -35,7 +35,7 @@ func unrefined(value cty.Value) cty.Value {
 }
 
 func checkConditional(t interface{ Fatalf(string, ...any) }, src string) {
-	ctx := &hcl.EvalContext{Functions: functions(""), Variables: map[string]cty.Value{
+	ctx := &hcl.EvalContext{Functions: functions("", nil), Variables: map[string]cty.Value{
 		"nothing": cty.NullVal(cty.List(cty.String)), "unknown": cty.DynamicVal, "unknownText": cty.UnknownVal(cty.String),
 	}}
 	// The loop evaluates one node more than once.

@@ -40,7 +40,7 @@ func TestTheFasterFunctionsAnswerAsTheLibrarysDo(t *testing.T) {
 	} {
 		for _, collection := range collections {
 			src := strings.ReplaceAll(call, "X", collection)
-			got, gotProblems := evaluated(t, src, functions(""))
+			got, gotProblems := evaluated(t, src, functions("", nil))
 			want, wantProblems := evaluated(t, src, library)
 			if !got.RawEquals(want) || len(gotProblems) > 0 != (len(wantProblems) > 0) || len(gotProblems) > 0 && gotProblems[0].Error() != wantProblems[0].Error() {
 				t.Errorf("%s is %#v, %v\nwant %#v, %v", src, got, gotProblems, want, wantProblems)

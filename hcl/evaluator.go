@@ -19,6 +19,7 @@ type evaluator struct {
 	diags     *Diagnostics
 	functions map[string]function.Function
 	values    map[string]map[string]cty.Value // by namespace, then name
+	filesRead map[string]string               // each name that file() was given, to its path
 
 	locals    hcl.Attributes
 	resolving []string // the locals being evaluated, outermost first
@@ -26,10 +27,10 @@ type evaluator struct {
 }
 
 func newEvaluator(dir string, machine config.Machine, diags *Diagnostics) *evaluator {
-	return &evaluator{
+	e := &evaluator{
 		dir:       dir,
 		diags:     diags,
-		functions: functions(dir),
+		filesRead: map[string]string{},
 		locals:    hcl.Attributes{},
 		values: map[string]map[string]cty.Value{
 			"var":   {},
@@ -42,6 +43,8 @@ func newEvaluator(dir string, machine config.Machine, diags *Diagnostics) *evalu
 			},
 		},
 	}
+	e.functions = functions(dir, func(name, path string) { e.filesRead[name] = path })
+	return e
 }
 
 // value returns either a wholly known value or, with an error on record,

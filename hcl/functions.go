@@ -93,8 +93,8 @@ var pureFunctions = map[string]function.Function{
 }
 
 // functions returns every function of the language, with relative paths starting from dir.
-func functions(dir string) map[string]function.Function {
-	all := fileFunctions(dir)
+func functions(dir string, read func(name, path string)) map[string]function.Function {
+	all := fileFunctions(dir, read)
 	for name, f := range pureFunctions {
 		all[name] = converting(bounded(name, f))
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 )
 
-func fileFunctions(dir string) map[string]function.Function {
+// fileFunctions tells read of each file whose text it gives out.
+func fileFunctions(dir string, read func(name, path string)) map[string]function.Function {
 	return map[string]function.Function{
 		"file": textFunction(func(name string) (string, error) {
 			path, err := regularFile(dir, name)
@@ -24,6 +25,7 @@ func fileFunctions(dir string) map[string]function.Function {
 			if err != nil {
 				return "", err
 			}
+			read(name, path)
 			return string(bytes.TrimPrefix(src, utf8BOM)), checkText(path, src)
 		}),
 		"fileexists": newFunction(cty.Bool, textParams("path"), func(args []cty.Value) (cty.Value, error) {

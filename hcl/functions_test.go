@@ -88,7 +88,7 @@ func TestEveryFunctionIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name := range functions("/") {
+	for name := range functions("/", nil) {
 		if !strings.Contains(string(page), fmt.Sprintf("`%s`", name)) {
 			t.Errorf("docs/config.md lacks %s", name)
 		}

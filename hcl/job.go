@@ -3,6 +3,7 @@ package hcl
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,8 +19,9 @@ const mostTurns = 100_000
 
 func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job {
 	b := e.openConfined(source, []hcl.BlockHeaderSchema{{Type: "target", LabelNames: []string{"name"}}},
-		"image", "model", "prompts", "inputs", "exclude", "scope", "credential", "secrets", "max_turns", "timeout", "ready", "workdir")
+		"image", "model", "prompts", "inputs", "exclude", "allow_secrets", "scope", "credential", "secrets", "max_turns", "timeout", "ready", "workdir")
 	b.require("image", "model", "prompts", "max_turns", "timeout")
+	shared := maps.Clone(e.filesRead) // by locals and variables, which any job may use
 	job := config.Job{
 		Name:     b.name(),
 		Image:    parsed(b, "image", parseImage),
@@ -37,7 +39,12 @@ func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job 
 	if len(job.Prompts) == 0 {
 		b.refuse("prompts", "with no prompt there is nothing to run: add one")
 	}
+	job.AllowSecrets = b.list("allow_secrets", parseAllowSecret)
 	job.Scope, job.Credential = scopeOf(b, host), credentialOf(b, host)
+	if len(e.filesRead) > 0 {
+		job.Files = e.filesRead
+	}
+	e.filesRead = shared
 	return job
 }
 
@@ -57,6 +64,11 @@ func parsePrompt(text string) (string, error) {
 
 func parseExclude(text string) (string, error) {
 	_, err := config.ParseExclude(text)
+	return text, err
+}
+
+func parseAllowSecret(text string) (string, error) {
+	_, err := config.ParseAllowSecret(text)
 	return text, err
 }
 

@@ -48,6 +48,7 @@ job "review" {
   prompts    = [file("a.md"), "second"]
   inputs     = { "/src/" = "./parser", "/unused" = null }
   exclude    = [".env"]
+  allow_secrets = ["config/demo.env"]
   scope      = "acme"
   credential = "main"
   secrets    = { ACME_TOKEN = "/etc/sbx/acme.token" }
@@ -73,6 +74,7 @@ func TestLoadJobs(t *testing.T) {
 		Inputs: map[string]string{"/src": filepath.Join(dir, "parser")}, Exclude: []string{".env"}, Scope: "acme", Credential: "main",
 		Secrets: map[string]string{"ACME_TOKEN": "/etc/sbx/acme.token"}, MaxTurns: 200, Timeout: 26 * time.Hour,
 		Ready: []string{"printf", " a ", ""}, Workdir: "/src",
+		AllowSecrets: []string{"config/demo.env"}, Files: map[string]string{"a.md": filepath.Join(dir, "a.md")},
 		Targets: []config.Target{{Name: "web", Image: "acme/web", Ports: []uint16{8080, 80}, Command: []string{"serve"}, Env: map[string]string{"A": " b"}}},
 	}}
 	if diff := cmp.Diff(want, got); diff != "" {

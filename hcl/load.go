@@ -23,6 +23,8 @@ type Options struct {
 	// Host is where jobs will run. If it is set, a job may name only its scopes and
 	// credentials, and one that names no credential gets the only one.
 	Host *config.Config
+	// Inspect, if it is set, looks at what a job names on the host. It is called once all the jobs have been read without error.
+	Inspect func(config.Job) (warnings []string, err error)
 }
 
 // Load reads a file, or a folder of *.hcl, and returns the config as declared,

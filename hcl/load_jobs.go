@@ -43,10 +43,25 @@ func LoadJobs(paths []string, opts Options) ([]config.Job, Diagnostics) {
 		}
 	}
 	diags.reportDuplicates(all)
+	if opts.Inspect != nil && !diags.HasErrors() {
+		for i, job := range jobs {
+			warnings, err := opts.Inspect(job)
+			diags.reportInspection(&all[i].DefRange, warnings, err)
+		}
+	}
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	return jobs, diags
+}
+
+func (d *Diagnostics) reportInspection(at *hcl.Range, warnings []string, err error) {
+	for _, warning := range warnings {
+		d.warn(at, "Check the inputs", capitalise(warning)+".")
+	}
+	if err != nil {
+		d.fail(at, "Inputs refused", "%s", err)
+	}
 }
 
 // HoldsJobs reports whether a file, or a folder of them, has a job block, even beside a syntax error.

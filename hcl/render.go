@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/mitchellh/go-wordwrap"
 )
 
 const (
@@ -22,8 +23,11 @@ var controlCodes = regexp.MustCompile(`\x1b\[(0|31|33|1;4)m|[\x00-\x08\x0b-\x1f\
 // Render writes each diagnostic with its file, line and source, and a count of any past the first hundred.
 func (d Diagnostics) Render(w io.Writer, colour bool) error {
 	shown := d.sorted()[:min(d.Len(), maxRendered)]
+	for i, diag := range shown {
+		shown[i] = wrapped(*diag)
+	}
 	var text strings.Builder
-	if err := hcl.NewDiagnosticTextWriter(&text, d.sources, renderWidth, colour).WriteDiagnostics(shown); err != nil {
+	if err := hcl.NewDiagnosticTextWriter(&text, d.sources, 0, colour).WriteDiagnostics(shown); err != nil {
 		return err
 	}
 	if more := d.Len() - len(shown); more > 0 {
@@ -37,8 +41,20 @@ func (d Diagnostics) Render(w io.Writer, colour bool) error {
 	return nil
 }
 
+// wrapped leaves indented lines whole: they are paths, or text to paste.
+func wrapped(diag hcl.Diagnostic) *hcl.Diagnostic {
+	lines := strings.Split(diag.Detail, "\n")
+	for i, line := range lines {
+		if !strings.HasPrefix(line, " ") {
+			lines[i] = wordwrap.WrapString(line, renderWidth)
+		}
+	}
+	diag.Detail = strings.Join(lines, "\n")
+	return &diag
+}
+
 func printable(line string, colour bool) string {
-	if len(line) > maxLineSize {
+	if len(line) > maxLineSize && !strings.HasPrefix(line, "  exclude = [") {
 		line = strings.ToValidUTF8(line[:maxLineSize], "") + resetColour + "...\n"
 	}
 	return controlCodes.ReplaceAllStringFunc(line, func(code string) string {

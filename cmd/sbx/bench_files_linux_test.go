@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sbx/internal/config"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inputs"
 )
@@ -27,16 +28,20 @@ func sourceTree(b *testing.B, files, fileSize int) string {
 func BenchmarkInputs(b *testing.B) {
 	scale(b, 10_000, func(b *testing.B, size int) jobs {
 		top := sourceTree(b, size, 2000)
-		scan := func(b *testing.B) *inputs.Set {
-			set, err := inputs.Scan(map[string]string{"/src": top}, []string{"*.o", "node_modules"})
+		job := config.Job{Inputs: map[string]string{"/src": top}, Exclude: []string{"*.o", "node_modules"}}
+		scan := func(b *testing.B, cache string) *inputs.Set {
+			set, err := inputs.Scan(b.Context(), job, inputs.Options{Cache: cache})
 			if must(b, err); set.Size() != int64(size)*2000 || set.Key() == "" {
 				b.Fatalf("scanned %d bytes", set.Size())
 			}
 			return set
 		}
+		cache := b.TempDir()
+		scan(b, cache)
 		return jobs{
-			{"scan", func(b *testing.B) { scan(b) }},
-			{"scan-and-bake", func(b *testing.B) { must(b, scan(b).WriteLayer(io.Discard)) }},
+			{"scan", func(b *testing.B) { scan(b, b.TempDir()) }},
+			{"scan-again", func(b *testing.B) { scan(b, cache) }},
+			{"scan-and-bake", func(b *testing.B) { must(b, scan(b, b.TempDir()).WriteLayer(io.Discard)) }},
 		}
 	})
 }

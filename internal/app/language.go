@@ -4,14 +4,18 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"sbx/hcl"
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/sandbox/inputs"
 )
 
 // Source is where the user said that the config is.
@@ -62,9 +66,31 @@ func Validate(ctx context.Context, s Source) (path string, diagnostics hcl.Diagn
 	defer v.Close()
 	machine, err := host.Machine.Get(v)
 	if hcl.HoldsJobs(path) {
-		_, diagnostics = hcl.LoadJobs([]string{path}, s.options(machine))
+		options := s.options(machine)
+		options.Inspect = func(job config.Job) ([]string, error) { return scanInputs(ctx, job) }
+		_, diagnostics = hcl.LoadJobs([]string{path}, options)
 	} else {
 		_, diagnostics = hcl.Load(path, s.options(machine))
 	}
 	return path, diagnostics, err
+}
+
+// scanInputs judges a job's inputs as a launch will. One that is out of reach is a warning, since the job may be for another machine.
+func scanInputs(ctx context.Context, job config.Job) (warnings []string, err error) {
+	reachable := map[string]string{}
+	for _, guest := range slices.Sorted(maps.Keys(job.Inputs)) {
+		if _, err := os.Stat(job.Inputs[guest]); err != nil {
+			warnings = append(warnings, fmt.Sprintf("the input %s was not scanned for secrets: %v", guest, err))
+		} else {
+			reachable[guest] = job.Inputs[guest]
+		}
+	}
+	job.Inputs = reachable
+	set, err := inputs.Scan(ctx, job, inputs.Options{Cache: inputs.CacheFolder()})
+	if errors.Is(err, fs.ErrPermission) {
+		return append(warnings, "the inputs were not scanned for secrets: "+err.Error()), nil
+	} else if err != nil {
+		return warnings, err
+	}
+	return append(warnings, set.Notes...), nil
 }

@@ -105,6 +105,9 @@ func submit(ctx context.Context, source Source, w Watcher,
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", job.Name, err)
 		}
+		for _, note := range spec.Notes {
+			fmt.Fprintf(w.Progress(), "%s: %s\n", job.Name, note)
+		}
 		spec.Audited = audited
 		specs = append(specs, runsOf(spec)...)
 	}

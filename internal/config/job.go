@@ -24,6 +24,9 @@ type Job struct {
 	Ready      []string          `json:"ready,omitempty"`
 	Workdir    string            `json:"workdir,omitempty"`
 	Targets    []Target          `json:"targets,omitempty"`
+
+	AllowSecrets []string          `json:"allow_secrets,omitempty"` // patterns that ParseAllowSecret accepts
+	Files        map[string]string `json:"files,omitempty"`         // each name that file() was given, to its absolute host path
 }
 
 // Target is a service in a microVM of its own, which only its run's agent can reach.

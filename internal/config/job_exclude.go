@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Exclusion is one pattern of a job's exclude list.
+// Exclusion is one pattern of a job's exclude or allow_secrets.
 type Exclusion struct {
 	glob     string
 	anchored bool // it matches a whole path, not a name
@@ -26,9 +26,18 @@ func ParseExclude(text string) (Exclusion, error) {
 	case glob == "." || glob == ".." || strings.HasPrefix(glob, "../"):
 		return Exclusion{}, fmt.Errorf(`%q names nothing inside an input: write a name such as ".env", or a path such as "/src/build"`, text)
 	case strings.HasPrefix(glob, "!"), strings.Contains(glob, "**"), anyDepth && anchored:
-		return Exclusion{}, fmt.Errorf(`%q needs ! or **, which exclude does not have: a pattern with no slash, such as "*.key", matches at any depth`, text)
+		return Exclusion{}, fmt.Errorf(`%q needs ! or **, which these patterns do not have: a pattern with no slash, such as "*.key", matches at any depth`, text)
 	}
 	return Exclusion{glob, anchored}, nil
+}
+
+// ParseAllowSecret reads a pattern as ParseExclude does, but not one that would let in whatever an input holds.
+func ParseAllowSecret(text string) (Exclusion, error) {
+	pattern, err := ParseExclude(text)
+	if err == nil && strings.Trim(pattern.glob, "*?/.") == "" {
+		return Exclusion{}, fmt.Errorf(`%q would let in every secret: name the file, as in "config/demo.env"`, text)
+	}
+	return pattern, err
 }
 
 // Matches reports whether the pattern leaves out what lies at relative, in the input whose guest path is top.

@@ -20,10 +20,11 @@ import (
 // An image is made once for each content. The caller holds paths.BakeLock until the runs are queued.
 func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) {
 	spec := Spec{Name: job.Name, Job: job, Host: cfg, Baked: []string{""}}
-	files, err := inputs.Scan(job.Inputs, job.Exclude)
+	files, err := scanInputs(ctx, job, cfg)
 	if err != nil {
 		return spec, err
 	}
+	spec.Findings, spec.Notes = files.Findings, files.Notes
 	if size := config.Size(files.Size()); size > cfg.Storage.ContainerDisk {
 		return spec, fmt.Errorf("the inputs are %s, and a guest's disk is %s: exclude some, or raise storage.container_disk", size, cfg.Storage.ContainerDisk)
 	}
@@ -53,6 +54,12 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (Spec, error) 
 		}
 	}
 	return spec, nil
+}
+
+func scanInputs(ctx context.Context, job config.Job, cfg config.Config) (*inputs.Set, error) {
+	v := host.NewView(ctx)
+	defer v.Close()
+	return inputs.Scan(ctx, job, inputs.Options{Stored: storedCredentials(v, cfg), Cache: inputs.CacheFolder()})
 }
 
 type bakedImage struct{ tag, id string }

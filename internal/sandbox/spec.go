@@ -27,6 +27,7 @@ type Spec struct {
 	Baked []string `json:"baked"`
 	// Findings are the files of the inputs that look like secrets, and went in all the same.
 	Findings []inputs.Finding `json:"findings,omitempty"`
+	Notes    []string         `json:"notes,omitempty"` // what in the inputs will not work as it does on the host
 	// Models are those that the run may call.
 	Models []string `json:"models,omitempty"`
 	// Host is the config under which it was admitted. The run needs no scope of it but its own, and that only once started.

@@ -12,9 +12,12 @@ import (
 
 // Patterns are in lower case, and so is what they are matched with.
 var (
-	// hostFolders are refused with all that they hold. /proc has every process's environment.
+	// sealedFolders hold the model's credential and sbx's own keys, so allow_secrets does not open them.
+	// /proc has every process's memory.
+	sealedFolders = []string{paths.State, paths.Runtime, "/proc"}
+	// hostFolders are refused with all that they hold.
 	hostFolders = []string{
-		paths.Config, paths.State, paths.Runtime, "/proc", "/run/secrets", "/run/credentials",
+		paths.Config, "/run/secrets", "/run/credentials",
 		"/etc/ssh", "/etc/ssl/private", "/etc/kubernetes", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-",
 	}
 	// folderNames are refused anywhere, with all that they hold.
@@ -29,25 +32,23 @@ var (
 	}
 	// homeNames are refused only in a home: a repository's .claude holds its skills, not a login.
 	homeNames = []string{".claude", ".docker"}
-
-	fileNames = []string{
-		".env", ".envrc", ".netrc", "_netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".dockercfg",
-		".vault-token", ".s3cfg", ".boto", ".terraformrc", "credentials.tfrc.json", "kubeconfig", "application_default_credentials.json",
-		"docker.sock", "containerd.sock", "podman.sock", "key.pem", "privkey.pem", "private.pem",
-	}
-	filePrefixes = []string{".env.", ".env-", ".env_", ".claude.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}
-	fileSuffixes = []string{".env", ".key", "-key.pem", "_key.pem", ".key.pem", ".p12", ".pfx", ".ppk", ".jks", ".keytab", ".kubeconfig", ".tfstate"}
-	// publicSuffixes mark the harmless twin of a secret file.
-	publicSuffixes = []string{".pub", ".example", ".sample", ".template"}
 )
 
-// isCredential judges an absolute, clean path by its names alone.
+func liesIn(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return isWithin(folder, path) })
+}
+
+// isWithin reports whether a clean path is a folder, or lies below it.
+func isWithin(folder, path string) bool {
+	rest, ok := strings.CutPrefix(path, folder)
+	return ok && (rest == "" || rest[0] == '/' || folder == "/")
+}
+
+// isCredential reports whether an absolute, clean path is in a login folder, or is one of the host's own secrets.
 func isCredential(path string) bool {
 	path = strings.ToLower(path)
-	for _, folder := range hostFolders {
-		if rest, ok := strings.CutPrefix(path, folder); ok && (rest == "" || rest[0] == '/') {
-			return true
-		}
+	if liesIn(sealedFolders, path) || liesIn(hostFolders, path) {
+		return true
 	}
 	names := strings.Split(path, "/")
 	for i := 1; i < len(names); i++ {
@@ -56,35 +57,27 @@ func isCredential(path string) bool {
 			return true
 		}
 	}
-	return isCredentialFile(names[len(names)-1])
+	return false
 }
 
 func isHome(names []string) bool {
 	return len(names) == 1 && names[0] == "root" || len(names) == 2 && names[0] == "home"
 }
 
-func isCredentialFile(name string) bool {
-	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
-	isSecret := slices.Contains(fileNames, name) || slices.ContainsFunc(filePrefixes, starts) ||
-		slices.ContainsFunc(fileSuffixes, ends) || starts("ssh_host_") && ends("_key")
-	return isSecret && !slices.ContainsFunc(publicSuffixes, ends)
-}
-
 // credentialFault says how a path is a credential's, or leads to one. It is "" if neither is so.
-func credentialFault(path string, mayLink bool) string {
+func credentialFault(path string, mayLink bool) (fault string, isSealed bool) {
+	var targets []string
+	if mayLink {
+		targets = linkTargets(path)
+	}
+	isSealed = liesIn(sealedFolders, path) || slices.ContainsFunc(targets, func(target string) bool { return liesIn(sealedFolders, target) })
 	if isCredential(path) {
-		return "is a credential path"
+		return "is a credential path", isSealed
 	}
-	if !mayLink {
-		return ""
+	if i := slices.IndexFunc(targets, isCredential); i >= 0 {
+		return fmt.Sprintf("leads to the credential path %q", targets[i]), isSealed
 	}
-	for _, target := range linkTargets(path) {
-		if isCredential(target) {
-			return fmt.Sprintf("leads to the credential path %q", target)
-		}
-	}
-	return ""
+	return "", false
 }
 
 // linkTargets lists each step of a chain of links, since ~/.aws may itself be a link to a folder with a plain name.

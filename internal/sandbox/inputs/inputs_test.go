@@ -3,6 +3,7 @@ package inputs
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -17,6 +18,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"pgregory.net/rapid"
+
+	"sbx/internal/config"
 )
 
 func check(t rapid.TB, err error) {
@@ -44,9 +47,13 @@ func tree(t testing.TB, files map[string]string) string {
 
 func scan(t rapid.TB, dir string, exclude ...string) *Set {
 	t.Helper()
-	set, err := Scan(map[string]string{"/src": dir}, exclude)
+	set, err := scanInputs(map[string]string{"/src": dir}, exclude)
 	check(t, err)
 	return set
+}
+
+func scanInputs(inputs map[string]string, exclude []string) (*Set, error) {
+	return Scan(context.Background(), config.Job{Inputs: inputs, Exclude: exclude}, Options{})
 }
 
 func layerOf(t rapid.TB, set *Set) []byte {
@@ -67,7 +74,7 @@ func TestLayer(t *testing.T) {
 	dir := tree(t, map[string]string{"p/a": "one", "p/d/link": "-> ../a", "p/build/x": "", "p/d/x.o": "", "alias": "-> p", "notes": "two!"})
 	check(t, os.Chmod(dir+"/p/a", 0o755|os.ModeSetuid))
 	check(t, syscall.Mkfifo(dir+"/p/pipe", 0o600))
-	set, err := Scan(map[string]string{"/opt/src": dir + "/alias", "/opt/src/d/n": dir + "/notes"}, []string{"./build", "*.o"})
+	set, err := scanInputs(map[string]string{"/opt/src": dir + "/alias", "/opt/src/d/n": dir + "/notes"}, []string{"./build", "*.o"})
 	check(t, err)
 	var got []string
 	for layer := tar.NewReader(bytes.NewReader(layerOf(t, set))); ; {
@@ -130,10 +137,9 @@ func TestChangeAfterScan(t *testing.T) {
 
 func TestCredentialNames(t *testing.T) {
 	for want, names := range map[bool]string{
-		true: `/root/.ssh /home/a/.aws/config /p/.env /p/.ENV.local /p/prod.env /run/docker.sock /etc/sbx /var/lib/sbx/credentials/a /p/.netrc
-			/p/.git-credentials /p/.kube/config /p/.config/gcloud/x /p/.docker/config.json /root/.claude /home/a/.claude/settings.json /p/.claude.json
-			/p/.claude/.credentials.json /p/id_ed25519 /p/tls.key /p/ca-key.pem /p/ssh_host_rsa_key /proc/1/environ`,
-		false: `/p/.env.example /p/id_rsa.pub /p/cert.pem /p/environment /etc/sbx-notes /home/a/p/.claude/settings.json /p/.docker/Dockerfile /p/gcloud /p/monkey.pem /`,
+		true: `/root/.ssh /home/a/.AWS/config /etc/sbx /var/lib/sbx/credentials/a /p/.kube/config /p/.config/gcloud/x /p/.docker/config.json
+			/root/.claude /home/a/.claude/settings.json /p/.claude/.credentials.json /etc/ssh/ssh_host_rsa_key /proc/1/environ`,
+		false: `/p/.env /p/id_rsa /etc/sbx-notes /home/a/p/.claude/settings.json /p/.docker/Dockerfile /p/gcloud /`,
 	} {
 		for _, name := range strings.Fields(names) {
 			if isCredential(name) != want {
@@ -147,6 +153,7 @@ func TestCredentialNames(t *testing.T) {
 func advice(t *testing.T, refused error) (patterns []string) {
 	t.Helper()
 	_, list, _ := strings.Cut(refused.Error(), "\n  exclude = ")
+	list, _, _ = strings.Cut(list, "\n")
 	expr, problems := hclsyntax.ParseExpression([]byte(list), "advice", hcl.InitialPos)
 	value, more := expr.Value(nil)
 	if problems.HasErrors() || more.HasErrors() {
@@ -161,21 +168,21 @@ func advice(t *testing.T, refused error) (patterns []string) {
 func TestRefusalsComeAtOnceWithAdviceThatWorks(t *testing.T) {
 	dir := tree(t, map[string]string{
 		"vault/config": "", "home/.aws": "-> ../vault", "home/.ssh/known_hosts": "", "hop": "-> home/.aws",
-		"p/ok": "x", "p/d/.env": "", "p/.ssh/a": "", "p/.ssh/b": "", "p/[${a}\x1b*.key": "", "p/.wh.etc/a": "",
-		"p/chain": "-> ../hop", "p/dangling": "-> ../gone/.netrc", "door": "-> home/.ssh", "p/through": "-> ../door/known_hosts",
+		"p/ok": "x", "p/d/.env": "A=b", "p/.ssh/a": "", "p/.ssh/b": "", "p/[${a}\x1b*.key": "x", "p/.wh.etc/a": "",
+		"p/chain": "-> ../hop", "p/dangling": "-> ../gone/.kube", "door": "-> home/.ssh", "p/through": "-> ../door/known_hosts",
 	})
-	_, err := Scan(map[string]string{"/src": dir + "/p"}, nil)
+	_, err := scanInputs(map[string]string{"/src": dir + "/p"}, nil)
 	wantError(t, err, "leads to the credential path")
 	patterns := advice(t, err)
 	if set := scan(t, dir+"/p", patterns...); len(patterns) != 7 || len(set.entries) != 3 || strings.Contains(err.Error(), "\x1b") {
 		t.Errorf("%d entries are left after %v", len(set.entries), err)
 	}
 	for _, name := range []string{"home/.aws", "hop", "door/known_hosts"} {
-		_, err := Scan(map[string]string{"/in": dir + "/" + name}, []string{"*"})
+		_, err := scanInputs(map[string]string{"/in": dir + "/" + name}, []string{"*"})
 		wantError(t, err, `remove the input "/in"`)
 		wantError(t, Check(dir+"/"+name), "credential path")
 	}
-	wantError(t, Check(dir+"/p"), "d/.env")
+	wantError(t, Check(dir+"/p/d"), "d/.env")
 	check(t, Check(dir+"/p/ok"))
 }
 
@@ -190,10 +197,10 @@ func TestScanErrors(t *testing.T) {
 		`need "/src/a"`:              {"/src": dir + "/p", "/src/a": dir + "/b"},
 		`need "/src/link"`:           {"/src": dir + "/p", "/src/link/x/y": dir + "/b"},
 	} {
-		_, err := Scan(inputs, nil)
+		_, err := scanInputs(inputs, nil)
 		wantError(t, err, want)
 	}
-	_, err := Scan(nil, []string{"["})
+	_, err := scanInputs(nil, []string{"["})
 	wantError(t, err, "not a pattern")
 }
 
@@ -202,23 +209,12 @@ func FuzzAdvice(f *testing.F) {
 	f.Add("e\u0301$${")
 	f.Fuzz(func(t *testing.T, name string) {
 		dir := t.TempDir()
-		if strings.Contains(name, "/") || os.WriteFile(dir+"/"+name+".key", nil, 0o600) != nil {
+		if strings.Contains(name, "/") || os.WriteFile(dir+"/"+name+".key", []byte("x"), 0o600) != nil {
 			t.Skip("not a file's name")
 		}
-		_, err := Scan(map[string]string{"/src": dir}, nil)
+		_, err := scanInputs(map[string]string{"/src": dir}, nil)
 		if set := scan(t, dir, advice(t, err)...); len(set.entries) != 1 {
 			t.Fatalf("left %+v", set.entries)
 		}
 	})
-}
-
-func BenchmarkScan100000Files(b *testing.B) {
-	files := map[string]string{}
-	for i := range 100_000 {
-		files[fmt.Sprintf("%d/%d.c", i/100, i)] = strings.Repeat("x", 1000)
-	}
-	dir := tree(b, files)
-	for b.Loop() {
-		scan(b, dir).Key()
-	}
 }

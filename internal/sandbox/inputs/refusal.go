@@ -1,74 +1,64 @@
 package inputs
 
 import (
+	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"sbx/internal/sandbox/inputs/leaks"
 )
+
+// mostShown is how many paths a refusal names.
+const mostShown = 5
 
 // refusal is a host path that may not enter a guest.
 type refusal struct {
-	host, guest string
-	fault       string
-	isInput     bool // the input itself, which exclude cannot leave out
+	place
+	fault   string
+	isFinal bool // allow_secrets cannot let it in
+}
+
+// describe names a match without its secret.
+func describe(m leaks.Match) string {
+	switch {
+	case m.Class == leaks.Stored:
+		return "this host's credential for the model"
+	case m.Line == 0:
+		return "what its name says is a secret"
+	}
+	return fmt.Sprintf("a secret (%s, line %d)", m.Rule, m.Line)
 }
 
 func listRefusals(refusals []refusal) string {
 	var text strings.Builder
-	for _, r := range refusals {
+	for _, r := range refusals[:min(len(refusals), mostShown)] {
 		fmt.Fprintf(&text, "\n  %q %s", r.host, r.fault)
+	}
+	if more := len(refusals) - mostShown; more > 0 {
+		fmt.Fprintf(&text, "\n  and %d more", more)
 	}
 	return text.String()
 }
 
-// needsQuoting matches what has a meaning in a pattern, or what HCL would read as something else.
-var needsQuoting = regexp.MustCompile(`[*?[\\$%]|[^ -~]+`)
-
-// excludePattern is HCL source for a pattern that matches the guest path.
-func excludePattern(guest string) string {
-	return strconv.Quote(needsQuoting.ReplaceAllStringFunc(guest, func(text string) string {
+func (s *survey) refusalError(exclude []string) error {
+	lines := []string{"the job holds what may not enter a guest:" + listRefusals(s.refusals)}
+	for _, r := range s.refusals {
 		switch {
-		case strings.ContainsAny(text, "*?[$%"):
-			return "[" + text + "]"
-		case text == `\`:
-			return `\\`
-		}
-		// HCL normalises Unicode, and cannot spell a byte that is not UTF-8.
-		return strings.Repeat("?", utf8.RuneCountInString(text))
-	}))
-}
-
-func refusalError(refusals []refusal) error {
-	var remedies string
-	var patterns []string
-	for _, r := range refusals {
-		if r.isInput {
-			remedies += fmt.Sprintf("\nremove the input %q", r.guest)
-		} else {
-			patterns = append(patterns, excludePattern(r.guest))
+		case r.isQuoted && r.isFinal:
+			lines = append(lines, fmt.Sprintf("remove the file() that reads %q", r.host))
+		case r.isQuoted:
+			lines = append(lines, fmt.Sprintf("remove the file() that reads it, or name %s in allow_secrets", strconv.Quote(literal(r.guest))))
+		case r.isInput():
+			lines = append(lines, fmt.Sprintf("remove the input %q", r.guest))
 		}
 	}
-	if len(patterns) > 0 {
-		remedies += "\nto leave them out, add to the job:\n  exclude = [" + strings.Join(patterns, ", ") + "]"
+	if line := s.excludeLine(exclude); line != "" {
+		lines = append(lines, "to leave them out, set in the job:", "  "+line)
 	}
-	return fmt.Errorf("inputs hold what may not enter a guest:%s%s", listRefusals(refusals), remedies)
-}
-
-// Check refuses a host path that is a credential path, leads to one or holds one.
-func Check(path string) error {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
+	if slices.ContainsFunc(s.refusals, func(r refusal) bool { return !r.isFinal && !r.isQuoted }) {
+		lines = append(lines, "to let a file in on purpose, name it in allow_secrets")
 	}
-	var w walker
-	if err := w.addInput("/", path); err != nil {
-		return err
-	}
-	if len(w.refusals) > 0 {
-		return fmt.Errorf("credentials may not enter a guest:%s\ncopy only the files that the agent needs; a job's secrets carry a credential for its target", listRefusals(w.refusals))
-	}
-	return nil
+	return errors.New(strings.Join(lines, "\n"))
 }

@@ -2,72 +2,109 @@
 package inputs
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"sbx/internal/config"
 	"sbx/internal/sandbox/archive"
+	"sbx/internal/sandbox/inputs/leaks"
 )
 
 // Set is a job's inputs as they were when scanned.
 type Set struct {
+	Findings []Finding
+	Notes    []string // a line for each thing that will not work in the guest as it does on the host
+
 	entries []entry // by guest path, so a folder comes before what it holds
 }
 
-// Scan reads the inputs, which take a guest path to an absolute host path, without what exclude
-// matches. Links inside a folder stay links; sockets, pipes and devices are left out. Every
-// credential path is refused in one error, before any file is read.
-func Scan(inputs map[string]string, exclude []string) (*Set, error) {
-	var w walker
-	for _, pattern := range exclude {
-		exclusion, err := config.ParseExclude(pattern)
-		if err != nil {
-			return nil, fmt.Errorf("exclude: %w", err)
-		}
-		w.exclusions = append(w.exclusions, exclusion)
+// Options is what a scan needs from the host.
+type Options struct {
+	Stored []string // the secret parts of the model's credentials, which nothing lets in
+	Cache  string   // the folder in which clean files are remembered; "" for none
+}
+
+// Scan reads a job's inputs, without what it excludes, and judges them and the files that its text was read from.
+// Links inside a folder stay links; sockets, pipes and devices are left out. All that is refused comes in one error.
+func Scan(ctx context.Context, job config.Job, opts Options) (*Set, error) {
+	if len(leaks.NewStoredFinder(opts.Stored).Scan([]byte(strings.Join(job.Prompts, "\n")))) > 0 {
+		return nil, errors.New("a prompt holds this host's credential for the model, which never enters a guest: remove it")
 	}
-	for _, written := range slices.Sorted(maps.Keys(inputs)) {
-		guest, err := config.ParseGuestPath(written)
-		if err != nil {
-			return nil, fmt.Errorf("inputs: %w", err)
-		}
-		host, err := filepath.Abs(inputs[written])
-		if err == nil {
-			err = w.addInput(guest, host)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the input %s: %w", guest, err)
-		}
-	}
-	if refusals := slices.Concat(w.refusals, whiteouts(w.entries, inputs)); len(refusals) > 0 {
-		return nil, refusalError(refusals)
-	}
-	entries, err := merge(w.entries)
-	if err == nil {
-		err = hashFiles(entries)
-	}
+	s, err := newSurvey(ctx, job, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &Set{entries}, nil
+	if err := s.addInputs(job.Inputs); err != nil {
+		return nil, err
+	}
+	if err := s.addQuoted(job.Files); err != nil {
+		return nil, err
+	}
+	s.refusals = append(s.refusals, whiteouts(s.entries)...)
+	if s.entries, err = merge(s.entries); err != nil {
+		return nil, err
+	}
+	s.dropBrokenGitLinks()
+	if err := s.judge(); err != nil {
+		return nil, err
+	}
+	if len(s.refusals) > 0 {
+		return nil, s.refusalError(job.Exclude)
+	}
+	return &Set{s.findings, s.notes, s.entries}, nil
+}
+
+// Check refuses a host file or folder that Scan would refuse as an input.
+func Check(source string) error {
+	source, err := filepath.Abs(source)
+	if err != nil {
+		return err
+	}
+	s, err := newSurvey(context.Background(), config.Job{}, Options{})
+	if err != nil {
+		return err
+	}
+	if err := s.addInput(source, source); err != nil {
+		return err
+	}
+	if err := s.judge(); err != nil {
+		return err
+	}
+	if len(s.refusals) > 0 {
+		return fmt.Errorf("credentials may not enter a guest:%s\ncopy only the files that the agent needs; a job's secrets carry a credential for its target", listRefusals(s.refusals))
+	}
+	return nil
+}
+
+func (s *survey) addInputs(inputs map[string]string) error {
+	for _, written := range slices.Sorted(maps.Keys(inputs)) {
+		guest, err := config.ParseGuestPath(written)
+		if err != nil {
+			return fmt.Errorf("inputs: %w", err)
+		}
+		host, err := filepath.Abs(inputs[written])
+		if err == nil {
+			err = s.addInput(guest, host)
+		}
+		if err != nil {
+			return fmt.Errorf("the input %s: %w", guest, err)
+		}
+	}
+	return nil
 }
 
 // whiteouts are refused because the layer format has no way to escape such a name.
-func whiteouts(entries []entry, inputs map[string]string) (refusals []refusal) {
+func whiteouts(entries []entry) (refusals []refusal) {
 	for _, e := range entries {
-		_, isInput := inputs[e.guest]
-		if archive.HasWhiteout(e.guest) && (isInput || !archive.HasWhiteout(path.Dir(e.guest))) {
-			refusals = append(refusals, refusal{e.host, e.guest, "would have a .wh. name, which in an image layer deletes a file", isInput})
+		if archive.HasWhiteout(e.guest) && (e.isInput() || !archive.HasWhiteout(path.Dir(e.guest))) {
+			refusals = append(refusals, refusal{place: e.place, fault: "would have a .wh. name, which in an image layer deletes a file", isFinal: true})
 		}
 	}
 	return refusals
@@ -90,23 +127,6 @@ func merge(entries []entry) ([]entry, error) {
 		placed[e.guest] = e
 	}
 	return entries, nil
-}
-
-func hashFiles(entries []entry) error {
-	var group errgroup.Group
-	var taken atomic.Int64
-	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() (err error) {
-			buffer := make([]byte, bufferSize)
-			for i := taken.Add(1) - 1; i < int64(len(entries)) && err == nil; i = taken.Add(1) - 1 {
-				if e := &entries[i]; e.info.Mode().IsRegular() {
-					e.digest, err = e.copyTo(io.Discard, buffer)
-				}
-			}
-			return err
-		})
-	}
-	return group.Wait()
 }
 
 // Key is a hex digest of every name, mode, link and content. Times, owners and host paths have no part in it.

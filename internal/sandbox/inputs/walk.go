@@ -1,80 +1,141 @@
 package inputs
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"sbx/internal/config"
+	"sbx/internal/sandbox/inputs/git"
+	"sbx/internal/sandbox/inputs/leaks"
 )
 
-// entry is a file, a folder or a link.
-type entry struct {
-	guest, host string
-	info        fs.FileInfo
-	link        string
-	digest      [sha256.Size]byte
-}
-
-type walker struct {
-	exclusions []config.Exclusion
-	entries    []entry
-	refusals   []refusal
-}
-
 // addInput follows a link only if it is the input itself.
-func (w *walker) addInput(guest, host string) error {
-	if fault := credentialFault(host, true); fault != "" {
-		w.refusals = append(w.refusals, refusal{host: host, guest: guest, fault: fault, isInput: true})
+func (s *survey) addInput(guest, host string) error {
+	top, err := s.resolve(place{host: host, guest: guest, relative: ".", top: guest})
+	if top == nil {
+		return err
+	}
+	if s.entries = append(s.entries, *top); !top.info.IsDir() {
 		return nil
 	}
-	top, err := filepath.EvalSymlinks(host)
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w: check the path", host, err)
-	}
-	return filepath.WalkDir(top, func(name string, found fs.DirEntry, err error) error {
+	return s.addFolder(top.place, "")
+}
+
+// addQuoted adds the files that file() read. They are judged as inputs are, and are no part of the layer.
+func (s *survey) addQuoted(files map[string]string) error {
+	for _, written := range slices.Sorted(maps.Keys(files)) {
+		host := files[written]
+		file, err := s.resolve(place{host: host, guest: host, relative: ".", top: host, isQuoted: true, written: path.Clean(written)})
 		if err != nil {
-			return fmt.Errorf("cannot read %s: %w: check its permissions", host, err)
+			return fmt.Errorf("file(%q): %w", written, err)
 		}
-		relative, _ := filepath.Rel(top, name) // both are absolute
-		if name == top {
-			if !found.IsDir() && !found.Type().IsRegular() {
-				return fmt.Errorf("%s is a socket, a pipe or a device: name a file or a folder", host)
-			}
-		} else if w.leavesOut(guest, relative, name, found) {
-			if found.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
+		if file != nil {
+			s.quoted = append(s.quoted, *file)
 		}
-		return w.add(path.Join(guest, relative), name, found)
-	})
+	}
+	return nil
 }
 
-func (w *walker) leavesOut(top, relative, host string, found fs.DirEntry) bool {
-	if slices.ContainsFunc(w.exclusions, func(e config.Exclusion) bool { return e.Matches(top, relative) }) {
-		return true
+// resolve gives the entry at the end of any links, or nil if it is refused.
+func (s *survey) resolve(p place) (*entry, error) {
+	info, err := os.Stat(p.host)
+	if s.refusesByPath(p, err == nil && info.IsDir(), true) {
+		return nil, nil
 	}
-	isLink := found.Type() == fs.ModeSymlink
-	if fault := credentialFault(host, isLink); fault != "" {
-		w.refusals = append(w.refusals, refusal{host: host, guest: path.Join(top, relative), fault: fault})
-		return true
-	}
-	return !isLink && !found.IsDir() && !found.Type().IsRegular()
-}
-
-func (w *walker) add(guest, host string, found fs.DirEntry) (err error) {
-	e := entry{guest: guest, host: host}
-	if e.info, err = found.Info(); err == nil && found.Type() == fs.ModeSymlink {
-		e.link, err = os.Readlink(host)
+	e := &entry{place: p, info: info}
+	if err == nil {
+		e.host, err = filepath.EvalSymlinks(p.host)
 	}
 	if err != nil {
-		return errChanged(host, err)
+		return nil, fmt.Errorf("cannot read %s: %w: check the path", p.host, err)
 	}
-	w.entries = append(w.entries, e)
+	if !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a socket, a pipe or a device: name a file or a folder", p.host)
+	}
+	if e.file.Name = filepath.Base(e.host); leaks.HasSecretName(filepath.Base(p.host)) {
+		e.file.Name = filepath.Base(p.host) // a link named .env leads to one
+	}
+	e.file.InGit = strings.Contains(e.host, "/.git/")
+	return e, nil
+}
+
+// addFolder adds what a folder holds. gitDir is the host path of the nearest git directory above it, if any.
+func (s *survey) addFolder(dir place, gitDir string) error {
+	children, err := os.ReadDir(dir.host)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w: check its permissions", dir.host, err)
+	}
+	if slices.ContainsFunc(children, func(child fs.DirEntry) bool { return child.Name() == "HEAD" }) && git.IsDir(dir.host) {
+		gitDir = dir.host
+		s.gitDirs = append(s.gitDirs, dir)
+	}
+	for _, child := range children {
+		if err := s.addChild(dir.join(child.Name()), child, gitDir); err != nil {
+			return err
+		}
+	}
+	return s.ctx.Err()
+}
+
+func (s *survey) addChild(p place, child fs.DirEntry, gitDir string) (err error) {
+	isLink := child.Type() == fs.ModeSymlink
+	if !isLink && !child.IsDir() && !child.Type().IsRegular() {
+		return nil
+	}
+	e := entry{place: p, file: leaks.File{Name: child.Name()}}
+	if s.exclude.match(p.top, p.relative) {
+		if e.info, err = child.Info(); err == nil && gitDir == "" {
+			s.excluded = append(s.excluded, e)
+		}
+		return nil
+	}
+	if s.refusesByPath(p, child.IsDir(), isLink) {
+		return nil
+	}
+	if e.info, err = child.Info(); err == nil && isLink {
+		e.link, err = os.Readlink(p.host)
+	}
+	if err != nil {
+		return errChanged(p.host, err)
+	}
+	if gitDir != "" {
+		e.placeInGit(strings.TrimPrefix(p.host, gitDir+"/"))
+	}
+	if s.entries = append(s.entries, e); child.IsDir() {
+		return s.addFolder(p, gitDir)
+	}
 	return nil
+}
+
+// placeInGit takes the entry's path in its git directory.
+func (e *entry) placeInGit(name string) {
+	isLoose, _ := path.Match("objects/[0-9a-f][0-9a-f]/*", name)
+	isPacked, _ := path.Match("objects/pack/*", name)
+	e.isOpaque = isLoose || isPacked || name == "packed-refs"
+	e.file.InGit = true
+	if strings.Contains("/"+name, "/refs/") {
+		e.file.Name = "" // a ref and its log bear the branch's name
+	}
+}
+
+// refusesByPath refuses a credential path, unless allow_secrets names it. A folder is entered if something in it may be named.
+func (s *survey) refusesByPath(p place, isDir, mayLink bool) bool {
+	fault, isSealed := credentialFault(p.host, mayLink)
+	switch {
+	case fault == "":
+		return false
+	case isSealed:
+	case isDir && len(s.allowed) > 0 && isCredential(p.host) && !mayLink:
+		return false
+	case s.allowed.cover(p):
+		s.findings = append(s.findings, Finding{Path: p.guest, Rules: []string{"credential-path"}, Reason: Allowed})
+		return false
+	}
+	s.refusals = append(s.refusals, refusal{p, fault, isSealed})
+	return true
 }
