@@ -12,8 +12,6 @@ const (
 	reachForward = 512
 )
 
-const whitespace = " \t\r\n"
-
 // span is a part of the buffer.
 type span struct{ start, end int }
 
@@ -76,11 +74,9 @@ func (s *Scanner) wordAt(at int, within span) span {
 	return word
 }
 
+// pastWord takes in the byte after the word too, since a regex would take the end of its span for the end of the file.
 func (s *Scanner) pastWord(at int) int {
-	if gap := bytes.IndexAny(s.buffer[at:], whitespace); gap >= 0 {
-		return at + gap + 1
-	}
-	return len(s.buffer)
+	return min(s.wordAt(at, span{at, len(s.buffer)}).end+1, len(s.buffer))
 }
 
 func (s *Scanner) applyRule(i int) {
@@ -92,7 +88,7 @@ func (s *Scanner) applyRule(i int) {
 		if pending.start+groups[1] == chunkSize && at >= chunkSize-longestSecret {
 			continue // it may be cut short, and the next chunk has it whole
 		}
-		h := hit{secret: r.secretIn(text, groups), match: text[groups[0]:groups[1]], line: lineAround(text, groups[0], groups[1])}
+		h := hit{secret: r.secretIn(text, groups), match: text[nameStart(text, groups[0]):groups[1]], line: lineAround(text, groups[0], groups[1])}
 		if s.file.InGit && !r.gitOnly && isObjectID(h.secret) || isInBase64(s.buffer[:at], h.secret) {
 			continue
 		}
@@ -110,6 +106,12 @@ func (r *rule) secretIn(text []byte, groups []int) []byte {
 		}
 	}
 	return text[groups[0]:groups[1]]
+}
+
+// nameStart goes back from a match over what leadIn would have taken.
+func nameStart(text []byte, at int) int {
+	from := max(at-50, 0)
+	return from + len(bytes.TrimRight(text[from:at], alphanumerics+"_.-"))
 }
 
 // lineAround keeps to the reach, since minified text is all one line.
@@ -146,7 +148,10 @@ func isObjectID(text []byte) bool {
 	return len(text) == 40 && len(bytes.Trim(text, "0123456789abcdef")) == 0
 }
 
-const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/\r\n"
+const (
+	alphanumerics = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	base64Letters = alphanumerics + "+/\r\n"
+)
 
 // isInBase64 is for certificates and the like, in which a provider's short prefix turns up by chance.
 func isInBase64(before, secret []byte) bool {
