@@ -18,10 +18,10 @@ import (
 const mostTurns = 100_000
 
 func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job {
+	shared := maps.Clone(e.filesRead) // by locals and variables, which any job may use
 	b := e.openConfined(source, []hcl.BlockHeaderSchema{{Type: "target", LabelNames: []string{"name"}}},
 		"image", "model", "prompts", "inputs", "exclude", "allow_secrets", "scope", "credential", "secrets", "max_turns", "timeout", "ready", "workdir")
 	b.require("image", "model", "prompts", "max_turns", "timeout")
-	shared := maps.Clone(e.filesRead) // by locals and variables, which any job may use
 	job := config.Job{
 		Name:     b.name(),
 		Image:    parsed(b, "image", parseImage),

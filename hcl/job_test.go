@@ -98,6 +98,7 @@ func TestJobErrors(t *testing.T) {
 		`timeout = 60`: "needs a unit", `timeout = "5ms"`: "too short",
 		`image = null`: "needs image", `image = "A b"`: "not the name of an image", `model = null`: "needs model", `model = "--bare"`: "not a model's id",
 		`prompts = []`: "nothing to run", `prompts = [" "]`: "is empty", `prompts = "p"`: "list of strings", `input = {}`: `Did you mean "inputs"?`,
+		`allow_secrets = ["*"]`: "every secret", `allow_secrets = ["/*/*.*"]`: "every secret", `allow_secrets = ["../a"]`: "nothing inside",
 		`inputs = ["a"]`: "write a map", `inputs = { src = "a" }`: "not an absolute path", `inputs = { "/proc/a" = "a" }`: "guest's system",
 		`inputs = { "/a" = "" }`: "is empty", `inputs = { "/a" = "~/a" }`: "whole path", `inputs = { "/a" = 1 }`: "in quotes",
 		`inputs = { "/a" = "a", "/a/" = "b" }`: "given twice", `inputs = { "/a" = "a", "/a" = "b" }`: "given twice",
