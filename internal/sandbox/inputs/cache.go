@@ -68,7 +68,7 @@ func openCache(job config.Job, opts Options) *cache {
 		return c
 	}
 	c.rules = leaks.Version()
-	name := newCacheKey(fmt.Appendf(nil, "%q%q", slices.Sorted(maps.Values(job.Inputs)), job.Exclude))
+	name := newCacheKey(fmt.Appendf(nil, "%q", slices.Sorted(maps.Values(job.Inputs))))
 	c.path = filepath.Join(opts.Cache, fmt.Sprintf("%x.json", name))
 	stored, _, _ := cacheFormat.ReadNow(c.path) // one that cannot be read is empty
 	if stored.Rules == c.rules && len(stored.Clean)%len(cacheKey{}) == 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -21,7 +22,7 @@ func TestTheCacheGivesNoFalsePass(t *testing.T) {
 	}{
 		"an edit that keeps size and time": {want: "github-pat", change: func(dir string, _ *config.Job, _ *Options) error {
 			before, _ := os.Stat(dir + "/p/a")
-			check(t, os.WriteFile(dir+"/p/a", []byte(token("a")), 0o600))
+			check(t, os.WriteFile(dir+"/p/a", []byte(token), 0o600))
 			return os.Chtimes(dir+"/p/a", before.ModTime(), before.ModTime())
 		}},
 		"a new name": {want: "b.env", change: func(dir string, _ *config.Job, _ *Options) error { return os.Rename(dir+"/p/1", dir+"/p/b.env") }},
@@ -46,6 +47,30 @@ func TestTheCacheGivesNoFalsePass(t *testing.T) {
 	}
 }
 
+func TestTheCacheGivesHistoryNoFalsePass(t *testing.T) {
+	for name, change := range map[string]func(dir string, job *config.Job, opts *Options){
+		"a new exclude":    func(_ string, job *config.Job, _ *Options) { job.Exclude = append(job.Exclude, ".env") },
+		"a new credential": func(_ string, _ *config.Job, opts *Options) { opts.Stored = []string{"hunter2"} },
+		"a newly excluded file": func(dir string, _ *config.Job, _ *Options) {
+			check(t, os.WriteFile(dir+"/p/old.env", []byte("A=c"), 0o600))
+		},
+		"a new object": func(dir string, _ *config.Job, _ *Options) {
+			check(t, exec.Command("git", "-C", dir+"/p", "hash-object", "-w", "../token").Run())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := build(t, manyFiles+`echo $TOKEN >../token; git init -q; echo A=b >old.env; commit; rm old.env; commit; bury
+				echo A=hunter2 >.env; commit; rm .env; commit`)
+			job, opts := verdictCase{exclude: "old.env"}.job(dir), Options{Cache: dir + "/cache"}
+			_, err := Scan(t.Context(), job, opts)
+			check(t, err)
+			change(dir, &job, &opts)
+			_, err = Scan(t.Context(), job, opts)
+			wantError(t, err, "would bring back")
+		})
+	}
+}
+
 // A cache that is made to vouch for a token shows whether the file is scanned.
 func TestACleanFileIsNotScannedAgainUnderTheSameRules(t *testing.T) {
 	dir := build(t, manyFiles)
@@ -56,8 +81,8 @@ func TestACleanFileIsNotScannedAgainUnderTheSameRules(t *testing.T) {
 	if len(files) != 1 {
 		t.Fatalf("the cache holds %q", files)
 	}
-	check(t, os.WriteFile(dir+"/p/a", []byte(token("a")), 0o600))
-	key := fileKey(&entry{digest: sha256.Sum256([]byte(token("a"))), file: leaks.File{Name: "a"}})
+	check(t, os.WriteFile(dir+"/p/a", []byte(token), 0o600))
+	key := fileKey(&entry{digest: sha256.Sum256([]byte(token)), file: leaks.File{Name: "a"}})
 	for _, c := range []struct {
 		stored storedCache
 		passes bool

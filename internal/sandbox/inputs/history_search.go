@@ -83,7 +83,7 @@ func (h *history) searchUncommitted(blobs []git.ID) error {
 			return err
 		}
 		if len(matches) > 0 && matches[0].Class != leaks.Unknown {
-			if err := h.object(h.dir.join("objects"), "a file that was once staged", matches); err != nil {
+			if err := h.refuseOrAllow(h.dir.join("objects"), "a file that was once staged", matches); err != nil {
 				return err
 			}
 		}
@@ -111,7 +111,7 @@ func (h *history) judgeVersion(name string, blob git.ID) error {
 	if len(matches) == 0 || matches[0].Class == leaks.Unknown && !isWithheld {
 		return nil
 	}
-	return h.object(p, fmt.Sprintf("%q", name), matches)
+	return h.refuseOrAllow(p, fmt.Sprintf("%q", name), matches)
 }
 
 // scanBlob judges a blob that is too large to read by its name alone.
@@ -128,8 +128,8 @@ func (h *history) scanBlob(name string, blob git.ID) ([]leaks.Match, error) {
 	return append(h.finder.Scan(content), h.scanner.Scan(leaks.File{Name: name}, content)...), h.ctx.Err()
 }
 
-// object refuses the git directory for a stored version, unless allow_secrets names the version's place or the objects.
-func (h *history) object(p place, what string, matches []leaks.Match) error {
+// refuseOrAllow refuses the git directory for a stored version, unless allow_secrets names the version's place or the objects.
+func (h *history) refuseOrAllow(p place, what string, matches []leaks.Match) error {
 	isFinal := matches[0].Class == leaks.Stored
 	if !isFinal && (h.allowed.cover(p) || h.allowed.cover(h.dir.join("objects"))) {
 		h.found[p.guest] = append(h.found[p.guest], matches[0])

@@ -19,6 +19,7 @@ func TestNoSecretComesBackThroughGit(t *testing.T) {
 		"excluded and deleted":       {script: committed + "rm .env", exclude: ".env", refusal: back},
 		"excluded, in an old commit": {script: committed + ignored + "bury; echo A=other >.env", exclude: ".env", refusal: back},
 		"once under another name":    {script: committed + "git rm -q --cached .env; mv .env b.env; echo b.env >.gitignore; commit; bury", exclude: "b.env", refusal: back},
+		"too large to read":          {script: "git init -q; truncate -s 17M a.p12; commit", exclude: "a.p12", refusal: back},
 		"only staged":                {script: "git init -q; echo A=hunter2 >.env; git add .env", exclude: ".env", refusal: back},
 		"in an excluded folder": {exclude: "private", refusal: back + ` "etc/private/a"`,
 			script: `git init -q; mkdir -p etc/private; echo "$KEY" >etc/private/a; commit; rm etc/private/a; commit; bury`},
@@ -46,15 +47,17 @@ func TestNoSecretComesBackThroughGit(t *testing.T) {
 func TestGitsOwnFiles(t *testing.T) {
 	const start = "git init -q; commit; "
 	checkVerdicts(t, map[string]verdictCase{
-		"refs":           {script: start + "for b in fix/load-dot.env id_rsa a.key sourcegraph; do git switch -qc $b; done; git gc -q; git switch -qc b.key"},
-		"a plain remote": {script: start + "git remote add a https://bot@git.test/a; git remote add b ssh://git@git.test:22/a; git config user.signingkey $PASSWORD"},
+		"refs":                        {script: start + "for b in fix/load-dot.env id_rsa a.key sourcegraph; do git switch -qc $b; done; git gc -q; git switch -qc b.key"},
+		"a ref that reads as a token": {script: start + "git -c core.logAllRefUpdates=false branch $TOKEN; git pack-refs --all"},
+		"a plain remote":              {script: start + "git remote add a https://bot@git.test/a; git remote add b ssh://git@git.test:22/a; git config user.signingkey $PASSWORD"},
 
-		"a password in a URL": {script: start + "git remote add a https://bot:$PASSWORD@git.test/a", refusal: "git-url-password"},
-		"a token as the user": {script: start + "git remote add a https://$PASSWORD$PASSWORD@git.test/a", refusal: "git-url-password"},
-		"a CI's header":       {script: start + `git config http.extraHeader "AUTHORIZATION: basic $PASSWORD"`, refusal: "git-http-header"},
-		"a mail password":     {script: start + "git config sendemail.smtpPass $PASSWORD", refusal: "git-config-password"},
-		"the config as input": {script: start + "git remote add a https://bot:$PASSWORD@git.test/a", input: ".git/config", refusal: "git-url-password"},
-		"a key kept there":    {script: start + `echo "$KEY" >.git/deploy`, refusal: "private-key"},
+		"a password in a URL":     {script: start + "git remote add a https://bot:$PASSWORD@git.test/a", refusal: "git-url-password"},
+		"a token as the user":     {script: start + "git remote add a https://$PASSWORD$PASSWORD@git.test/a", refusal: "git-url-password"},
+		"a CI's header":           {script: start + `git config http.extraHeader "AUTHORIZATION: basic $PASSWORD"`, refusal: "git-http-header"},
+		"a mail password":         {script: start + "git config sendemail.smtpPass $PASSWORD", refusal: "git-config-password"},
+		"the config as input":     {script: start + "git remote add a https://bot:$PASSWORD@git.test/a", input: ".git/config", refusal: "git-url-password"},
+		"a key in a vendored one": {script: `git init -q vendor/tests; echo "$KEY" >vendor/tests/.git/deploy`, refusal: "private-key"},
+		"a key kept there":        {script: start + `echo "$KEY" >.git/deploy`, refusal: "private-key"},
 	})
 }
 

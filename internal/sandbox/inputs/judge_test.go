@@ -24,7 +24,7 @@ func noise(seed string, length int) (text string) {
 	return text[:length]
 }
 
-func token(seed string) string { return "ghp" + "_" + noise(seed, 36) }
+var token = "ghp" + "_" + noise("a", 36)
 
 func privateKey(seed string) string {
 	const label = "PRIVATE" + " KEY-----\n"
@@ -44,7 +44,7 @@ func build(t *testing.T, script string) string {
 	shell.Dir = dir
 	shell.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1",
-		"TOKEN=" + token("a"), "KEY=" + privateKey("a"), "OTHER_KEY=" + privateKey("b"), "PASSWORD=" + noise("p", 24),
+		"TOKEN=" + token, "KEY=" + privateKey("a"), "OTHER_KEY=" + privateKey("b"), "PASSWORD=" + noise("p", 24),
 	}
 	settings := "[user]\nname=a\nemail=a@a.test\n[init]\ndefaultBranch=main\n[protocol \"file\"]\nallow=always\n"
 	check(t, os.WriteFile(dir+"/.gitconfig", []byte(settings), 0o600))
@@ -102,6 +102,9 @@ func checkVerdicts(t *testing.T, cases map[string]verdictCase) {
 
 const testKeys = `git init -q; mkdir keys; echo "$KEY" >keys/server.key; commit; `
 
+// manyKeys has more secrets than get a fingerprint.
+const manyKeys = `git init -q; for i in $(seq 1100); do echo "api_key: $i$PASSWORD"; done >a.yaml; commit; `
+
 func TestACheckout(t *testing.T) {
 	checkVerdicts(t, map[string]verdictCase{
 		"committed keys":      {script: testKeys, findings: "keys/server.key:committed"},
@@ -115,9 +118,11 @@ func TestACheckout(t *testing.T) {
 		"a demo .env":         {script: "git init -q; echo PASSWORD=demo >.env; commit", findings: ".env:committed"},
 		"plain words":         {script: "git init -q; commit; echo 'How a key file is laid out.' >PROTOCOL.key; echo package-lock=false >.npmrc"},
 		"edited beside a key": {script: `git init -q; echo "$KEY" >a.py; commit; echo pass >>a.py`, findings: "a.py:committed"},
+		"very many keys":      {script: manyKeys, findings: "a.yaml:committed"},
 		"a dependency's key":  {script: `git init -q; commit; mkdir node_modules; echo "$KEY" >node_modules/a`, findings: "node_modules/a:vendored"},
 
 		"a tracked file with a new key": {script: testKeys + `echo "$OTHER_KEY" >keys/server.key`, refusal: "not committed"},
+		"one more than very many":       {script: manyKeys + `echo "api_key: $PASSWORD" >>a.yaml`, refusal: "not committed"},
 		"a second key in it":            {script: `git init -q; echo "$KEY" >a.c; commit; echo "$OTHER_KEY" >>a.c`, refusal: "line 6), which is not committed"},
 		"a demo .env filled in":         {script: "git init -q; echo A=demo >.env; commit; echo A=hunter2 >.env", refusal: "not committed"},
 		"an untracked key among tests":  {script: testKeys + `mkdir tests; echo "$OTHER_KEY" >tests/a`, refusal: "not committed"},
@@ -179,7 +184,7 @@ func TestTheStoredCredentialNeverGoesIn(t *testing.T) {
 }
 
 func TestWhatFileReadIsJudgedAsAnInput(t *testing.T) {
-	dir := tree(t, map[string]string{"notes/a.md": token("a"), ".ssh/config": "x", "b.md": "-> .ssh/config", "c.md": "Review it."})
+	dir := tree(t, map[string]string{"notes/a.md": token, ".ssh/config": "x", "b.md": "-> .ssh/config", "c.md": "Review it."})
 	quoting := func(name string, allow ...string) (*Set, error) {
 		return Scan(t.Context(), config.Job{Files: map[string]string{name: filepath.Join(dir, name)}, AllowSecrets: allow}, Options{})
 	}

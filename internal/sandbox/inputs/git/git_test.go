@@ -29,14 +29,13 @@ func write(t rapid.TB, name string, content []byte) {
 	check(t, os.WriteFile(name, content, 0o600))
 }
 
-func runGit(t rapid.TB, dir, input string, args ...string) string {
+func runGit(t rapid.TB, dir, input string, args ...string) {
 	cmd := exec.Command("git", append([]string{"--git-dir", dir}, args...)...)
 	cmd.Env, cmd.Stdin = []string{"GIT_CONFIG_NOSYSTEM=1"}, strings.NewReader(input)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	return string(output)
 }
 
 // repositoryOf has git make one commit for each set of files.

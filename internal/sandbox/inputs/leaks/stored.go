@@ -3,7 +3,7 @@ package leaks
 import "bytes"
 
 // StoredFinder looks for the host's own credentials, in any layout, in what is written to it. It is apart from
-// Scanner since it is fast enough to run every time, and so nothing about a credential has to be cached.
+// Scanner since it is fast enough to run every time, even on a file that is known to be clean.
 type StoredFinder struct {
 	credentials [][]byte
 	longest     int
