@@ -11,6 +11,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
+	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox/inputs"
 )
