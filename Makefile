@@ -24,7 +24,7 @@ export GOFLAGS += -trimpath
 
 # Only the lab runs as root. It compiles the stand-in's shim, so it needs Go too.
 ifneq ($(shell id -u),0)
-AS_ROOT = sudo --preserve-env=SBX_LAB_KATA,SBX_TEST_ANSIBLE,SBX_BENCH_DOCKER_BENCH,HTTPS_PROXY,https_proxy,http_proxy env "PATH=$(PATH)" "GOMODCACHE=$$($(GO) env GOMODCACHE)"
+AS_ROOT = sudo --preserve-env=SBX_LAB_KATA,SBX_LAB_AGENT_IMAGE,SBX_LAB_MBEDTLS,SBX_TEST_ANSIBLE,SBX_BENCH_DOCKER_BENCH,HTTPS_PROXY,https_proxy,http_proxy env "PATH=$(PATH)" "GOMODCACHE=$$($(GO) env GOMODCACHE)"
 endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")

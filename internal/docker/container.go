@@ -72,9 +72,9 @@ type ContainerSpec struct {
 	DropCaps []string
 	// NoSeccomp is for inside a microVM, where the filter guards the guest's own kernel.
 	NoSeccomp bool
-	// SpareFromOOM is for inside a microVM too. Every process of the container starts so.
-	SpareFromOOM bool
-	Labels       map[string]string
+	// Favoured is for inside a microVM too. Its processes start spared by the OOM killer, and may lock memory and raise their priority.
+	Favoured bool
+	Labels   map[string]string
 }
 
 // Create makes a container and returns its id.
@@ -84,9 +84,9 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 	if spec.NoSeccomp {
 		security = append(security, "seccomp=unconfined")
 	}
-	oomScore := 0
-	if spec.SpareFromOOM {
-		oomScore = -1000
+	oomScore, limits := 0, []*container.Ulimit(nil)
+	if spec.Favoured {
+		oomScore, limits = -1000, []*container.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}, {Name: "nice", Soft: 40, Hard: 40}}
 	}
 	created, err := api().ContainerCreate(ctx, client.ContainerCreateOptions{
 		Name: spec.Name,
@@ -98,7 +98,7 @@ func Create(ctx context.Context, spec ContainerSpec) (string, error) {
 			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
 			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: security, Init: &noInit, OomScoreAdj: oomScore,
 			LogConfig: container.LogConfig{Type: "none"},
-			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},
+			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory, Ulimits: limits},
 		},
 	})
 	return created.ID, err

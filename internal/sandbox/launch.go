@@ -159,9 +159,9 @@ func (g guest) containerSpec(spec Spec) docker.ContainerSpec {
 		Name: g.name, Image: g.image, Command: inside.Idle.With(),
 		User:    "0:0", // for a name, the host would read the passwd file that the guest can write
 		Runtime: paths.KataRuntime, Network: "container:" + g.companion, Memory: int64(spec.Host.Agents.Memory),
-		SpareFromOOM: true,              // the workload is inside.Mortal
-		DropCaps:     []string{"MKNOD"}, // with it, the guest opens its disk raw
-		Labels:       map[string]string{network.PortLabel: g.Port.Label()},
+		Favoured: true,              // for the first process. The workload is inside.Mortal
+		DropCaps: []string{"MKNOD"}, // with it, the guest opens its disk raw
+		Labels:   map[string]string{network.PortLabel: g.Port.Label()},
 	}
 	if spec.Probe {
 		container.AddCaps, container.DropCaps, container.NoSeccomp = []string{"ALL"}, nil, true

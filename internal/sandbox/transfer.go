@@ -39,8 +39,8 @@ func afterWorkload(ctx context.Context, spec Spec, container string, request fun
 	patient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// If either fails, so does a request that needed it.
-	_ = docker.SetMemory(patient, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
 	_ = docker.Signal(patient, container, early.EndWorkload)
+	_ = docker.SetMemory(patient, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
 	for deadline := time.Now().Add(2 * patience); ; {
 		err := request()
 		if !errors.Is(err, errCannotStart) || time.Now().After(deadline) || host.Sleep(ctx, time.Second) != nil {
