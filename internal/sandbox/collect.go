@@ -58,7 +58,7 @@ func (r Run) collect(ctx context.Context, spec Spec, launch Launch) (out *archiv
 		return nil, err
 	}
 	err = cmp.Or(err, missingFrom(summary, spec.outLimits()))
-	if !summary.Names.Empty() {
+	if !summary.Unchanged() {
 		err = errors.Join(err, keep(r, namesFormat, namesFile, summary.Names))
 	}
 	summary.Names = archive.Names{} // every listing reads the result

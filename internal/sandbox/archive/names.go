@@ -19,8 +19,8 @@ type Names struct {
 	Links   map[string]string `json:"links,omitempty"`   // a link, which is not made, to its target
 }
 
-// Empty reports whether everything was kept as it was named.
-func (n Names) Empty() bool { return len(n.Renamed)+len(n.Links) == 0 }
+// Unchanged reports whether everything was kept as it was named.
+func (n Names) Unchanged() bool { return len(n.Renamed)+len(n.Links) == 0 }
 
 // maxNames bounds the text in Names. JSON may make it six times as long, and it still has to fit in a record.
 const maxNames = 2 << 20
