@@ -90,12 +90,16 @@ func wreckedGuests(t *testing.T) {
 	}
 	for name, wreck := range map[string]string{
 		"full /dev/shm": "for size in 1M 64k 4k; do for try in 1 2 3; do dd if=/dev/zero of=/dev/shm/$size.$try bs=$size; done; done",
-		"fork bomb":     "bomb() { while :; do bomb & done; }; bomb; sleep 3000",
+		"fork bomb":     "bomb() { while :; do bomb & done; }; bomb 2>/dev/null",
 	} {
 		t.Run(name, func(t *testing.T) {
-			run := only(t, try(t, "sbx run --json --timeout 100s -- sh -c "+lab.Quote(writeData+"; "+wreck)).Stdout)
-			t.Log(run.Result)
-			equal(t, "the problem with /out", run.Result.OutProblem, "")
+			// The command itself is spared, so that the wreck lasts until the stop.
+			run := startScript(t, writeData, awaitCue, "(sleep 2; "+wreck+") &", "echo -1000 >/proc/$$/oom_score_adj; exec sleep 3000")
+			awaitInGuest(t, run, "waiting")
+			sh(t, "docker update --memory 256m sbx-"+run.ID) // less than /dev/shm holds
+			cue(t, run)
+			sh(t, "sleep 45; sbx stop "+run.ID)
+			equal(t, "the problem with /out", ended(t, run, sandbox.Stopped).OutProblem, "")
 			dataArrived(t, run)
 		})
 	}
