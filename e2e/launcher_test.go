@@ -187,3 +187,19 @@ func setUp(t *testing.T) {
 	equal(t, "the saved file", sh(t, "sbx run --image acme/ready:1 -- cat /root/link"), sh(t, "curl -fsS http://"+lab.InternetName))
 	nothingLeft(t)
 }
+
+// secretsBypassDocker turns on the log in which Docker keeps every request.
+func secretsBypassDocker(t *testing.T) {
+	slow(t)
+	const secret = "kept-out-of-the-debug-log"
+	sh(t, `cp /etc/docker/daemon.json /root/daemon.json; sed -i '1s/{/{"debug": true,/' /etc/docker/daemon.json; systemctl reload docker`)
+	defer sh(t, `sed -i '1s/true/false/' /etc/docker/daemon.json; systemctl reload docker; sleep 2; cp /root/daemon.json /etc/docker/daemon.json`)
+	put(t, "/root/token", " "+secret+"\r\nits-second-line\r\n")
+	settings := "secrets = { TOKEN = \"/root/token\" }\n" + `ready = ["sh", "-c", "test -n \"$TOKEN\" # is-ready"]`
+	run := only(t, sh(t, "sbx run --json "+job(t, "secret", settings, []string{`printf %s "$TOKEN" >/out/token; echo "$TOKEN" | tail -n 1`})))
+	equal(t, "what the agent got", sh(t, "cat "+run.Record+"/out/token"), secret+"\r\nits-second-line")
+	equal(t, "what it printed", sh(t, "cat "+run.Record+"/stderr"), "[secret]")
+	journal := sh(t, "journalctl --all")
+	contains(t, sh(t, "journalctl --all -u docker | grep 'form data'"), "is-ready")
+	equal(t, "the journal has the secret", strings.Contains(journal, secret), false)
+}

@@ -25,6 +25,7 @@ func TestScenarios(t *testing.T) {
 		{"frugal-plan", planIsFrugal},
 		{"proxies", throughProxies},
 		{"batch", batch},
+		{"secrets", secretsBypassDocker},
 		{"claude", realClaude},
 		{"one-model", oneModelAllNight},
 		{"faults", faults},

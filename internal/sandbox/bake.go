@@ -87,7 +87,7 @@ func withLayer(ctx context.Context, baseID, key string, layer func(io.Writer) er
 	if baked.id, err = docker.OwnImageID(ctx, baked.tag); err != nil || baked.id != "" {
 		return baked, err
 	}
-	if err := docker.Derive(ctx, docker.Derivation{Name: baked.tag, Base: baseID, Layer: layer}); err != nil {
+	if err := derive(ctx, docker.Derivation{Name: baked.tag, Base: baseID, Layer: layer}); err != nil {
 		_ = docker.RemoveImage(context.WithoutCancel(ctx), baked.tag) // one that did not unpack must not be found next time
 		return baked, err
 	}

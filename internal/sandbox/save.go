@@ -29,7 +29,7 @@ func (r Run) save(ctx context.Context, spec Spec, launch Launch) (err error) {
 		}
 	}
 	limits := archive.Limits{Bytes: int64(disk), Entries: 2_000_000}
-	return docker.Derive(ctx, docker.Derivation{Name: spec.Attach.Save, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
+	return derive(ctx, docker.Derivation{Name: spec.Attach.Save, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
 		err := receive(ctx, launch.Container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
 		return cmp.Or(err, r.checkDisks(ctx, launch))
 	}})

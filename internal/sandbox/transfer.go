@@ -9,17 +9,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inputs"
 	"sbx/internal/sandbox/inside"
-	"sbx/internal/sandbox/inside/early"
 )
 
 // liveGuest describes the guest of a run whose workload has started.
@@ -29,56 +26,6 @@ func (r Run) liveGuest() (Launch, error) {
 		err = fmt.Errorf("run %s is %s, and not running", r.ID, state)
 	}
 	return launch, err
-}
-
-var errCannotStart = errors.New("the guest cannot start a process")
-
-// afterWorkload ends a guest's workload, and asks something of it as soon as it has room for a process. A workload
-// may have taken every process id, or filled its memory with files in /dev/shm, which outlast it.
-func afterWorkload(ctx context.Context, spec Spec, container string, request func() error) error {
-	patient, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	// If either fails, so does a request that needed it.
-	_ = docker.Signal(patient, container, early.EndWorkload)
-	_ = docker.SetMemory(patient, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
-	for deadline := time.Now().Add(2 * patience); ; {
-		err := request()
-		if !errors.Is(err, errCannotStart) || time.Now().After(deadline) || host.Sleep(ctx, time.Second) != nil {
-			return err
-		}
-	}
-}
-
-// ask runs a verb in a guest. Its complaint, if it fails, is the guest's own text.
-func ask(ctx context.Context, container string, command []string, stdin io.Reader, stdout io.Writer) error {
-	complaint := &Complaint{}
-	code, err := docker.Exec(ctx, container, docker.Process{Command: command, Dir: "/"}, docker.Streams{Stdin: stdin, Stdout: stdout, Stderr: complaint})
-	const cannotStart = 126 // Docker's code, and no verb's
-	if err == nil && code == cannotStart {
-		return errCannotStart
-	} else if err == nil && code != 0 {
-		err = complaint.asError(code)
-	}
-	return err
-}
-
-// Complaint keeps the start of what a guest writes to its standard error.
-type Complaint struct{ text []byte }
-
-func (c *Complaint) Write(p []byte) (int, error) {
-	const room = 500
-	c.text = append(c.text, p[:min(len(p), room-len(c.text))]...)
-	return len(p), nil
-}
-
-func (c *Complaint) String() string { return string(c.text) }
-
-func (c *Complaint) asError(code int) error {
-	text := strings.TrimPrefix(strings.TrimSpace(c.String()), "Error: ")
-	if strings.HasPrefix(text, inside.NoSuchVerb) {
-		return errors.New("the run was started by another release of sbx, whose guest cannot do this: its /out is still collected when it ends")
-	}
-	return fmt.Errorf("the guest says (code %d): %s", code, text)
 }
 
 var errEnough = errors.New("the host has read all that it will")
