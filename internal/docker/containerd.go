@@ -34,6 +34,16 @@ func inNamespace(ctx context.Context, name string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", name)
 }
 
+// withContainerd connects for the length of one call, in Docker's namespace.
+func withContainerd(ctx context.Context, do func(context.Context, *grpc.ClientConn) error) error {
+	conn, err := dialContainerd()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	return do(inNamespace(ctx, dockersNamespace), conn)
+}
+
 // Containerd describes the system's containerd.
 var Containerd = host.NewFact(func(v *host.View) (ContainerdState, error) {
 	if err := requireUp(v, paths.ContainerdUnit); err != nil {

@@ -13,8 +13,10 @@ import (
 
 	content "github.com/containerd/containerd/api/services/content/v1"
 	images "github.com/containerd/containerd/api/services/images/v1"
+	"github.com/containerd/containerd/api/types"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -22,20 +24,25 @@ import (
 // OwnImageID gives the id of an image that Derive made, or "" if there is none.
 // It asks containerd, since Docker adds up an image's size for any question about it.
 func OwnImageID(ctx context.Context, tag string) (string, error) {
-	name, err := FullName(tag)
-	if err != nil {
-		return "", err
-	}
-	conn, err := dialContainerd()
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = conn.Close() }()
-	answer, err := images.NewImagesClient(conn).Get(inNamespace(ctx, dockersNamespace), &images.GetImageRequest{Name: name})
+	target, err := targetOf(ctx, tag)
 	if status.Code(err) == codes.NotFound {
 		return "", nil
 	}
-	return answer.GetImage().GetTarget().GetDigest(), err
+	return target.GetDigest(), err
+}
+
+// targetOf gives the manifest or the index that a tag names.
+func targetOf(ctx context.Context, tag string) (target *types.Descriptor, err error) {
+	name, err := FullName(tag)
+	if err != nil {
+		return nil, err
+	}
+	err = withContainerd(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
+		answer, err := images.NewImagesClient(conn).Get(ctx, &images.GetImageRequest{Name: name})
+		target = answer.GetImage().GetTarget()
+		return err
+	})
+	return target, err
 }
 
 // readImage reads an image's settings and layers from containerd, where an image's id is the digest of its index or manifest.

@@ -27,29 +27,16 @@ const (
 	heldSize      = "sbx.held.size"
 )
 
-func withContainerd(ctx context.Context, do func(context.Context, *grpc.ClientConn) error) error {
-	conn, err := dialContainerd()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	return do(inNamespace(ctx, dockersNamespace), conn)
-}
-
 // Hold keeps an image that Derive made from being lost to a prune.
 func Hold(ctx context.Context, tag string) error {
-	name, err := FullName(tag)
+	target, err := targetOf(ctx, tag)
 	if err != nil {
-		return err
+		return fmt.Errorf("hold the image %s: %w", tag, err)
 	}
 	return withContainerd(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := images.NewImagesClient(conn).Get(ctx, &images.GetImageRequest{Name: name})
-		if err != nil {
-			return fmt.Errorf("hold the image %s: %w", tag, err)
-		}
-		target, service := answer.GetImage().GetTarget(), leases.NewLeasesClient(conn)
+		service := leases.NewLeasesClient(conn)
 		id := "sbx-" + digest.FromString(tag + target.GetDigest()).Encoded()[:32]
-		_, err = service.Create(ctx, &leases.CreateRequest{ID: id, Labels: map[string]string{
+		_, err := service.Create(ctx, &leases.CreateRequest{ID: id, Labels: map[string]string{
 			heldTag: tag, heldMediaType: target.GetMediaType(), heldDigest: target.GetDigest(), heldSize: strconv.FormatInt(target.GetSize(), 10),
 		}})
 		if err == nil || status.Code(err) == codes.AlreadyExists {
