@@ -15,13 +15,18 @@ func prunedImages(t *testing.T) {
 	first := startScript(t, writeData, awaitCue)
 	awaitInGuest(t, first, "waiting")
 	sh(t, "systemctl kill -s STOP sbx-dispatch; seq 1 600000 >/root/data")
-	queued := detach(t, job(t, "pruned", `inputs = { "/data" = "./data" }`, []string{"cp /data /out"}))
+	queued := listing(t, sh(t, "sbx run --json --detach "+job(t, "pruned", `inputs = { "/data" = "./data" }`, []string{"cp /data /out"}, []string{"cp /data /out"})))
+	// The second is as an earlier release left one, and so gets a further layer at its launch.
+	sh(t, `sed -i '/"launcher":/d' `+queued[1].Record+"/spec.json")
 	imageMade = false
 	sh(t, "docker image prune --all --force")
 	equal(t, "baked images left", strings.Contains(sh(t, "docker images"), "baked"), false)
 	sh(t, "systemctl kill -s CONT sbx-dispatch")
-	succeeded(t, queued)
-	dataArrived(t, queued)
+	for _, run := range queued {
+		succeeded(t, run)
+		dataArrived(t, run)
+	}
+	equal(t, "images that the two used", sh(t, "grep -h sbx-baked "+queued[0].Record+"/spec.json "+queued[1].Record+"/spec.json | uniq | wc -l"), "2")
 
 	sh(t, "sbx stop "+first.ID)
 	equal(t, "a person's stop is a failure", ended(t, first, sandbox.Stopped).Failed(), false)

@@ -57,6 +57,7 @@ func TestRealReview(t *testing.T) {
 
 	machine.Handle(lab.ModelName, &lab.ScriptedModel{Script: triesEverything})
 	sh(t, "sbx verify --agent --disposable --image sbx-agent:1 --model "+reviewer)
+	machine.Handle(lab.ModelName, &lab.ScriptedModel{})
 
 	put(t, "/root/review.hcl", fmt.Sprintf(`job "review" {
 		image     = "sbx-agent:1"

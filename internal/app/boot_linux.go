@@ -11,26 +11,25 @@ import (
 	"sbx/internal/paths"
 )
 
-// bootAllowance is how long the host's services get to come up. After that, the audit says what is wrong.
+// bootAllowance is how long the host's services get to come up.
 const bootAllowance = 5 * time.Minute
 
 // awaitServices waits while systemd is bringing up what a run needs, as it is for a while after boot.
-func awaitServices(ctx context.Context, w Watcher) error {
-	return host.WithSystemd(ctx, func(systemd host.Systemd) error {
-		for deadline, said := time.Now().Add(bootAllowance), false; time.Now().Before(deadline); said = true {
-			pending, err := systemd.Pending(ctx)
-			if pending = slices.DeleteFunc(pending, func(unit string) bool { return !runsNeed(unit) }); err != nil || len(pending) == 0 {
-				return err
-			}
-			if !said {
-				_, _ = fmt.Fprintf(w.Progress(), "Waiting for %s to start.\n", strings.Join(pending, ", "))
-			}
-			if err := host.Sleep(ctx, time.Second); err != nil {
-				return err
-			}
+// It does not fail: whatever is still wrong afterwards, the audit says.
+func awaitServices(ctx context.Context, w Watcher) {
+	ctx, cancel := context.WithTimeout(ctx, bootAllowance)
+	defer cancel()
+	systemd, err := host.ConnectSystemd(ctx)
+	for said := false; err == nil; said = true {
+		pending, _ := systemd.Pending(ctx)
+		if pending = slices.DeleteFunc(pending, func(unit string) bool { return !runsNeed(unit) }); len(pending) == 0 {
+			return
 		}
-		return nil
-	})
+		if !said {
+			_, _ = fmt.Fprintf(w.Progress(), "Waiting for %s to start.\n", strings.Join(pending, ", "))
+		}
+		err = host.Sleep(ctx, time.Second)
+	}
 }
 
 // runsNeed leaves out the units of other runs and of the timers' jobs, which may take long and hold nothing up.

@@ -71,9 +71,7 @@ func submit(ctx context.Context, source Source, w Watcher,
 		return nil, err
 	}
 	host.RelaxTimers()
-	if err := awaitServices(ctx, w); err != nil {
-		return nil, err
-	}
+	awaitServices(ctx, w)
 	unlockHost, err := lockHost(ctx, host.Shared, w)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ var scriptLine = regexp.MustCompile(`(?m)^[ \t]*(RUN|REPEAT|FLAG|DELEGATE|SAY|RE
 //
 // The zero value is ready. It accepts any key.
 type ScriptedModel struct {
-	// Script, if set, writes the script for a prompt that holds none.
+	// Script, if set, writes the script from the prompt, whose own lines then count for nothing.
 	Script func(prompt string) string
 	seen   Model
 	spells sync.Map // a conversation's place in its script, to when it got there
