@@ -47,6 +47,26 @@ func lostWrites(t *testing.T) {
 	nothingLeft(t)
 }
 
+// fullHost fills the one disk that the records, the pool and Docker share, and leaves it so while a run prints and ends.
+func fullHost(t *testing.T) {
+	slow(t)
+	run := startScript(t, writeData, "sync", awaitCue, "cat /dev/zero")
+	awaitInGuest(t, run, "waiting")
+	free := fill(t, "/root")
+	cue(t, run)
+	until(t, "test -e "+run.Record+"/result.json")
+	free()
+	// The guest's kernel may write to its disk meanwhile, and that loss would end the run first.
+	result := decode[struct{ Data sandbox.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
+	t.Log(result)
+	if result.Reason != sandbox.ResultsLost {
+		result.Reason = sandbox.DiskFull
+	}
+	equal(t, "the problem with /out", ended(t, run, result.Reason).OutProblem, "")
+	dataArrived(t, run)
+	nothingLeft(t)
+}
+
 // withSmallRecordDisk gives the records 200 MiB of their own, on which a file takes at least 64 KiB.
 func withSmallRecordDisk(t *testing.T) {
 	t.Helper()

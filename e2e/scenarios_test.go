@@ -32,6 +32,7 @@ func TestScenarios(t *testing.T) {
 		{"odd-names", oddNames},
 		{"wrecked-guests", wreckedGuests},
 		{"lost-writes", lostWrites},
+		{"full-host", fullHost},
 		{"full-records", fullRecords},
 		{"pruned-images", prunedImages},
 		{"restarted-docker", restartedDocker},
