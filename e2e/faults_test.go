@@ -45,7 +45,10 @@ func faults(t *testing.T) {
 		awaitLingering(t, run)
 		victim := "$(grep -o 'vmm_pid.*[0-9]' " + run.Record + "/launch.json | grep -o '[0-9]*$')"
 		sh(t, "kill -STOP "+victim)
-		contains(t, ended(t, run, sandbox.TimedOut).OutProblem, "sent nothing")
+		// Kata gives up on a silent guest too, and may be the first to.
+		if problem := ended(t, run, sandbox.TimedOut).OutProblem; !strings.Contains(problem, "is not running") {
+			contains(t, problem, "sent nothing")
+		}
 	})
 	t.Run("greedy and hostile", func(t *testing.T) {
 		run := detach(t, job(t, "greedy", "", []string{
