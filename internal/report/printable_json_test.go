@@ -12,3 +12,9 @@ func TestJSONCarriesNoRawTerminalControl(t *testing.T) {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }
+
+func TestAByteThatIsNotUTF8IsNotPassedOn(t *testing.T) {
+	if got := string(PrintableJSON([]byte("\"\x9b2J\""))); got != "\"\ufffd2J\"" {
+		t.Errorf("got %q", got)
+	}
+}
