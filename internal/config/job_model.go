@@ -72,6 +72,15 @@ func cutBedrockVersion(id string) string {
 	return strings.TrimSuffix(id, "-v1")
 }
 
+// CanonicalModels gives each model of a list once, by Anthropic's id, in order.
+func CanonicalModels(spellings []string) (models []string) {
+	for _, spelling := range spellings {
+		models = append(models, CanonicalModel(spelling))
+	}
+	slices.Sort(models)
+	return slices.Clone(slices.Compact(models))
+}
+
 // SameModel reports whether two spellings name one model.
 func SameModel(a, b string) bool { return CanonicalModel(a) == CanonicalModel(b) }
 

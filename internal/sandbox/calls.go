@@ -35,7 +35,10 @@ func (r Run) modelCalls(size int64) []proxies.LogLine {
 // withCalls adds to a result what the credential proxy saw.
 func (r Run) withCalls(result Result) Result {
 	result.Models = r.modelsAtWork()
-	if wait := r.Waiting(); wait != nil && result.Reason == TimedOut {
+	if result.Reason != TimedOut {
+		return result
+	}
+	if wait := r.Waiting(); wait != nil {
 		result.Detail += ", waiting for " + wait.String()
 	}
 	return result
@@ -45,15 +48,12 @@ func (r Run) withCalls(result Result) Result {
 func (r Run) modelsAtWork() []string {
 	var models []string
 	for _, call := range r.modelCalls(wholeLog) {
-		if call.Status != http.StatusOK {
-			continue
-		}
-		for _, model := range append(call.OtherModels, call.Model) {
-			models = append(models, config.CanonicalModel(model))
+		if call.Status == http.StatusOK {
+			models = append(models, call.Model)
+			models = append(models, call.OtherModels...)
 		}
 	}
-	slices.Sort(models)
-	return slices.Clone(slices.Compact(models))
+	return config.CanonicalModels(models)
 }
 
 // Wait is a spell in which the provider has served none of a run's calls.

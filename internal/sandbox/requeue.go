@@ -13,9 +13,12 @@ const maxStarts = 3
 
 // mayRequeue reports whether the run's launch was cut off from outside: no work began, and nobody gave a reason to end it.
 func (r Run) mayRequeue() bool {
+	if r.State() != Starting {
+		return false
+	}
 	spec, err := r.Spec()
 	cameByQueue := !spec.Audited.IsZero()
-	return err == nil && cameByQueue && spec.Starts < maxStarts && r.State() == Starting
+	return err == nil && cameByQueue && spec.Starts < maxStarts
 }
 
 // daemonsRestarted reports whether Docker or containerd is down, or came up only after a time.

@@ -120,7 +120,7 @@ func (m Models) Admit(job config.Job, now time.Time) ([]string, error) {
 		if err := m.checkModel(job, waived); err != nil {
 			return nil, err
 		}
-		return canonicalSet(append(passed, job.Model)), nil
+		return config.CanonicalModels(append(passed, job.Model)), nil
 	case job.Credential == "":
 		return nil, nil
 	case waived:
@@ -128,15 +128,7 @@ func (m Models) Admit(job config.Job, now time.Time) ([]string, error) {
 	case len(passed) == 0:
 		return nil, errors.New("no model has passed an agent escape test on this sandbox: run sbx rehearse --agent, or waive " + ModelsProbe)
 	}
-	return canonicalSet(passed), nil
-}
-
-func canonicalSet(models []string) []string {
-	for i, model := range models {
-		models[i] = config.CanonicalModel(model)
-	}
-	slices.Sort(models)
-	return slices.Compact(models)
+	return config.CanonicalModels(passed), nil
 }
 
 func (m Models) checkModel(job config.Job, waived bool) error {
