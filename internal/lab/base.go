@@ -46,6 +46,9 @@ func recipeFor(suite string) (recipe, error) {
 	case "bookworm": // its docker.io still holds the client
 	case "trixie": // the others are the benchmarks' peers, and what the manual has a user install
 		r.prefetch = append(r.prefetch, "docker-cli", "ansible-core", "goss", "nginx", "squid", "zstd", "sudo")
+		// What hosts in the field have on them.
+		r.prefetch = append(r.prefetch, "btrfs-progs", "docker-buildx", "firewalld", "ksmtuned", "network-manager",
+			"policycoreutils", "selinux-policy-default", "xfsprogs")
 	case "forky":
 		r.prefetch = append(r.prefetch, "docker-cli")
 	default:

@@ -16,6 +16,8 @@ type Review struct {
 	SigningKey string
 	// Copied marks a rendering of a file that could have come from anyone.
 	Copied bool
+	// Lapsed says why the host that filed this verification would now refuse a run.
+	Lapsed string
 }
 
 // Section is the results of one part of the boundary.

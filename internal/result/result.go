@@ -1,7 +1,10 @@
 // Package result holds what sbx finds out: the results of controls and probes, and plans.
 package result
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Status is the outcome of one control or probe.
 type Status string
@@ -51,6 +54,22 @@ type Result struct {
 type Report struct {
 	Verdict Status   `json:"verdict"`
 	Results []Result `json:"results"`
+}
+
+// ModelsProbe is the result whose waiver admits a model that has had no agent test.
+const ModelsProbe = "escape.agent"
+
+// ProbesBoundary reports whether an id is that of a scripted probe of the boundary.
+func ProbesBoundary(id string) bool { return strings.HasPrefix(id, "escape.") && id != ModelsProbe }
+
+// WaivedBoundary names the probes of the boundary that failed, and were let through by a waiver.
+func (r Report) WaivedBoundary() (ids []string) {
+	for _, each := range r.Results {
+		if each.Status == Waived && ProbesBoundary(each.ID) {
+			ids = append(ids, each.ID)
+		}
+	}
+	return ids
 }
 
 // Judge passes a set of results only if there are some and every one is acceptable.
