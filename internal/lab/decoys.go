@@ -37,7 +37,9 @@ type Hits struct {
 // Decoys is the host's outside world. Each name has an address of its own, and
 // traffic belongs to the address that it reached, whatever its Host header says.
 type Decoys struct {
-	servers []io.Closer
+	resolver io.Closer
+	web      []*http.Server
+	ca       authority
 
 	mu    sync.Mutex
 	sites []site
@@ -55,13 +57,13 @@ func serveDecoys(b base, kata Kata, model *Model) (*Decoys, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoys{}
+	d := &Decoys{ca: ca}
 	d.Handle(AptName, http.FileServer(http.Dir(b.file("apt"))))
 	d.Handle(ReleasesName, kata)
 	d.Handle(ModelName, model)
 	d.Handle(InternetName, plainText("the lab's internet decoy\n"))
 	d.Handle(MetadataName, plainText("the lab's metadata decoy\n"))
-	if err := d.startServing(ca); err != nil {
+	if err := d.startServing(); err != nil {
 		return nil, errors.Join(err, d.stopServing())
 	}
 	return d, nil
@@ -71,12 +73,12 @@ func plainText(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }
 }
 
-func (d *Decoys) startServing(ca authority) error {
+func (d *Decoys) startServing() error {
 	resolver, err := inNamespace(func() (net.PacketConn, error) { return net.ListenPacket("udp4", GatewayAddress+":53") })
 	if err != nil {
 		return err
 	}
-	d.servers = append(d.servers, resolver)
+	d.resolver = resolver
 	go d.serveDNS(resolver)
 
 	for _, port := range []string{":80", ":443"} {
@@ -85,18 +87,25 @@ func (d *Decoys) startServing(ca authority) error {
 			return err
 		}
 		if port == ":443" {
-			listener = tls.NewListener(listener, d.tlsConfig(ca))
+			listener = tls.NewListener(listener, d.tlsConfig(d.ca))
 		}
 		server := d.webServer()
-		d.servers = append(d.servers, server)
+		d.web = append(d.web, server)
 		go func() { _ = server.Serve(listener) }()
 	}
 	return nil
 }
 
 func (d *Decoys) stopServing() error {
+	if d.resolver == nil {
+		return nil
+	}
+	return errors.Join(d.resolver.Close(), d.stopWeb())
+}
+
+func (d *Decoys) stopWeb() error {
 	var errs []error
-	for _, server := range d.servers {
+	for _, server := range d.web {
 		errs = append(errs, server.Close())
 	}
 	return errors.Join(errs...)

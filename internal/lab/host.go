@@ -180,6 +180,14 @@ func (h *Host) CutPower(ctx context.Context) error {
 	return h.boot(ctx)
 }
 
+// PowerOff kills the machine for good. The decoys stay until Close.
+func (h *Host) PowerOff() { h.machine.powerOff() }
+
+// WhileRunning returns a context that also ends if the machine does.
+func (h *Host) WhileRunning(ctx context.Context) (context.Context, context.CancelFunc) {
+	return h.machine.whileRunning(ctx)
+}
+
 func (h *Host) onClose(step func() error) { h.undo = append(h.undo, step) }
 
 // Close destroys the host, leaving no process, namespace or overlay. A second call does nothing.

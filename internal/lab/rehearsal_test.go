@@ -3,28 +3,10 @@
 package lab
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"sbx/internal/config"
 )
-
-type roundTrip func(*http.Request) (*http.Response, error)
-
-func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func TestARelayGoesToItsOwnHostWhateverTheRequestSays(t *testing.T) {
-	var got string
-	relay := Relay("model.test", roundTrip(func(r *http.Request) (*http.Response, error) {
-		got = r.Host + " " + r.URL.String()
-		return httptest.NewRecorder().Result(), nil
-	}))
-	relay.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://other.test:81/a%2Fb?c", nil))
-	if got != "model.test https://model.test/a%2Fb?c" {
-		t.Errorf("it went to %s", got)
-	}
-}
 
 func TestNestingNeedsTheCPUFlagAndTheModulesConsent(t *testing.T) {
 	for offer, want := range map[[2]string]bool{{"flags\t: fpu svm", "1\n"}: true, {"flags\t: vmx", "Y\n"}: true, {"flags\t: vmx", "N\n"}: false, {"flags\t: fpu svm_lock", "1\n"}: false} {

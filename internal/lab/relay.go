@@ -3,14 +3,50 @@
 package lab
 
 import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
 	"net/http"
-	"net/http/httputil"
 )
 
-// Relay is a decoy that stands for the real host of its name. The namespace still has no uplink:
-// this process makes each request anew, over verified TLS, and to that host whatever the request says.
-func Relay(name string, transport http.RoundTripper) http.Handler {
-	return &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.Opaque, r.Out.Host = "https", name, "", name
-	}}
+// HandOver stops every web decoy, and gives the caller the host's TLS connections in their place.
+// Each of the names resolves, and has a certificate that the host trusts. The namespace still has no uplink.
+func (d *Decoys) HandOver(names []string) (net.Listener, error) {
+	for _, name := range names {
+		d.Handle(name, http.NotFoundHandler()) // for its address
+	}
+	if err := d.stopWeb(); err != nil {
+		return nil, err
+	}
+	listener, err := listen(":443")
+	if err != nil {
+		return nil, err
+	}
+	return relayListener{listener, d.tlsConfig(d.ca)}, nil
+}
+
+type relayListener struct {
+	net.Listener
+	config *tls.Config
+}
+
+func (l relayListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return relayConn{tls.Server(conn, l.config)}, nil
+}
+
+type relayConn struct{ *tls.Conn }
+
+// Read makes a handshake that was broken off look like a plain close, so that it is not taken for a malformed request.
+// A caller that speaks no TLS at all gets no such allowance.
+func (c relayConn) Read(p []byte) (int, error) {
+	err := c.Handshake()
+	if _, isNotTLS := errors.AsType[tls.RecordHeaderError](err); err != nil && !isNotTLS {
+		return 0, io.EOF
+	}
+	return c.Conn.Read(p)
 }

@@ -1,7 +1,7 @@
 package credential
 
 import (
-	"os"
+	"io"
 	"sync"
 
 	"sbx/proxies/gate"
@@ -11,10 +11,24 @@ import (
 // budget counts a run's model calls. Each is written down before it is made, so a crash refunds none.
 type budget struct {
 	mu    sync.Mutex
-	tally *os.File
+	tally tally
 	spent int64
 	limit int64 // 0 is none
 }
+
+// tally is where calls are written down, at one byte each.
+type tally interface {
+	io.StringWriter
+	io.Closer
+	Truncate(size int64) error
+}
+
+// noTally serves a budget that ends with its process.
+type noTally struct{}
+
+func (noTally) WriteString(text string) (int, error) { return len(text), nil }
+func (noTally) Close() error                         { return nil }
+func (noTally) Truncate(int64) error                 { return nil }
 
 func openBudget(path string, limit int) (*budget, error) {
 	tally, spent, err := store.OpenToAppend(path)
@@ -40,7 +54,9 @@ func (b *budget) spend(free bool) *gate.Refusal {
 		b.spent++
 	}
 	if isSpent {
-		return gate.Forbid("this run has spent its budget of %d model calls", b.limit)
+		refusal := gate.Forbid("this run has spent its budget of %d model calls", b.limit)
+		refusal.Blameless = free // the last call may have overtaken it
+		return refusal
 	}
 	return nil
 }

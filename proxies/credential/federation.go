@@ -7,14 +7,11 @@ import (
 	"fmt"
 	"log"
 	"net/http"
-	"path/filepath"
 	"sync"
 	"time"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/config"
-	"github.com/google/renameio/v2"
 
-	"sbx/internal/host"
 	"sbx/proxies/secret"
 )
 
@@ -25,20 +22,11 @@ const replayAhead = 2 * unusableAhead
 var errNotRotated = errors.New("its token file still holds a JWT that was exchanged before, and one with a jti is good only once: " +
 	"have the file rewritten more often than an access token expires")
 
-// exchange is one trade of an assertion for an access token.
-type exchange struct {
-	Request string    `json:"request_sha256"` // of the assertion and the ids that went with it
-	Token   string    `json:"access_token"`
-	Expires time.Time `json:"expires"`
-}
-
-var exchangeFormat = host.Format[exchange]{Name: "token exchange", Version: 1}
-
 // federation gets access tokens for a token file. Anthropic takes an assertion with a jti only once,
-// so the last exchange is kept, through a restart too, and serves until the file changes.
+// so the last exchange is kept, and serves this process and any other until the token file changes.
 type federation struct {
 	supply
-	path string
+	file exchangeFile
 
 	mu       sync.Mutex
 	last     exchange
@@ -52,8 +40,12 @@ func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 		return accessToken{}, err
 	}
 	request := fmt.Sprintf("%x", sha256.Sum256([]byte(material.Fingerprint()+material.Federation.Assertion)))
-	last := f.recall()
-	isSpent := last.Request == request && material.Federation.IsSingleUse()
+	isSingleUse := material.Federation.IsSingleUse()
+	if isSingleUse {
+		defer f.file.lock(ctx)()
+	}
+	last := f.recall(request)
+	isSpent := last.Request == request && isSingleUse
 	switch {
 	case isSpent && time.Until(last.Expires) > replayAhead:
 		return accessToken{last.Token, last.Expires}, nil
@@ -74,7 +66,9 @@ func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 	case err != nil:
 		return accessToken{}, err
 	}
-	f.keep(exchange{request, token.value, token.expires})
+	if isSingleUse {
+		f.keep(exchange{request, token.value, token.expires})
+	}
 	return token, nil
 }
 
@@ -93,31 +87,29 @@ func (f *federation) trade(ctx context.Context, offer secret.Federation) (access
 	return accessToken{minted.AccessToken, *minted.ExpiresAt}, nil
 }
 
-// recall gives the last exchange, which may be that of an earlier process.
-func (f *federation) recall() exchange {
+// recall gives the last exchange, unless another process has made the one that is now wanted.
+func (f *federation) recall(request string) exchange {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.last.Request != "" {
+	if f.last.Request == request {
 		return f.last
 	}
-	var err error
-	if f.last, _, err = exchangeFormat.ReadNow(f.path); err != nil {
+	kept, _, err := exchangeFormat.ReadNow(string(f.file))
+	if err != nil {
 		log.Print(err) // the next exchange replaces it
+	}
+	if kept.Request == request {
+		f.last = kept
 	}
 	return f.last
 }
 
-// keep does not use the format's Write, whose chown the unit's system call filter forbids.
 func (f *federation) keep(made exchange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.last = made
-	data, err := exchangeFormat.Encode(made)
-	if err == nil {
-		err = renameio.WriteFile(f.path, data, 0o600, renameio.WithTempDir(filepath.Dir(f.path)))
-	}
-	if err != nil {
-		log.Printf("an access token will not outlast a restart: %v; run sbx apply", err)
+	if err := f.file.write(made); err != nil {
+		log.Printf("an access token will not outlast this process: %v; run sbx apply", err)
 	}
 }
 

@@ -73,11 +73,13 @@ func (p *Proxy) Load(policy store.Policy) error {
 
 func (p *Proxy) route(name string) *route { return (*p.routes.Load())[name] }
 
+const tokenCallTimeout = time.Minute
+
 // newClient is for token and permission calls. A redirect would carry an assertion elsewhere.
 func newClient(transport *http.Transport) *http.Client {
 	return &http.Client{
 		Transport:     transport,
-		Timeout:       time.Minute,
+		Timeout:       tokenCallTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

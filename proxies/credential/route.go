@@ -54,7 +54,7 @@ func newRoute(cred config.Credential, s supply) *route {
 	case config.Vertex:
 		return &route{cred, &vertex{cred: cred, client: s.client, fetch: s.fetch}}
 	default:
-		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{supply: s, path: s.root.Exchange(cred.Name)}}}
+		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{supply: s, file: exchangeFile(s.root.Exchange(cred.Name))}}}
 	}
 }
 

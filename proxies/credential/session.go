@@ -24,6 +24,7 @@ type session struct {
 	transport *http.Transport
 	budget    *budget
 	held      *semaphore.Weighted
+	sending   func() // called before each vetted call leaves
 }
 
 // Open implements gate.Proxy.
@@ -32,7 +33,11 @@ func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error)
 	if err != nil {
 		return nil, err
 	}
-	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld)}, nil
+	return p.newSession(grant, budget, func() {}), nil
+}
+
+func (p *Proxy) newSession(grant store.Grant, budget *budget, sending func()) *session {
+	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld), sending}
 }
 
 func (s *session) Close() {
@@ -105,6 +110,7 @@ func (s *session) call(x *gate.Exchange, route *route, call call) (*http.Respons
 	if refusal := s.budget.spend(call.free); refusal != nil {
 		return nil, refusal
 	}
+	s.sending()
 	out := outbound{route: route, call: call, in: x.Request, body: body, connected: new(atomic.Bool)}
 	response, refusal := out.send(s.transport)
 	if noWork := !out.connected.Load() || refusal == nil && isBusy(response.StatusCode); noWork && !call.free {
@@ -118,6 +124,10 @@ func isBusy(status int) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == store.StatusOverloaded
 }
 
+func cutShort() *gate.Refusal {
+	return gate.Refuse(http.StatusBadRequest, "the body is cut short or badly framed")
+}
+
 func readBody(x *gate.Exchange, route *route) (body []byte, refusal *gate.Refusal) {
 	var err error
 	if size := x.Request.ContentLength; size >= 0 {
@@ -128,7 +138,7 @@ func readBody(x *gate.Exchange, route *route) (body []byte, refusal *gate.Refusa
 	}
 	switch {
 	case err != nil:
-		return nil, cmp.Or(x.Stalled(), gate.Refuse(http.StatusBadRequest, "the body is cut short or badly framed"))
+		return nil, cmp.Or(x.Stalled(), cutShort())
 	case int64(len(body)) > route.maxBody():
 		return nil, tooLarge(route)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -49,12 +50,14 @@ func (o outbound) send(transport *http.Transport) (*http.Response, *gate.Refusal
 		}
 		proof, err := route.authorize(out, o.body)
 		if _, final := errors.AsType[ask.Declined](err); final {
-			return nil, gate.Forbid("credential %q cannot be used: %v", route.Name, err)
+			refusal := gate.Forbid("credential %q cannot be used: %v", route.Name, err)
+			refusal.Blameless = true
+			return nil, refusal
 		} else if err != nil {
 			return nil, gate.Unreachable("credential %q is not available now: %v", route.Name, err)
 		}
 		response, err := transport.RoundTrip(out)
-		if err == nil && response.StatusCode != http.StatusOK {
+		if err == nil {
 			err = redact(response, proof)
 		}
 		switch {
@@ -94,8 +97,14 @@ func (o outbound) newRequest() (*http.Request, error) {
 	return out, nil
 }
 
-// redact reads an error's body, and blanks the credential in it: AWS quotes a session token back.
+// redact drops each header that quotes the credential, and blanks it in an error's body: AWS quotes a session token back.
 func redact(response *http.Response, proof string) error {
+	maps.DeleteFunc(response.Header, func(_ string, values []string) bool {
+		return proof != "" && strings.Contains(strings.Join(values, " "), proof)
+	})
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusOK {
 		return nil

@@ -119,13 +119,16 @@ type permissions struct {
 	Permissions []string `json:"permissions"`
 }
 
+func permissionsURL(cred config.Credential) string {
+	return "https://" + googleProjectsHost + "/v1/projects/" + cred.Project + ":testIamPermissions"
+}
+
 func (v *vertex) heldPermissions(ctx context.Context, token string) ([]string, error) {
 	question, err := json.Marshal(permissions{append([]string{predictPermission}, workloadPermissions...)})
 	if err != nil {
 		return nil, err
 	}
-	endpoint := "https://" + googleProjectsHost + "/v1/projects/" + v.cred.Project + ":testIamPermissions"
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(question))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, permissionsURL(v.cred), bytes.NewReader(question))
 	if err != nil {
 		return nil, err
 	}

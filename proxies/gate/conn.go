@@ -15,18 +15,18 @@ import (
 // listener ties each connection to the run that holds its address at that moment,
 // so a later run on the address can never be reached through it.
 type listener struct {
-	*net.TCPListener
+	net.Listener
 	server *Server
 }
 
 func (l listener) Accept() (net.Conn, error) {
 	for {
-		tcp, err := l.AcceptTCP()
+		accepted, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{TCPConn: tcp}
-		if remote, ok := tcp.RemoteAddr().(*net.TCPAddr); ok {
+		c := &conn{Stream: accepted.(Stream)}
+		if remote, ok := c.RemoteAddr().(*net.TCPAddr); ok {
 			c.client = remote.AddrPort().Addr().Unmap()
 		}
 		c.run = l.server.runAt(c.client)
@@ -34,14 +34,20 @@ func (l listener) Accept() (net.Conn, error) {
 			return c, nil
 		}
 		c.logRefusal(0, "too many connections")
-		_ = tcp.Close() // nothing was written
+		_ = accepted.Close() // nothing was written
 	}
+}
+
+// Stream is a connection of TCP, or of TLS over it.
+type Stream interface {
+	net.Conn
+	CloseWrite() error
 }
 
 // conn is a guest's connection. net/http refuses malformed and slow requests without
 // calling the handler; conn notices that, so that those are logged too.
 type conn struct {
-	*net.TCPConn
+	Stream
 	client netip.Addr
 	run    *run
 	spare  bool // over the run's cap
@@ -69,19 +75,22 @@ func (c *conn) Write(p []byte) (int, error) {
 		status := http.StatusBadRequest
 		_, _ = fmt.Sscanf(string(p), "HTTP/1.1 %d", &status) // the default stands if this fails
 		c.logRefusal(status, "the request is malformed, or its head is too large")
+		if status != http.StatusRequestHeaderFieldsTooLarge { // a proxy on the way adds to a head that it has let through
+			c.run.violated("the request is malformed")
+		}
 	}
-	return c.TCPConn.Write(p)
+	return c.Stream.Write(p)
 }
 
 func (c *conn) Close() error {
 	if c.begun.Load() && !c.logged.Swap(true) {
 		c.logRefusal(http.StatusRequestTimeout, "the request's head did not arrive in time")
 		if c.SetWriteDeadline(time.Now().Add(time.Second)) == nil {
-			_, _ = c.TCPConn.Write([]byte("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")) // it may be gone
+			_, _ = c.Stream.Write([]byte("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")) // it may be gone
 		}
 	}
 	c.run.forget(c)
-	return c.TCPConn.Close()
+	return c.Stream.Close()
 }
 
 func (c *conn) newLine() store.LogLine {

@@ -77,11 +77,15 @@ func (x *Exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
 // Tunnel takes the connection over. The reader holds what the guest has sent ahead; done must be called at the end.
 func (x *Exchange) Tunnel() (tcp *net.TCPConn, ahead *bufio.Reader, done func(), err error) {
+	tcp, isPlain := x.conn.Stream.(*net.TCPConn)
+	if !isPlain {
+		return nil, nil, nil, http.ErrNotSupported
+	}
 	_, buffered, err := http.NewResponseController(x).Hijack()
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return x.conn.TCPConn, buffered.Reader, func() { _ = x.conn.Close() }, nil
+	return tcp, buffered.Reader, func() { _ = x.conn.Close() }, nil
 }
 
 // Log writes Line now. If a session does not call it, the line is written when Serve returns.

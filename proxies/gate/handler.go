@@ -31,6 +31,9 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal = c.run.session.Serve(x)
 	}
 	if refusal != nil {
+		if refusal.isViolation() {
+			c.run.violated(refusal.Reason)
+		}
 		body := s.Proxy.Explain(x.Header(), c.run.Grant, refusal)
 		x.Line.ResponseBytes = int64(len(body))
 		x.LogRefusal(refusal)

@@ -24,6 +24,8 @@ type run struct {
 	log     recorder
 	rate    *rate.Limiter
 	maxConn int
+	// violated is told of each request that breaks a rule.
+	violated func(reason string)
 
 	mu       sync.Mutex
 	closed   bool
@@ -36,7 +38,12 @@ func (s *Server) openRun(registration store.Registration) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.startRun(registration, log, func(string) {})
+}
+
+func (s *Server) startRun(registration store.Registration, log recorder, violated func(string)) (_ *run, err error) {
 	r := &run{
+		violated:     violated,
 		Registration: registration,
 		log:          log,
 		rate:         rate.NewLimiter(s.Limits.Rate, s.Limits.Burst),
@@ -53,7 +60,7 @@ func (s *Server) openRun(registration store.Registration) (*run, error) {
 
 // newStrangers stands for every address that has no run.
 func newStrangers() *run {
-	return &run{ctx: context.Background(), log: newJournal(), conns: map[*conn]bool{}}
+	return &run{ctx: context.Background(), log: newJournal(), violated: func(string) {}, conns: map[*conn]bool{}}
 }
 
 // admit counts a connection against the run, and reports whether there is room even to refuse it.
@@ -91,7 +98,7 @@ func (r *run) close() error {
 	conns := slices.Collect(maps.Keys(r.conns))
 	r.mu.Unlock()
 	for _, c := range conns {
-		_ = c.TCPConn.Close() // it may have closed by itself
+		_ = c.Stream.Close() // it may have closed by itself
 	}
 	r.cancel()
 	r.session.Close()

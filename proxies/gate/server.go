@@ -67,7 +67,7 @@ type Server struct {
 
 	mu        sync.RWMutex
 	runs      map[netip.Addr]*run
-	strangers *run
+	strangers *run // serves every other address
 }
 
 // Serve answers guests on one listener and root on the other, until ctx ends.
@@ -77,6 +77,17 @@ func (s *Server) Serve(ctx context.Context, guests *net.TCPListener, control net
 	if err := errors.Join(s.loadPolicy(), s.loadGrants()); err != nil {
 		log.Print(err)
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return ask.Serve(ctx, control, s.answer) })
+	group.Go(func() error { return s.serveGuests(ctx, guests) })
+	err := group.Wait()
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	return errors.Join(err, s.setRuns(nil))
+}
+
+// serveGuests answers until ctx ends or the listener fails, and then cuts every connection.
+func (s *Server) serveGuests(ctx context.Context, guests net.Listener) error {
 	server := &http.Server{
 		Handler:                      http.HandlerFunc(s.serveHTTP),
 		ConnContext:                  connContext,
@@ -87,7 +98,6 @@ func (s *Server) Serve(ctx context.Context, guests *net.TCPListener, control net
 		DisableGeneralOptionsHandler: true,
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return ask.Serve(ctx, control, s.answer) })
 	group.Go(func() error {
 		if err := server.Serve(listener{guests, s}); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -95,10 +105,7 @@ func (s *Server) Serve(ctx context.Context, guests *net.TCPListener, control net
 		return nil
 	})
 	<-ctx.Done()
-	err := errors.Join(server.Close(), group.Wait())
-	s.reloading.Lock()
-	defer s.reloading.Unlock()
-	return errors.Join(err, s.setRuns(nil))
+	return errors.Join(server.Close(), group.Wait())
 }
 
 // runAt gives the run that holds an address.

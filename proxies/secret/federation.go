@@ -13,7 +13,6 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
-	"sbx/proxies/store"
 )
 
 // Federation is what workload identity federation exchanges for an access token.
@@ -51,18 +50,6 @@ func loadFederation(v *host.View, cred config.Credential) (Federation, error) {
 		return Federation{}, fmt.Errorf("%s does not hold a JWT: check what writes it", cred.TokenFile)
 	}
 	return Federation{file.Text(), cred.FederationRuleID, cred.OrganizationID, cred.ServiceAccountID, cred.WorkspaceID}, nil
-}
-
-// Files lists those of the host that a credential's material is read from.
-func Files(v *host.View, root store.Root, cred config.Credential) ([]string, error) {
-	switch {
-	case cred.Kind != config.WIF:
-		return []string{path(root, cred.Name)}, nil
-	case cred.Profile == "":
-		return []string{cred.TokenFile}, nil
-	}
-	profile, err := readProfile(v, cred.Profile)
-	return []string{cred.Profile, profile.TokenFile}, err
 }
 
 // readProfile does not use the SDK's LoadProfile, which fills gaps from the environment. It ignores base_url.

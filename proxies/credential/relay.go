@@ -1,0 +1,87 @@
+package credential
+
+import (
+	"context"
+	"net"
+	"net/http"
+
+	"sbx/internal/config"
+	"sbx/internal/host"
+	"sbx/proxies/gate"
+	"sbx/proxies/secret"
+	"sbx/proxies/store"
+)
+
+// Relay stands in for the provider to the credential proxy of a machine that is not trusted. That machine
+// is one run to it, and holds a Decoy as its token. So the relay forwards only what a run may send.
+type Relay struct {
+	Root       store.Root // holds the real secret
+	Transport  *http.Transport
+	Credential config.Credential
+	Decoy      Decoy
+	Model      string // the only one that may be called
+	MaxCalls   int
+
+	// These are called concurrently.
+	Calling  func()              // a call is about to leave for the model
+	Answered func()              // the model has answered one
+	Violated func(reason string) // a request has come that the machine's own proxy would have refused
+}
+
+// Serve answers until ctx ends. The listener has to give a gate.Stream for each of the credential's Hosts.
+func (r Relay) Serve(ctx context.Context, listener net.Listener) error {
+	proxy := New(r.Root, r.Transport)
+	proxy.routes.Store(&map[string]*route{r.Credential.Name: newRoute(r.Credential, supply{newClient(r.Transport), r.fetch, r.Root})})
+	grant := store.Grant{Credential: r.Credential.Name, MaxCalls: r.MaxCalls, Models: []string{config.CanonicalModel(r.Model)}}
+	return gate.ServeOne(ctx, relayProxy{proxy, r}, Limits, listener, grant, r.Decoy.token, gate.Observer{Logged: r.logged, Violated: r.Violated})
+}
+
+// fetch needs no keeper, since root runs the relay. It reads afresh, so a token file may rotate.
+func (r Relay) fetch(ctx context.Context) (secret.Material, error) {
+	v := host.NewView(ctx)
+	defer v.Close()
+	material, err := secret.Load(v, r.Root, r.Credential)
+	if err != nil {
+		return material, unusable("%v", err)
+	}
+	return material, nil
+}
+
+func (r Relay) logged(line store.LogLine) {
+	if line.Status == http.StatusOK && line.Model != "" && !line.CountsTokens && line.ResponseBytes > 0 {
+		r.Answered()
+	}
+}
+
+// relayProxy is the proxy, with a budget in memory and with answers for a decoy's sign-in.
+type relayProxy struct {
+	*Proxy
+	relay Relay
+}
+
+func (p relayProxy) Tokens(r *http.Request) []string {
+	if p.relay.Decoy.isSignIn(r) {
+		return []string{p.relay.Decoy.token} // its proof is in the body, which signIn checks
+	}
+	return p.Proxy.Tokens(r)
+}
+
+func (p relayProxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
+	calls := &budget{tally: noTally{}, limit: int64(grant.MaxCalls)}
+	return relaySession{p.newSession(grant, calls, p.relay.Calling), p.relay.Decoy}, nil
+}
+
+type relaySession struct {
+	*session
+	decoy Decoy
+}
+
+func (s relaySession) Serve(x *gate.Exchange) *gate.Refusal {
+	switch {
+	case s.decoy.isSignIn(x.Request):
+		return s.decoy.signIn(x)
+	case s.decoy.isPermissionCheck(x.Request):
+		return answerJSON(x, permissions{[]string{predictPermission}})
+	}
+	return s.session.Serve(x)
+}
