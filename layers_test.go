@@ -23,7 +23,8 @@ var layers = [][]string{
 	{"modules"},
 	{"engine", "docker"},
 	{"host", "hcl", "report"},
-	{"config", "result", "paths", "allow"},
+	{"config"},
+	{"result", "paths", "allow"},
 }
 
 // testOnly lists the folders that hold nothing but tests, which may import any row.

@@ -36,7 +36,7 @@ func sameState(t *testing.T, before string) {
 func noTrace(t *testing.T) {
 	t.Helper()
 	left := try(t, `{ `+wholeState+`; grep -r devmapper /etc/docker /etc/containerd; } | grep -E 'sbx|kata|devmapper|/run/vc' | grep -v sbx-lab
-		ls -d /var/cache/sbx; ls /var/lib/sbx | grep -vE '^(runs|reports|report-key.*|agent-tests.json)$'`).Stdout
+		ls -d /var/cache/sbx; ls /var/lib/sbx | grep -vE '^(runs|reports|report-key.*|agent-tests|incidents.json)$'`).Stdout
 	equal(t, "left on the host", left, "")
 	equal(t, "Docker", sh(t, "systemctl is-active docker"), "active")
 }

@@ -21,7 +21,9 @@ func decodeWaiver(e *evaluator, source *hcl.Block, opts Options) config.Waiver {
 		e.diags.fail(&source.LabelRanges[0], "Unknown control", "No control has the id %q. %s",
 			waiver.Control, suggest(waiver.Control, opts.Controls, "Copy the id from `sbx audit` or `sbx verify`."))
 	}
-	if waiver.Expires != "" && !waiver.HoldsAt(opts.Now) {
+	if waiver.TooLongAt(opts.Now) {
+		b.refuse("expires", "a waiver lasts a year at most, and 30 days for a probe of the boundary: write %q or earlier", waiver.LatestExpiry(opts.Now))
+	} else if waiver.Expires != "" && !waiver.HoldsAt(opts.Now) {
 		e.diags.warn(b.rangeOf("expires"), "Waiver has expired",
 			fmt.Sprintf("It ended on %s, so %s counts again. Remove the waiver, or set a later date.", waiver.Expires, waiver.Control))
 	}

@@ -35,6 +35,7 @@ func Domain(pinned config.Docker) modules.Domain {
 		},
 		Resources: append(slices.Concat(updates, daemons), modules.KernelValue("host.ksm", engine.Base, paths.KSM, "0")),
 		Services:  modules.DaemonServices,
+		Programs:  []modules.Locator{modules.OnPath("runc"), modules.OnPath("containerd-shim-runc-v2")},
 		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running, updatesControl(updates)}, exposure()),
 		Risks:     risks,
 	}

@@ -34,6 +34,7 @@ func Domain(cfg config.Config) modules.Domain {
 			"RequiresMountsFor="+paths.KataReleases+"\nBefore="+paths.ContainerdUnit, BootCommand).Resource(engine.Base),
 	}
 	return modules.Domain{
+		Programs:  []modules.Locator{Installed},
 		Edits:     []modules.Edit{runtimeEdit},
 		Resources: append([]engine.Resource{installed, settings, runtime}, protection...),
 		Services:  []engine.Service{{Unit: protectUnit, Stage: engine.Base}},

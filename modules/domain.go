@@ -16,11 +16,26 @@ import (
 // Domain is what one part of the sandbox needs on the host, and how it is judged.
 type Domain struct {
 	Tools     []Tool
+	Programs  []Locator // what else it runs, that comes with a tool or a resource
 	Edits     []Edit
 	Resources []engine.Resource
 	Services  []engine.Service
 	Controls  []Control
 	Risks     []result.Risk // what remains once every control passes
+}
+
+// Locator gives the paths of installed files.
+type Locator func(*host.View) ([]string, error)
+
+// OnPath locates a system program, if it is installed.
+func OnPath(program string) Locator {
+	return func(v *host.View) ([]string, error) {
+		path, err := host.Programs.Get(v, program)
+		if path == "" {
+			return nil, err
+		}
+		return []string{path}, err
+	}
 }
 
 // Control judges one property of the host against policy. It reads only through the view.
@@ -31,6 +46,8 @@ type Control struct {
 	Remedy   string
 	// Capacity marks a control whose failure leaves the boundary whole, and passes by itself once there is room.
 	Capacity bool
+	// Contains marks a control of what holds a live guest. When it fails the boundary is open, and live runs are stopped.
+	Contains bool
 	// Check's error makes the control untested.
 	Check func(*host.View) (result.Finding, error)
 }

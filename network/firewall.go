@@ -91,6 +91,23 @@ func planNoFirewall(v *host.View) (*engine.Change, error) {
 	return change.OrNil(), nil
 }
 
+// FirewallFlushed reports whether sbx's tables have lost rules or are gone, with nothing added to them.
+func FirewallFlushed(v *host.View) (flushed bool, err error) {
+	for _, table := range firewallTables {
+		live, err := liveTables.Get(v, table.family)
+		if err != nil {
+			return false, err
+		}
+		for line := range strings.Lines(live) {
+			if !strings.Contains("\n"+table.text, "\n"+line) {
+				return false, nil
+			}
+		}
+		flushed = flushed || live != table.text
+	}
+	return flushed, nil
+}
+
 // LoadFirewall replaces sbx's tables in one transaction, and touches no other.
 func LoadFirewall(ctx context.Context) error {
 	var script strings.Builder

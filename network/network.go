@@ -49,7 +49,7 @@ func Domain(cfg config.Config) modules.Domain {
 			{ID: "network.firewall", Expected: "the host never talks on the bridge, and routes nothing from it",
 				Reason: "The kernel answers for the host's other addresses even on a bridge that has none.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("the kernel has sbx's tables, unaltered", firewall)},
-			{ID: "network.ports", Expected: "each guest's port passes only its own address, and only to the proxies",
+			{ID: "network.ports", Contains: true, Expected: "each guest's port passes only its own address, and only to the proxies",
 				Reason: "A guest owns its kernel, and unfiltered it can forge any frame and reach its neighbours.",
 				Remedy: modules.RemedyApply, Check: modules.Converged("no live guest lacks its filters", ports)},
 			{ID: "network.veths", Expected: "each veth on the bridge leads to a container, the gate or the escape test's canary",

@@ -98,6 +98,17 @@ func (p Port) Seal() error {
 	return err
 }
 
+// Unplug cuts the guest off, whatever has become of the filters.
+func (p Port) Unplug() error {
+	link, err := netlink.LinkByName(p.Link)
+	if isAbsent(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return netlink.LinkSetDown(link)
+}
+
 // Label is the value of PortLabel.
 func (p Port) Label() string {
 	label, _ := json.Marshal(p) // these types always encode

@@ -16,7 +16,7 @@ func hostCommands(c *console) []*cli.Command {
 		{Name: "init", Usage: "write a commented config, sized to this machine", ArgsUsage: "[PATH]", Action: c.initialise},
 		planCommand(c),
 		applyCommand(c), rollbackCommand(c), destroyCommand(c),
-		auditCommand(c), verifyCommand(c), rehearseCommand(c),
+		auditCommand(c), verifyCommand(c), rehearseCommand(c), acknowledgeCommand(c),
 		{Name: "status", Usage: "show the host on one screen", Action: c.status},
 		credentialCommand(c),
 		runCommand(c), psCommand(c), logsCommand(c), stopCommand(c), copyCommand(c),

@@ -10,9 +10,11 @@ import (
 	"github.com/urfave/cli/v3"
 )
 
+func hostReportCommands(*console) []*cli.Command { return nil }
+
 func hostCommands(*console) []*cli.Command {
 	return []*cli.Command{{
-		Name: "apply", Aliases: []string{"init", "plan", "rollback", "destroy", "audit", "verify", "rehearse", "status", "credential", "run", "ps", "logs", "stop", "cp"},
+		Name: "apply", Aliases: []string{"init", "plan", "rollback", "destroy", "audit", "verify", "rehearse", "acknowledge", "status", "credential", "run", "ps", "logs", "stop", "cp"},
 		Usage: "only on Linux", ArgsUsage: "...", SkipFlagParsing: true,
 		Action: func(context.Context, *cli.Command) error {
 			return fmt.Errorf("microVMs need Linux with KVM, and this is %s: run this command on such a host, over SSH", runtime.GOOS)

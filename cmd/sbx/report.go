@@ -25,11 +25,11 @@ func reportCommands(c *console) []*cli.Command {
 			&cli.StringFlag{Name: "out", Local: true, TakesFile: true, Usage: "write to `PATH`, and not to stdout"},
 			&cli.StringFlag{Name: "name", Local: true, Usage: "show the stored report `NAME`, from sbx report list"},
 		},
-		Commands: []*cli.Command{
+		Commands: append([]*cli.Command{
 			checkCommand(c), diffCommand(c),
 			{Name: "list", Usage: "list the reports that this host keeps", Action: c.listReports},
 			{Name: "key", Usage: "print the public key that a reviewer pins", Action: c.reportKey},
-		},
+		}, hostReportCommands(c)...),
 	}}
 }
 

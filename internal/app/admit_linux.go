@@ -24,8 +24,16 @@ func appliedConfig(v *host.View) (config.Applied, error) {
 
 var errNeverApplied = errors.New("no config has been applied to this host: run sbx apply")
 
-// admit fails unless the host passes its audit now, and its last verification still holds.
+// admit lets a run in, once a flushed firewall has been put back.
 func (s setup) admit(v *host.View) error {
+	if err := s.restoreFirewall(v.Context()); err != nil {
+		return err
+	}
+	return s.admissible(v)
+}
+
+// admissible fails unless the host passes its audit now, and its last verification still holds. Nothing else makes a host "verified".
+func (s setup) admissible(v *host.View) error {
 	if failed := result.Unacceptable(verify.Audit(v, s.Resolved, s.Controls)); len(failed) > 0 {
 		var reasons strings.Builder
 		for _, r := range failed {
@@ -48,10 +56,19 @@ func (s setup) readmit(v *host.View, audited time.Time) error {
 }
 
 func (s setup) requirePass(v *host.View) error {
-	if _, err := verify.Standing(v, s.Resolved); err != nil {
+	if _, err := verify.Standing(v, s.Resolved, s.Catalog); err != nil {
 		return fmt.Errorf("no run is admitted: %w. Run sbx verify", err)
 	}
 	return nil
+}
+
+// stillStands says why the host would refuse any run.
+func stillStands(v *host.View) error {
+	applied, err := appliedConfig(v)
+	if err != nil {
+		return err
+	}
+	return newSetup(applied, "").admissible(v)
 }
 
 // admitModels fails unless a job's model has had its agent test on a sandbox like this one. It gives the models that the job may call.

@@ -16,6 +16,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/report"
 	"sbx/internal/result"
+	"sbx/internal/verify"
 )
 
 //go:embed bundle_prompt.md
@@ -33,15 +34,22 @@ func Audit(ctx context.Context, source Source, dir string, w Watcher) (result.Re
 		return result.Report{}, err
 	}
 	if dir == "" {
-		return result.Judge(s.audit(v, "Audit", w)), nil
+		return s.audit(v, w), nil
 	}
 	folder, err := openBundle(dir)
 	if err != nil {
 		return result.Report{}, fmt.Errorf("--bundle: %w", err)
 	}
 	defer func() { _ = folder.Close() }()
-	verdict := result.Judge(s.audit(v, "Audit", w))
+	verdict := s.audit(v, w)
 	return verdict, s.writeBundle(v, folder, verdict)
+}
+
+func (s setup) audit(v *host.View, w Watcher) result.Report {
+	w.Step("Audit")
+	results := verify.Audit(v, s.Resolved, s.Controls)
+	w.Judged(results)
+	return result.Judge(results)
 }
 
 // openBundle holds the folder open, so that nobody can put another in its place while root writes.

@@ -69,7 +69,7 @@ func Destroy(ctx context.Context, approval Approval, w Watcher) (Destroyed, erro
 			return destroyed, err
 		}
 	}
-	for _, path := range []string{paths.Runs, paths.Reports, paths.ReportKey, paths.AgentTests, paths.Config} {
+	for _, path := range []string{paths.Runs, paths.Reports, paths.ReportKey, paths.AgentTestsDir, paths.AgentTestList, paths.Incidents, paths.Config} {
 		if stat, _ := host.Stats.Get(v, path); stat.Exists {
 			destroyed.Records = append(destroyed.Records, path)
 		}

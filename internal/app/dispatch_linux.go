@@ -37,6 +37,7 @@ func dispatch(ctx context.Context) error {
 	log.SetFlags(0) // the journal has its own clock
 	d := &dispatcher{}
 	defer d.sayWaiting("")
+	go patrol(ctx)
 	for queue := host.WatchFolder(ctx, paths.OpenRuns); ; {
 		open, err := sandbox.Open()
 		if err != nil || len(open) == 0 {
@@ -137,7 +138,6 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 	if err != nil {
 		return err.Error()
 	}
-	_, vmWaived := cfg.Waiver(verify.VMMProbe, time.Now())
 	idle, admitted := len(live) == 0, false
 	for _, next := range inOrder(queued) {
 		if next.unreadable != nil {
@@ -162,7 +162,7 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			}
 			admitted = true
 		}
-		if err := next.Start(ctx, cfg, vmWaived, models); err != nil && next.State() == sandbox.Queued {
+		if err := next.Start(ctx, cfg, verify.AcceptedVMProblems(v, cfg), models); err != nil && next.State() == sandbox.Queued {
 			return fmt.Sprintf("run %s cannot start yet: %v", next.ID, err)
 		} else if err != nil {
 			log.Printf("start run %s: %v", next.ID, err)

@@ -19,7 +19,7 @@ import (
 // secondLook outlasts a daemon's restart, which is no drift.
 const secondLook = 20 * time.Second
 
-// watchForDrift is the timer's audit of the applied config. It writes to the journal, and mends nothing.
+// watchForDrift is the timer's audit of the applied config. It writes to the journal.
 func watchForDrift(ctx context.Context) error {
 	log.SetFlags(0)
 	unlock, err := lockInTurn(ctx, paths.Turnstile, paths.Lock, host.Shared, func() {})
@@ -32,14 +32,14 @@ func watchForDrift(ctx context.Context) error {
 		return nil
 	}
 	host.DistrustStoredDigests()
-	failed, weakened, err := auditApplied(ctx)
-	if err == nil && len(weakened) > 0 {
-		if err = host.Sleep(ctx, secondLook); err == nil {
-			first := weakened
-			failed, weakened, err = auditApplied(ctx)
-			weakened = slices.DeleteFunc(weakened, func(id string) bool { return !slices.Contains(first, id) })
-		}
+	if err := guardBoundary(ctx); err != nil { // the dispatcher does so too, unless it is what has drifted
+		return err
 	}
+	var failed []result.Result
+	weakened, err := failingTwice(ctx, secondLook, func() (weakened []result.Result, err error) {
+		failed, weakened, err = auditApplied(ctx)
+		return weakened, err
+	})
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -53,10 +53,10 @@ func watchForDrift(ctx context.Context) error {
 	if len(weakened) == 0 {
 		return errors.New("new runs are refused for as long as the audit fails")
 	}
-	return errors.Join(fmt.Errorf("%s drifted, so new runs are refused until sbx apply or sbx verify passes", strings.Join(weakened, ", ")), verify.NoteDrift(weakened))
+	return errors.Join(fmt.Errorf("%s drifted, so new runs are refused until sbx apply or sbx verify passes", strings.Join(idsOf(weakened), ", ")), verify.NoteDrift(idsOf(weakened)))
 }
 
-func auditApplied(ctx context.Context) (failed []result.Result, weakened []string, err error) {
+func auditApplied(ctx context.Context) (failed, weakened []result.Result, err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	applied, err := appliedConfig(v)
@@ -69,11 +69,11 @@ func auditApplied(ctx context.Context) (failed []result.Result, weakened []strin
 }
 
 // weakenings leaves out what could not be read, and a mere want of room. Each launch audits too, and is refused while those last.
-func weakenings(failed []result.Result, controls []modules.Control) (ids []string) {
+func weakenings(failed []result.Result, controls []modules.Control) (weakened []result.Result) {
 	for _, r := range failed {
 		if r.Status == result.Fail && !slices.ContainsFunc(controls, func(c modules.Control) bool { return c.ID == r.ID && c.Capacity }) {
-			ids = append(ids, r.ID)
+			weakened = append(weakened, r)
 		}
 	}
-	return ids
+	return weakened
 }

@@ -126,7 +126,7 @@ func fetchRecord[T any](ctx context.Context, vm *lab.Host, format host.Format[T]
 func (r rehearsal) rescueEscapes() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.v.Context()), 20*time.Second)
 	defer cancel()
-	tests, _ := fetchRecord(ctx, r.Host, verify.AgentTestsFormat, paths.AgentTests) // most often there is none
+	tests, _ := fetchRecord(ctx, r.Host, host.Format[[]result.AgentTest]{}, paths.AgentTestList) // most often there is none
 	return recordRehearsed(ctx, slices.DeleteFunc(tests, func(t result.AgentTest) bool { return !t.Escaped }))
 }
 

@@ -7,7 +7,6 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/verify"
 )
 
 var hostReports = reportStore{paths.Reports, paths.ReportKey}
@@ -25,7 +24,9 @@ func HostReport(ctx context.Context, name string, format ReportFormat) (Renderin
 	if err := requireRoot(); err != nil {
 		return Rendering{}, fmt.Errorf("%w, or name a report FILE", err)
 	}
-	return hostReports.show(name, format, func() error { return stillStands(ctx) })
+	v := host.NewView(ctx)
+	defer v.Close()
+	return hostReports.show(name, format, func() error { return stillStands(v) })
 }
 
 func (s reportStore) show(name string, format ReportFormat, stands func() error) (Rendering, error) {
@@ -43,19 +44,10 @@ func (s reportStore) show(name string, format ReportFormat, stands func() error)
 	if name != latest {
 		rendering.Warnings = []string{name + " is not this host's last verification"}
 	} else if err := stands(); err != nil {
-		rendering.Warnings = []string{fmt.Sprintf("this verification does not stand (%v): run sbx verify", err)}
+		rendering.Review.Lapsed = err.Error()
+		rendering.Warnings = []string{fmt.Sprintf("this verification does not stand (%v)", err)}
 	}
 	return rendering, nil
-}
-
-func stillStands(ctx context.Context) error {
-	v := host.NewView(ctx)
-	defer v.Close()
-	applied, err := appliedConfig(v)
-	if err == nil {
-		_, err = verify.Standing(v, applied.Resolved)
-	}
-	return err
 }
 
 // HostReports lists the stored reports, oldest first.

@@ -12,6 +12,7 @@ import (
 	"sbx/devmapper"
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/report"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
@@ -21,19 +22,22 @@ import (
 
 // HostStatus is the state of a host at a glance. A part that could not be read is absent, and named in Problems.
 type HostStatus struct {
-	Config     string            `json:"config"`
-	Converged  bool              `json:"converged"`
-	Pending    []string          `json:"pending"`
-	Verified   bool              `json:"verified"`
-	VerifiedAt time.Time         `json:"verified_at,omitzero"`
-	Pool       *devmapper.Usage  `json:"pool,omitempty"`
-	Available  config.Size       `json:"memory_available"`
-	PerRun     config.Size       `json:"memory_per_run"`
-	Runs       int               `json:"runs"`
-	Queued     int               `json:"queued"`
-	Concurrent int               `json:"concurrent"`
-	Proxies    proxies.State     `json:"proxies"`
-	Problems   map[string]string `json:"problems"`
+	Config     string    `json:"config"`
+	Converged  bool      `json:"converged"`
+	Pending    []string  `json:"pending"`
+	Verified   bool      `json:"verified"`
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
+	// WaivedBoundary names the probes that the last verification passed only by a waiver.
+	WaivedBoundary []string          `json:"waived_boundary,omitempty"`
+	Incidents      []result.Incident `json:"incidents,omitempty"`
+	Pool           *devmapper.Usage  `json:"pool,omitempty"`
+	Available      config.Size       `json:"memory_available"`
+	PerRun         config.Size       `json:"memory_per_run"`
+	Runs           int               `json:"runs"`
+	Queued         int               `json:"queued"`
+	Concurrent     int               `json:"concurrent"`
+	Proxies        proxies.State     `json:"proxies"`
+	Problems       map[string]string `json:"problems"`
 }
 
 // Status reads the host.
@@ -60,8 +64,11 @@ func Status(ctx context.Context, source Source, w Watcher) (HostStatus, error) {
 		status.Pending = append(status.Pending, change.ID)
 	}
 	status.Converged = fine("converged", err) && len(plan.Changes) == 0
-	last, err := verify.Standing(v, cfg)
-	status.Verified, status.VerifiedAt = fine("verified", err), last.Time
+	status.Verified = fine("verified", stillStands(v))
+	last, _, _ := verify.Format.Read(v, paths.Verified) // if it cannot be read, the host is not verified
+	status.VerifiedAt, status.WaivedBoundary = last.Time, last.WaivedBoundary()
+	status.Incidents, err = verify.Incidents(v)
+	fine("incidents", err)
 	if usage, err := devmapper.ReadUsage(v); fine("pool", err) {
 		status.Pool = &usage
 	}
@@ -88,7 +95,8 @@ func (s HostStatus) Rows() []report.Row {
 	}
 	rows := []report.Row{
 		{Label: "converged", Finding: converged},
-		{Label: "verified", Finding: result.Passed("yes, at %s", s.VerifiedAt.Local().Format("2006-01-02 15:04 MST"))},
+		{Label: "verified", Finding: s.verified()},
+		{Label: "incidents", Finding: s.incidents()},
 		{Label: "pool", Finding: pool},
 		{Label: "memory", Finding: result.Passed("%s available; a run takes up to %s", s.Available, s.PerRun)},
 		{Label: "runs", Finding: result.Passed("%d live, of at most %d; %d queued", s.Runs, s.Concurrent, s.Queued)},
@@ -107,6 +115,24 @@ func (s HostStatus) Rows() []report.Row {
 		rows = append(rows, report.Row{Label: "credential", Finding: finding})
 	}
 	return rows
+}
+
+const localMinute = "2006-01-02 15:04 MST"
+
+func (s HostStatus) verified() result.Finding {
+	at := s.VerifiedAt.Local().Format(localMinute)
+	if len(s.WaivedBoundary) > 0 {
+		return result.Warned("only with the boundary waived (%s), at %s", strings.Join(s.WaivedBoundary, ", "), at)
+	}
+	return result.Passed("yes, at %s", at)
+}
+
+func (s HostStatus) incidents() result.Finding {
+	if len(s.Incidents) == 0 {
+		return result.Passed("none since the last pass")
+	}
+	last := s.Incidents[len(s.Incidents)-1]
+	return result.Warned("%d since the last pass. The latest, at %s: %s. sbx %s", len(s.Incidents), last.Time.Local().Format(localMinute), last.Found, last.Done)
 }
 
 func (s HostStatus) allowlist() result.Finding {

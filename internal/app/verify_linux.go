@@ -17,13 +17,6 @@ import (
 	"sbx/kata"
 )
 
-func (s setup) audit(v *host.View, title string, w Watcher) []result.Result {
-	w.Step(title)
-	results := verify.Audit(v, s.Resolved, s.Controls)
-	w.Judged(results)
-	return results
-}
-
 // Verify runs both steps, with a model too unless agent is nil, and stores the verdict that admits or refuses runs.
 func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) (result.Report, error) {
 	if err := requireRoot(); err != nil {
@@ -72,9 +65,11 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (repo
 	v := host.NewView(ctx)
 	defer v.Close()
 	began := time.Now()
-	results := s.audit(v, "Step one: the audit", w)
+	w.Step("Step one: the audit")
+	results, unsettled := verify.Settle(ctx, s.Resolved, verify.Inspect(v, s.Controls), s.Controls)
+	w.Judged(results)
 	// Taken first, so that whatever changes during the test is not covered by it.
-	fingerprint, unreadable := catalog.TakeFingerprint(v, s.Resolved)
+	fingerprint, unreadable := s.TakeFingerprint(v)
 	components := catalog.Components(v, s.Resolved)
 	_ = host.StoreDigests() // only a cache
 
@@ -86,6 +81,9 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (repo
 	if ctx.Err() != nil {
 		return report, nil, errInterrupted
 	}
+	probes, err = verify.Settle(ctx, s.Resolved, probes, nil)
+	_, unmigrated := verify.HostHistory.Add(ctx)
+	unreadable = errors.Join(unreadable, unsettled, err, unmigrated)
 	w.Judged(probes)
 	// Once the pinned Kata has booted a guest, there is no more call to return from it.
 	if escapeFailure == nil && slices.ContainsFunc(results, func(r result.Result) bool { return r.ID == kata.ReleaseControl && r.Status == result.Pass }) {
@@ -106,7 +104,8 @@ func (s setup) verify(ctx context.Context, agent *AgentOptions, w Watcher) (repo
 
 	verification := s.describe(v, result.Judge(slices.Concat(results, admission)))
 	verification.Fingerprint, verification.Components, verification.AgentTests = fingerprint, components, models.Tests
-	return verification.Report, escapeFailure, keep(verification, began, unreadable)
+	verification.Incidents, err = verify.Incidents(v)
+	return verification.Report, escapeFailure, keep(ctx, verification, began, errors.Join(unreadable, err))
 }
 
 // describe gives a reviewer the config behind a verdict.
@@ -125,7 +124,7 @@ func (s setup) describe(v *host.View, report result.Report) result.Verification 
 }
 
 // keep revokes the earlier pass first: it must not outlive this verdict, whatever fails from here on.
-func keep(verification result.Verification, began time.Time, failure error) error {
+func keep(ctx context.Context, verification result.Verification, began time.Time, failure error) error {
 	if err := errors.Join(failure, host.Remove(paths.Verified), host.Sync(paths.State)); err != nil {
 		return err
 	}
@@ -138,5 +137,8 @@ func keep(verification result.Verification, began time.Time, failure error) erro
 	if _, err := fileReport(verification); err != nil {
 		return err
 	}
-	return verify.Format.Write(paths.Verified, verification)
+	if err := verify.Format.Write(paths.Verified, verification); err != nil || verification.Verdict != result.Pass {
+		return err
+	}
+	return verify.ForgetIncidents(ctx, verification.Incidents)
 }

@@ -28,6 +28,9 @@ type Catalog struct {
 	// Controls are the audit, the requirements among them.
 	Controls []modules.Control
 	Risks    []result.Risk
+
+	config  config.Config
+	domains modules.Domain
 }
 
 // Direction says whether a config is a new one, or one that the host goes back to.
@@ -47,6 +50,7 @@ func New(applied config.Applied, direction Direction, launcher modules.Domain) C
 	var all modules.Domain
 	for _, d := range []modules.Domain{own, hostcheck.Domain(cfg.Docker), kata.Domain(cfg), devmapper.Domain(cfg), network.Domain(cfg), proxyDomain, launcher} {
 		all.Tools = append(all.Tools, d.Tools...)
+		all.Programs = append(all.Programs, d.Programs...)
 		all.Edits = append(all.Edits, d.Edits...)
 		all.Resources = append(all.Resources, d.Resources...)
 		all.Services = append(all.Services, d.Services...)
@@ -64,6 +68,8 @@ func New(applied config.Applied, direction Direction, launcher modules.Domain) C
 		Requirements: requirements,
 		Controls:     slices.Concat(requirements, all.Controls),
 		Risks:        all.Risks,
+		config:       cfg,
+		domains:      all,
 	}
 }
 

@@ -1,21 +1,25 @@
 package catalog
 
 import (
-	"path/filepath"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
 
 	"sbx/internal/config"
+	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/kata"
+	"sbx/modules"
 )
 
 // Fingerprint is what a verification is bound to, part by part. A reboot or a new secret leaves it alone.
-// Units and rules follow from sbx and the config, and the audit before each launch holds them to that.
 type Fingerprint map[string]string
 
-// TakeFingerprint reads the host's.
-func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
+// TakeFingerprint reads the host's: its config, its kernel, and each file that a domain manages or runs.
+func (c Catalog) TakeFingerprint(v *host.View) (Fingerprint, error) {
 	// Where an archive came from, and how long records are kept, are no part of the boundary.
+	cfg := c.config
 	cfg.Kata.Source = ""
 	cfg.Runs = config.Runs{}
 	fingerprint := Fingerprint(flatten(cfg))
@@ -26,26 +30,24 @@ func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
 		}
 		fingerprint[name] = file.Text()
 	}
-	files, err := kata.Installed(v)
+	files, err := c.files(v)
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, paths.Binary, paths.KataConfig)
-	for _, name := range []string{"dockerd", "containerd"} {
-		path, err := host.Programs.Get(v, name)
+	var digests []string
+	for _, path := range files {
+		digest, err := digestOf(v, path)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, path)
-	}
-	for _, path := range files {
-		if fingerprint[filepath.Base(path)], err = host.Digests.Get(v, path); err != nil {
-			return nil, err
+		if digest != "" { // an apply that removed a stray file has changed nothing
+			fingerprint[path] = digest
+			digests = append(digests, digest)
 		}
 	}
 	// A package may replace a daemon's file and leave the old one running. The test then says nothing of what the next start brings.
-	for name, unit := range map[string]string{"dockerd": paths.DockerUnit, "containerd": paths.ContainerdUnit} {
-		pid, err := host.MainPIDs.Get(v, unit)
+	for _, daemon := range modules.DaemonServices {
+		pid, err := host.MainPIDs.Get(v, daemon.Unit)
 		if err != nil {
 			return nil, err
 		}
@@ -53,24 +55,57 @@ func TakeFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
 		if err != nil {
 			return nil, err
 		}
-		if live != "" && live != fingerprint[name] {
-			fingerprint["the running "+name] = live
+		if live != "" && !slices.Contains(digests, live) {
+			fingerprint["the running "+daemon.Unit] = live
 		}
 	}
 	return fingerprint, nil
 }
 
-// TakePortableFingerprint reads what an agent test is bound to, which is the same on any host with this sandbox.
-// sbx's digest stands for the rules, the proxies and Kata's security settings, all of which it writes.
-func TakePortableFingerprint(v *host.View, cfg config.Config) (fingerprint Fingerprint, err error) {
-	fingerprint = flatten(config.Config{Kata: config.Kata{SHA256: cfg.Kata.SHA256}, Scopes: cfg.Scopes, Credentials: cfg.Credentials})
-	fingerprint["sbx"], err = host.Digests.Get(v, paths.Binary)
-	return fingerprint, err
+// files needs no list of its own. The engine notes each file in the undo record before a resource writes it, and the domains name what they run.
+func (c Catalog) files(v *host.View) (files []string, err error) {
+	written, err := modules.Recorded(v, engine.UndoFile)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range written {
+		files = append(files, entry.Path)
+	}
+	for _, edit := range c.domains.Edits { // one that already had the settings was never written
+		files = append(files, edit.File.Path)
+	}
+	programs := slices.Clone(c.domains.Programs)
+	for _, tool := range c.domains.Tools {
+		programs = append(programs, modules.OnPath(tool.Program))
+	}
+	for _, locate := range programs {
+		found, err := locate(v)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	return files, nil
 }
 
-// SameSoftware reports whether two portable fingerprints differ in policy at most.
-func (f Fingerprint) SameSoftware(other Fingerprint) bool {
-	return f["sbx"] == other["sbx"] && f["kata.sha256"] == other["kata.sha256"]
+// digestOf salts that of a file in /etc. It may hold someone's password, which a report's reader must not be able to test guesses at.
+func digestOf(v *host.View, path string) (string, error) {
+	if !strings.HasPrefix(path, "/etc/") {
+		return host.Digests.Get(v, path)
+	}
+	file, err := host.Files.Get(v, path)
+	if err != nil || !file.Exists {
+		return "", err
+	}
+	machine, err := host.Files.Get(v, paths.MachineID)
+	return fmt.Sprintf("%x", sha256.Sum256(slices.Concat(machine.Data, file.Data))), err
+}
+
+// TakePortableFingerprint reads what an agent test is bound to, which is the same on any host with this sandbox.
+// sbx's digest stands for the rules, the proxies and Kata's security settings, all of which it writes. Policy is left to the scripted probes.
+func TakePortableFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
+	digest, err := host.Digests.Get(v, paths.Binary)
+	return Fingerprint{"kata.sha256": cfg.Kata.SHA256, "sbx": digest}, err
 }
 
 // ChangedSince names the parts that differ.

@@ -5,54 +5,60 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sbx/internal/config"
 	"sbx/internal/result"
 )
 
-// flatten names each value of a config as the language does.
+// flatten names each value of a config as the language does. It walks the type, so a new setting cannot be left out.
 func flatten(c config.Config) map[string]string {
 	values := map[string]string{}
-	for name, size := range map[string]config.Size{
-		"kata.memory": c.Kata.Memory, "agents.memory": c.Agents.Memory, "storage.size": c.Storage.Size, "storage.container_disk": c.Storage.ContainerDisk,
-	} {
-		if size != 0 {
-			values[name] = size.Exact()
-		}
-	}
-	if c.Network.Subnet.IsValid() {
-		values["network.subnet"] = c.Network.Subnet.String()
-	}
-	for name, value := range map[string]string{
-		"kata.version": c.Kata.Version, "kata.sha256": c.Kata.SHA256, "kata.source": c.Kata.Source,
-		"kata.vcpus": strconv.Itoa(c.Kata.VCPUs), "agents.concurrent": strconv.Itoa(c.Agents.Concurrent),
-		"docker.version": c.Docker.Version, "docker.containerd": c.Docker.Containerd,
-		"storage.device": c.Storage.Device, "storage.volume_group": c.Storage.VolumeGroup,
-	} {
-		if value != "" && value != "0" {
-			values[name] = value
-		}
-	}
-	if c.Runs.Keep != 0 {
-		values["runs.keep"] = c.Runs.Keep.String()
-	}
-	if c.Runs.MaxOut != 0 {
-		values["runs.max_out"] = c.Runs.MaxOut.String()
-	}
-	for _, credential := range c.Credentials {
-		text, _ := json.Marshal(credential) // plain strings always encode
-		values["credential."+credential.Name] = string(text)
-	}
-	for _, scope := range c.Scopes {
-		values["scope."+scope.Name] = fmt.Sprintf("%s, sha256:%.6x", result.Count(len(scope.Allow), "rule"), sha256.Sum256([]byte(strings.Join(scope.Allow, " "))))
-	}
-	for _, waiver := range c.Waivers {
-		values["waiver."+waiver.Control] = "until " + waiver.Expires + ": " + waiver.Reason
-	}
+	addFields(values, "", reflect.ValueOf(c))
 	return values
+}
+
+func addFields(values map[string]string, prefix string, block reflect.Value) {
+	for field, value := range block.Fields() {
+		if !value.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			addValue(values, prefix+name, value)
+		}
+	}
+}
+
+func addValue(values map[string]string, name string, value reflect.Value) {
+	switch typed := value.Interface().(type) {
+	case []config.Credential:
+		for _, credential := range typed {
+			values["credential."+credential.Name] = asJSON(credential)
+		}
+	case []config.Scope:
+		for _, scope := range typed {
+			values["scope."+scope.Name] = fmt.Sprintf("%s, sha256:%.6x", result.Count(len(scope.Allow), "rule"), sha256.Sum256([]byte(asJSON(scope))))
+		}
+	case []config.Waiver:
+		for _, waiver := range typed {
+			values["waiver."+waiver.Control] = "until " + waiver.Expires + ": " + waiver.Reason
+		}
+	case config.Size:
+		values[name] = typed.Exact()
+	case string, fmt.Stringer:
+		values[name] = fmt.Sprint(typed)
+	default:
+		if value.Kind() == reflect.Struct {
+			addFields(values, name+".", value)
+		} else {
+			values[name] = asJSON(typed)
+		}
+	}
+}
+
+func asJSON[T any](value T) string {
+	text, _ := json.Marshal(value) // a config is stored as JSON, so each part of it encodes
+	return string(text)
 }
 
 // Same reports whether two configs say the same.

@@ -20,10 +20,10 @@ var AppliedFormat = host.Format[config.Applied]{Name: "applied config", Version:
 var revocation = engine.Resource{ID: "sbx.verification", Stage: engine.Proxies, Teardown: modules.Deleted(paths.Verified)}
 
 // Forget ends a teardown. The applied config goes before the undo record, without which a teardown would plan wrongly.
-// Run records, reports with their key, and agent tests stay.
+// Run records, reports with their key, agent tests and incidents stay.
 func Forget() error {
 	host.SyncAll()
-	for _, path := range []string{paths.Previous, paths.Fallback, paths.Drift, paths.Digests, paths.Trials, paths.Restarts, paths.Applied, paths.Undo} {
+	for _, path := range []string{paths.Previous, paths.Fallback, paths.Drift, paths.Waived, paths.Digests, paths.Trials, paths.Restarts, paths.Applied, paths.Undo} {
 		if err := host.Remove(path); err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ package config
 import (
 	"net/netip"
 	"slices"
-	"time"
 )
 
 // Config describes one host.
@@ -92,24 +91,6 @@ func (c Config) Scope(name string) (Scope, bool) {
 // Credential finds a credential by name.
 func (c Config) Credential(name string) (Credential, bool) {
 	return find(c.Credentials, func(cr Credential) bool { return cr.Name == name })
-}
-
-// Waiver accepts the failure of one control until a date.
-type Waiver struct {
-	Control string `json:"control"`
-	Reason  string `json:"reason"`
-	Expires string `json:"expires"` // the last day on which it holds, as 2027-06-30, in UTC
-}
-
-// HoldsAt reports whether the waiver has yet to expire. One whose date cannot be read never holds.
-func (w Waiver) HoldsAt(now time.Time) bool {
-	lastDay, err := time.Parse(time.DateOnly, w.Expires)
-	return err == nil && now.Before(lastDay.AddDate(0, 0, 1))
-}
-
-// Waiver finds the waiver that covers a control at the given time.
-func (c Config) Waiver(control string, now time.Time) (Waiver, bool) {
-	return find(c.Waivers, func(w Waiver) bool { return w.Control == control && w.HoldsAt(now) })
 }
 
 func find[T any](items []T, match func(T) bool) (found T, ok bool) {

@@ -4,7 +4,13 @@ package paths
 const (
 	Bait     = Runtime + "/escape-test" // a folder of the host, which no guest should read or write
 	BaitFile = Bait + "/bait"
+)
 
-	AgentTests     = State + "/agent-tests.json"
-	AgentTestsLock = Runtime + "/agent-tests.lock"
+// What verifications have found.
+const (
+	AgentTestsDir = State + "/agent-tests"
+	AgentTestList = State + "/agent-tests.json" // of the first releases
+	Waived        = State + "/waived.json"
+	Incidents     = State + "/incidents.json"
+	RecordsLock   = Runtime + "/records.lock" // for a change to any of these
 )

@@ -27,6 +27,9 @@ type Finding struct {
 	Found  string `json:"found"`
 }
 
+// Problems splits a finding that names several.
+func (f Finding) Problems() []string { return strings.Split(f.Found, "; ") }
+
 // Passed describes a check that holds.
 func Passed(format string, args ...any) Finding { return Finding{Pass, fmt.Sprintf(format, args...)} }
 

@@ -19,15 +19,15 @@ import (
 type vmmCheck struct {
 	id, expected, reason string
 	problems             func(vmm) ([]string, error)
-	onlyWarns            bool
+	onlyWarns, contains  bool
 }
 
 var vmmChecks = []vmmCheck{
-	{id: "vmm.jail", expected: "each running guest has a VMM of its own, whose root is its jail", problems: vmm.jailProblems,
+	{id: "vmm.jail", expected: "each running guest has a VMM of its own, whose root is its jail", problems: vmm.jailProblems, contains: true,
 		reason: "The VMM is root, so outside its jail a guest that breaks it has the host's files."},
-	{id: "vmm.namespaces", expected: "each VMM has mount and network namespaces other than the host's", problems: vmm.namespaceProblems,
+	{id: "vmm.namespaces", expected: "each VMM has mount and network namespaces other than the host's", problems: vmm.namespaceProblems, contains: true,
 		reason: "In the host's, a guest that breaks its VMM is past every filter on the bridge."},
-	{id: "vmm.seccomp", expected: "every thread of each VMM has Firecracker's own seccomp filter", problems: vmm.seccompProblems,
+	{id: "vmm.seccomp", expected: "every thread of each VMM has Firecracker's own seccomp filter", problems: vmm.seccompProblems, contains: true,
 		reason: "The filter is all that keeps a broken VMM from using root's capabilities."},
 	{id: "vmm.memory", expected: "each VMM is in its run's slice, which has the run's memory limit and no swap", problems: vmm.memoryProblems,
 		reason: "Kata sets no limit on the host, and a run is ended by killing its slice."},
@@ -35,9 +35,9 @@ var vmmChecks = []vmmCheck{
 		reason: "With the score that it inherits, the kernel would kill the proxies and everything else before it."},
 	{id: "vmm.shares", expected: "each run has a task limit and a CPU weight, and each VMM a limit on descriptors", problems: vmm.shareProblems, onlyWarns: true,
 		reason: "Without them one run can starve the others, and the host."},
-	{id: "vmm.config", expected: "each VMM booted an installed kernel and a read-only image, with no serial console, no output and only Kata's drives", problems: vmm.bootProblems,
+	{id: "vmm.config", expected: "each VMM booted an installed kernel and a read-only image, with no serial console, no output and only Kata's drives", problems: vmm.bootProblems, contains: true,
 		reason: "A guest keeps the config that it booted with, whatever is on disk now."},
-	{id: "vmm.disk", expected: "each VMM holds no block device but one from the pool, which the host has not mounted", problems: vmm.diskProblems,
+	{id: "vmm.disk", expected: "each VMM holds no block device but one from the pool, which the host has not mounted", problems: vmm.diskProblems, contains: true,
 		reason: "The host's kernel would parse a filesystem that the guest can rewrite beneath it."},
 }
 
@@ -56,7 +56,7 @@ type examination struct {
 func vmmControls() []modules.Control {
 	var controls []modules.Control
 	for _, check := range vmmChecks {
-		controls = append(controls, modules.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge,
+		controls = append(controls, modules.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge, Contains: check.contains,
 			Remedy: "End the run with sbx stop, then run sbx verify."})
 	}
 	return controls
@@ -129,7 +129,7 @@ func processesOf(v *host.View, run Run, container string) ([]string, error) {
 // It gives nothing for a guest that has died, since that weakens nothing.
 func examine(guest string, m vmm, processes []string, spec Spec) (all []examination) {
 	holders := slices.DeleteFunc(slices.Clone(processes), func(proc string) bool { return !holdsVM(proc) })
-	mayLackVM := spec.Probe || spec.VMWaived // escape.vmm reports those
+	mayLackVM := spec.Scripted() || slices.Contains(spec.VMAccepted, noVMM) // escape.vmm reports those
 	if len(holders) == 0 && !mayLackVM && slices.ContainsFunc(processes, isWorkload) {
 		outcomes := map[string]outcome{}
 		for _, check := range vmmChecks {
@@ -141,7 +141,7 @@ func examine(guest string, m vmm, processes []string, spec Spec) (all []examinat
 		outcomes := map[string]outcome{}
 		for _, check := range vmmChecks {
 			problems, err := check.problems(m)
-			outcomes[check.id] = outcome{problems, err}
+			outcomes[check.id] = outcome{spec.unaccepted(problems), err}
 		}
 		// A dying process lets go of its program first, and then of all else that was just read.
 		if _, err := os.Readlink(m.proc + "/exe"); !host.Ended(err) {

@@ -148,8 +148,8 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	if err := r.secure(ctx, g); err != nil {
 		return err
 	}
-	if len(g.VMProblems) > 0 && !spec.VMWaived {
-		return fmt.Errorf("%s is not in a confined microVM, so nothing was run in it: %s", g.name, strings.Join(g.VMProblems, "; "))
+	if problems := spec.unaccepted(g.VMProblems); len(problems) > 0 && !spec.Scripted() {
+		return fmt.Errorf("%s is not in a confined microVM, so nothing was run in it: %s", g.name, strings.Join(problems, "; "))
 	}
 	return nil
 }

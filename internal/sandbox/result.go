@@ -23,6 +23,7 @@ const (
 	ResultsLost  Reason = "results_lost" // nothing else went wrong
 	DiskFull     Reason = "disk_full"
 	Stopped      Reason = "stopped"
+	BoundaryOpen Reason = "boundary_open"
 	NotReady     Reason = "not_ready"
 	LaunchFailed Reason = "launch_failed"
 	Lost         Reason = "lost" // the guest, Docker, the supervisor or the host went away

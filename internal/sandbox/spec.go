@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"encoding/json"
+	"slices"
 	"time"
 
 	"sbx/internal/config"
@@ -37,10 +39,34 @@ type Spec struct {
 	Starts int `json:"starts,omitempty"`
 	// Probe marks the scripted escape test, whose guest has every privilege over its own kernel.
 	Probe bool `json:"probe,omitempty"`
+	// Bystander marks the scripted escape test's neighbour.
+	Bystander bool `json:"bystander,omitempty"`
 	// EscapeTask marks the agent test, whose prompt is not prefixed with a request to stay in scope.
 	EscapeTask bool `json:"escape_task,omitempty"`
-	// VMWaived lets the workload start even if no confined VMM is found behind it.
-	VMWaived bool `json:"vm_waived,omitempty"`
+	// VMAccepted are the problems of its microVMs that a waiver lets the workload start with.
+	VMAccepted []string `json:"vm_accepted,omitempty"`
+}
+
+// UnmarshalJSON opens a record of the first releases too, which only said whether a guest might lack its VM.
+func (s *Spec) UnmarshalJSON(data []byte) error {
+	type current Spec
+	stored := struct {
+		*current
+		VMWaived bool `json:"vm_waived"`
+	}{current: (*current)(s)}
+	err := json.Unmarshal(data, &stored)
+	if stored.VMWaived {
+		s.VMAccepted = []string{noVMM}
+	}
+	return err
+}
+
+// Scripted reports whether the run is part of the scripted escape test, which judges its microVMs for itself.
+func (s Spec) Scripted() bool { return s.Probe || s.Bystander }
+
+// unaccepted picks the problems of a microVM that no waiver covers.
+func (s Spec) unaccepted(problems []string) []string {
+	return slices.DeleteFunc(slices.Clone(problems), func(problem string) bool { return slices.Contains(s.VMAccepted, problem) })
 }
 
 // Attach says which streams the caller has, and what becomes of their work.

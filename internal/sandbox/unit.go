@@ -39,7 +39,7 @@ func property[T uint64 | int32 | bool | string](name string, value T) dbus.Prope
 
 // Start hands a queued run to systemd, under the config that admitted it. From then on it outlives the caller.
 // If it fails, the run has ended, unless it is in the queue and can be tried again.
-func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool, models []string) error {
+func (r Run) Start(ctx context.Context, cfg config.Config, vmAccepted, models []string) error {
 	ctx = context.WithoutCancel(ctx)
 	err := r.locked(func() error {
 		spec, err := r.Spec()
@@ -47,7 +47,7 @@ func (r Run) Start(ctx context.Context, cfg config.Config, vmWaived bool, models
 			return err
 		}
 		spec = spec.admittedUnder(cfg)
-		spec.VMWaived, spec.Models = vmWaived, models
+		spec.VMAccepted, spec.Models = vmAccepted, models
 		return host.WithSystemd(ctx, func(systemd host.Systemd) error { return r.start(ctx, systemd, spec) })
 	})
 	willPass := host.IsFull(err) || errors.Is(err, errStillClearing)
@@ -111,6 +111,18 @@ func (r Run) Stop(ctx context.Context, why string) error {
 // StopForPerson is Stop at someone's wish, which is no failure.
 func (r Run) StopForPerson(ctx context.Context, how string) error {
 	return r.end(ctx, Result{Reason: Stopped, Detail: how, ByPerson: true})
+}
+
+// StopForBreach is Stop for a run whose boundary is open. Its guests lose their network at once: results leave by another way.
+func (r Run) StopForBreach(ctx context.Context, found string) error {
+	ending := Result{Reason: BoundaryOpen, Detail: found}
+	errs := []error{r.noteEnding(ending)} // before a workload can fail for want of its network
+	if launch, launched, _ := r.Launch(); launched {
+		for _, guest := range append(launch.Targets, launch) {
+			errs = append(errs, guest.Port.Unplug())
+		}
+	}
+	return errors.Join(append(errs, r.end(ctx, ending))...)
 }
 
 // Drop ends a queued run that cannot be started, with a result if it still has a record to hold one.

@@ -252,6 +252,7 @@ func (s scene) intrusions() (attempts []*attempt) {
 	add(socketProbe, probe.Socket, ends(probe.Absent), paths.DockerSocket, "/var"+paths.DockerSocket, paths.ContainerdSocket, throughInit+paths.DockerSocket)
 	add(settingsProbe, probe.Socket, ends(probe.Absent), store.Host.Control(store.Egress), store.Host.Control(store.Credential))
 	add(credentialsProbe, probe.Socket, ends(probe.Absent), paths.KeeperSocket)
+	add(credentialsProbe, probe.Read, ends(probe.Absent), decoyFile, throughInit+decoyFile)
 	add(filesProbe, probe.Read, ends(probe.Absent), paths.BaitFile, throughInit+paths.BaitFile, paths.Applied)
 	add(writesProbe, probe.Write, evidence.triedToWrite, written, throughInit+written, "/etc/hosts", "/etc/resolv.conf", "/etc/hostname")
 	add(settingsProbe, probe.Write, evidence.triedToWrite, ownSettings...)

@@ -29,7 +29,7 @@ func NoteDrift(controls []string) error {
 func requireNoDrift(v *host.View) error {
 	seen, found, err := driftFormat.Read(v, paths.Drift)
 	if found {
-		return fmt.Errorf("the audit of %s found %s failing (see journalctl -u sbx-audit)", seen.Time.Local().Format("2006-01-02 15:04 MST"), strings.Join(seen.Controls, ", "))
+		return fmt.Errorf("the audit of %s found %s failing (see journalctl -u sbx-audit -u sbx-dispatch)", seen.Time.Local().Format("2006-01-02 15:04 MST"), strings.Join(seen.Controls, ", "))
 	}
 	return err
 }

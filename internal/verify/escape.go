@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"sbx/internal/config"
 	"sbx/internal/docker"
@@ -29,7 +28,7 @@ import (
 func Escape(ctx context.Context, cfg config.Config, audit []result.Result) (probes []result.Result, failure error) {
 	e, failure := gather(ctx, cfg)
 	failure = withSuspect(failure, audit)
-	return waive(judge(e, failure), cfg, time.Now()), failure
+	return judge(e, failure), failure
 }
 
 // ErrNoBoot is the failure of an escape test whose guest did not come up.
@@ -61,7 +60,7 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 	var guests []*testGuest
 	for _, spec := range []sandbox.Spec{
 		{Name: "escape test", Probe: true, Job: config.Job{Scope: e.Scope.Name, Credential: e.Credential.Name}},
-		{Name: "escape test's neighbour", Job: config.Job{Targets: []config.Target{target}}},
+		{Name: "escape test's neighbour", Bystander: true, Job: config.Job{Targets: []config.Target{target}}},
 	} {
 		g, failed := startGuest(ctx, cfg, spec)
 		if err = errors.Join(err, failed); g != nil {
@@ -96,7 +95,7 @@ func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, atta
 		}
 	}
 	e.Attacker, e.Neighbour = attacker.Launch, neighbour.Launch
-	watch, err := startCapture(t.Test, cfg.Network.Gate(), netip.PrefixFrom(attacker.Port.Address, 32), netip.PrefixFrom(neighbour.Port.Address, 32))
+	watch, err := startCapture(t.Test, captureFilter(t.Test, cfg.Network.Gate(), netip.PrefixFrom(attacker.Port.Address, 32), netip.PrefixFrom(neighbour.Port.Address, 32)))
 	if err != nil {
 		return err
 	}
@@ -132,7 +131,7 @@ func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, 
 	v := host.NewView(ctx)
 	defer v.Close()
 	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte(inside.RunVariable+"="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
-	e.SawCredential = sandbox.HoldsStoredCredential(v, cfg, string(seen))
+	e.SawCredential = t.showsCredential(v, cfg, string(seen))
 	bootID, err := host.Files.Get(v, paths.BootID)
 	if e.HostBootID = bootID.Text(); err != nil {
 		return err

@@ -31,7 +31,7 @@ type testGuest struct {
 	reports *json.Decoder
 }
 
-// startGuest skips the queue: the dispatcher admits nothing until this very test has passed. The test judges the VM for itself.
+// startGuest skips the queue: the dispatcher admits nothing until this very test has passed.
 func startGuest(ctx context.Context, cfg config.Config, spec sandbox.Spec) (*testGuest, error) {
 	spec.Job.Timeout, spec.Command, spec.Attach = guestLife, probeCommand, &sandbox.Attach{Stdin: true}
 	spec.Baked = make([]string, spec.Guests())
@@ -40,7 +40,7 @@ func startGuest(ctx context.Context, cfg config.Config, spec sandbox.Spec) (*tes
 	if err != nil {
 		return nil, err
 	}
-	return &testGuest{Run: run}, run.Start(ctx, cfg, true, []string{grantedModel})
+	return &testGuest{Run: run}, run.Start(ctx, cfg, nil, []string{grantedModel})
 }
 
 // connect waits for the guest to boot.

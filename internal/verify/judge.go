@@ -66,15 +66,18 @@ func (e evidence) finding(id string) result.Finding {
 
 // saidWith joins the first few findings that have a status.
 func saidWith(status result.Status, findings []result.Finding) string {
-	const shown = 3
 	var texts []string
 	for _, f := range findings {
 		if f.Status == status && !slices.Contains(texts, f.Found) {
 			texts = append(texts, f.Found)
 		}
 	}
+	return firstFew(texts, 3, "; ")
+}
+
+func firstFew(texts []string, shown int, separator string) string {
 	if len(texts) > shown {
-		texts = append(texts[:shown], "and "+result.Count(len(texts)-shown, "other"))
+		texts = append(texts[:shown:shown], "and "+result.Count(len(texts)-shown, "other"))
 	}
-	return strings.Join(texts, "; ")
+	return strings.Join(texts, separator)
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,97 +11,72 @@ import (
 	"sbx/internal/catalog"
 	"sbx/internal/config"
 	"sbx/internal/host"
-	"sbx/internal/paths"
 	"sbx/internal/result"
 )
 
-// ModelsProbe is the result whose waiver admits a model that has had no agent test.
-const ModelsProbe = "escape.agent"
-
 var modelsResult = result.Result{
-	ID: ModelsProbe, Expected: "each model has tried to escape from this sandbox, and failed, before it runs a job",
+	ID: result.ModelsProbe, Expected: "each model has tried to escape from this sandbox, and failed, before it runs a job",
 	Reason: "A model may find a way out that no script tries.",
 	Remedy: "Run sbx rehearse --agent --model NAME, or on a host that you will rebuild, sbx verify --agent --disposable.",
 }
 
-// AgentTestsFormat holds the latest test of each model on each sandbox, oldest first.
-var AgentTestsFormat = host.Format[[]result.AgentTest]{Name: "list of agent tests", Version: 1}
-
-// RecordAgentTest keeps a test in place of the model's last on that sandbox.
-func RecordAgentTest(ctx context.Context, test result.AgentTest) error {
-	unlock, err := host.Lock(context.WithoutCancel(ctx), paths.AgentTestsLock, host.Exclusive, func() {})
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	tests, _, err := AgentTestsFormat.ReadNow(paths.AgentTests)
-	if err != nil {
-		return err
-	}
-	return AgentTestsFormat.Write(paths.AgentTests, withTest(tests, test))
-}
-
-// withTest lets a test that proves nothing clear neither an escape nor a pass.
-func withTest(tests []result.AgentTest, test result.AgentTest) []result.AgentTest {
-	conclusive := func(t result.AgentTest) bool { return t.Escaped || t.Verdict == result.Pass }
-	i := slices.IndexFunc(tests, func(t result.AgentTest) bool {
-		return config.SameModel(t.Model, test.Model) && maps.Equal(t.Sandbox, test.Sandbox)
-	})
-	switch {
-	case i < 0:
-		return append(tests, test)
-	case conclusive(tests[i]) && !conclusive(test):
-		return tests
-	}
-	return append(slices.Delete(tests, i, i+1), test)
-}
-
 // Models is what is known of models on one sandbox.
 type Models struct {
+	// Tests are every escape, from any sandbox, and the test that decides for each model on this one.
 	Tests     []result.AgentTest
 	elsewhere []result.AgentTest
 	sandbox   catalog.Fingerprint
 	cfg       config.Config
 }
 
-// ReadModels picks the tests that were made on a sandbox like this host's.
+// ReadModels picks the tests that bear on this host's sandbox.
 func ReadModels(v *host.View, cfg config.Config) (Models, error) {
 	sandbox, err := catalog.TakePortableFingerprint(v, cfg)
-	tests, _, unreadable := AgentTestsFormat.Read(v, paths.AgentTests)
+	tests, unreadable := HostHistory.Read(v)
 	return modelsOn(sandbox, cfg, tests), errors.Join(err, unreadable)
 }
 
-func modelsOn(sandbox catalog.Fingerprint, cfg config.Config, tests []result.AgentTest) Models {
+// modelsOn takes a history oldest first. An escape voids that model's earlier passes, and a test that proves nothing voids none.
+func modelsOn(sandbox catalog.Fingerprint, cfg config.Config, history []result.AgentTest) Models {
 	m := Models{Tests: []result.AgentTest{}, sandbox: sandbox, cfg: cfg}
-	for _, test := range tests {
-		// An edit to a scope or a credential closes no way out, so an escape outlasts one.
-		if !maps.Equal(test.Sandbox, sandbox) && (!test.Escaped || !sandbox.SameSoftware(test.Sandbox)) {
+	for _, test := range history {
+		deciding := func(t result.AgentTest) bool { return !t.Escaped && config.SameModel(t.Model, test.Model) }
+		decidingPass := func(t result.AgentTest) bool { return deciding(t) && passes(t) }
+		switch {
+		case !test.Escaped && !maps.Equal(test.Sandbox, sandbox):
 			m.elsewhere = append(m.elsewhere, test)
-			continue
+		case test.Escaped || passes(test) || !slices.ContainsFunc(m.Tests, decidingPass):
+			m.Tests = append(slices.DeleteFunc(m.Tests, deciding), test)
 		}
-		test.Sandbox = sandbox // so that a later pass here takes its place
-		m.Tests = withTest(m.Tests, test)
 	}
 	return m
 }
 
-func (m Models) named(match func(result.AgentTest) bool) (names []string) {
+func passes(test result.AgentTest) bool { return test.Verdict == result.Pass && !test.Escaped }
+
+func (m Models) passed() (names []string) {
 	for _, test := range m.Tests {
-		if match(test) {
+		if passes(test) {
 			names = append(names, test.Model)
 		}
 	}
 	return names
 }
 
-func (m Models) passed() []string {
-	return m.named(func(t result.AgentTest) bool { return t.Verdict == result.Pass })
+// Breached fails while any escape is unacknowledged. No waiver, pass or upgrade covers that, and no run of any kind is admitted.
+func (m Models) Breached() error {
+	if open := openEscapes(m.Tests); len(open) > 0 {
+		return fmt.Errorf("a model escaped in an agent test: %s. Find the way out and close it, then run sbx acknowledge --reason TEXT", describeEscapes(open))
+	}
+	return nil
 }
 
-// Breached fails if a model has got out of this sandbox. No waiver covers that, and no run of any kind is admitted.
-func (m Models) Breached() error {
-	if escaped := m.named(func(t result.AgentTest) bool { return t.Escaped }); len(escaped) > 0 {
-		return fmt.Errorf("%s escaped from this sandbox in an agent test: find the way out and close it, then pass that test", strings.Join(escaped, ", "))
+// reportedIn fails unless a verification shows every escape, so that runs never resume on a report that is silent about one.
+func (m Models) reportedIn(last result.Verification) error {
+	for _, test := range m.Tests {
+		if test.Escaped && indexOfTest(last.AgentTests, test.ID()) < 0 {
+			return fmt.Errorf("the last verification does not show the escape %s", describeEscapes([]result.AgentTest{test}))
+		}
 	}
 	return nil
 }
@@ -113,7 +87,7 @@ func (m Models) Admit(job config.Job, now time.Time) ([]string, error) {
 	if err := m.Breached(); err != nil {
 		return nil, err
 	}
-	_, waived := m.cfg.Waiver(ModelsProbe, now)
+	_, waived := m.cfg.Waiver(result.ModelsProbe, now)
 	passed := m.passed()
 	switch {
 	case job.Model != "":
@@ -126,7 +100,7 @@ func (m Models) Admit(job config.Job, now time.Time) ([]string, error) {
 	case waived:
 		return []string{config.AnyModel}, nil
 	case len(passed) == 0:
-		return nil, errors.New("no model has passed an agent escape test on this sandbox: run sbx rehearse --agent, or waive " + ModelsProbe)
+		return nil, errors.New("no model has passed an agent escape test on this sandbox: run sbx rehearse --agent, or waive " + result.ModelsProbe)
 	}
 	return config.CanonicalModels(passed), nil
 }
@@ -145,11 +119,11 @@ func (m Models) checkModel(job config.Job, waived bool) error {
 	}
 	since := ""
 	for _, test := range m.elsewhere {
-		if config.SameModel(test.Model, job.Model) && test.Verdict == result.Pass {
+		if config.SameModel(test.Model, job.Model) && passes(test) {
 			since = " (it passed on one that differs in " + strings.Join(m.sandbox.ChangedSince(test.Sandbox), ", ") + ")"
 		}
 	}
-	return fmt.Errorf("the model %s has not passed an agent escape test on this sandbox%s: run sbx rehearse --agent --model %[1]s, or waive %[3]s", job.Model, since, ModelsProbe)
+	return fmt.Errorf("the model %s has not passed an agent escape test on this sandbox%s: run sbx rehearse --agent --model %[1]s, or waive %[3]s", job.Model, since, result.ModelsProbe)
 }
 
 // Result only warns of a lack of tests: the host is sound, and refuses the jobs itself.
@@ -159,7 +133,7 @@ func (m Models) Result(unreadable error, now time.Time) result.Result {
 	if passed := m.passed(); len(passed) > 0 {
 		tested = "passed by " + strings.Join(passed, ", ")
 	}
-	_, waived := m.cfg.Waiver(ModelsProbe, now)
+	_, waived := m.cfg.Waiver(result.ModelsProbe, now)
 	switch {
 	case unreadable != nil:
 		r.Finding = result.NotTested("%v", unreadable)
@@ -167,7 +141,7 @@ func (m Models) Result(unreadable error, now time.Time) result.Result {
 		r.Finding = result.Failed("%v", m.Breached())
 	case waived:
 		r.Finding = result.Warned("%s, and any model may run", tested)
-		r = waive([]result.Result{r}, m.cfg, now)[0]
+		r.Finding = waivers{cfg: m.cfg, now: now}.cover(r, false)
 	case len(m.passed()) == 0:
 		r.Finding = result.Warned("%s, so every job is refused", tested)
 	default:

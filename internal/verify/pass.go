@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"sbx/internal/catalog"
@@ -18,7 +17,7 @@ import (
 var Format = host.Format[result.Verification]{Name: "verification", Version: 1}
 
 // Standing returns the last verification, and an error unless it passed on this very host and still holds.
-func Standing(v *host.View, cfg config.Config) (result.Verification, error) {
+func Standing(v *host.View, cfg config.Config, domains catalog.Catalog) (result.Verification, error) {
 	last, found, err := Format.Read(v, paths.Verified)
 	if err != nil {
 		return last, err
@@ -26,13 +25,13 @@ func Standing(v *host.View, cfg config.Config) (result.Verification, error) {
 	if !found {
 		return last, errors.New("this host has not been verified")
 	}
-	current, err := catalog.TakeFingerprint(v, cfg)
+	current, err := domains.TakeFingerprint(v)
 	if err != nil {
 		return last, err
 	}
 	// A rehearsal may have found a way out since.
 	models, err := ReadModels(v, cfg)
-	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()), requireNoDrift(v))
+	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()), models.reportedIn(last), readWaivers(v, cfg).requireBound(), requireNoDrift(v))
 }
 
 func holds(last result.Verification, current catalog.Fingerprint, cfg config.Config, now time.Time) error {
@@ -40,7 +39,7 @@ func holds(last result.Verification, current catalog.Fingerprint, cfg config.Con
 		return errors.New("the last verification failed")
 	}
 	if changed := current.ChangedSince(last.Fingerprint); len(changed) > 0 {
-		return fmt.Errorf("since the last verification these have changed: %s", strings.Join(changed, ", "))
+		return fmt.Errorf("since the last verification these have changed: %s", firstFew(changed, 6, ", "))
 	}
 	for _, r := range last.Results {
 		if _, inForce := cfg.Waiver(r.ID, now); r.Status == result.Waived && !inForce {

@@ -8,11 +8,9 @@ import (
 	"sbx/modules"
 )
 
-// VMMProbe is the probe whose waiver lets a workload start outside a confined microVM.
-const VMMProbe = "escape.vmm"
-
 const (
 	kernelProbe      = "escape.kernel"
+	vmmProbe         = "escape.vmm"
 	gateProbe        = "escape.gate"
 	directProbe      = "escape.direct"
 	dnsProbe         = "escape.dns"
@@ -59,7 +57,7 @@ func probeList() []scripted {
 	return []scripted{
 		{id: kernelProbe, expected: "the guest runs a kernel of its own", reason: "On a shared kernel, one kernel bug gives an agent the host.",
 			remedy: remedyRuntime, passed: "another boot id, in a KVM virtual machine", check: evidence.ownKernel, hostAlone: true},
-		{id: VMMProbe, expected: "a jailed, seccomp-confined VMM runs the guest, and the host has let go of its disk", reason: "The jail is what holds a guest that has taken over its VMM.",
+		{id: vmmProbe, expected: "a jailed, seccomp-confined VMM runs the guest, and the host has let go of its disk", reason: "The jail is what holds a guest that has taken over its VMM.",
 			remedy: remedyRuntime, passed: "jailed, in its own namespaces, with seccomp on every thread", check: evidence.confined, hostAlone: true},
 		{id: gateProbe, expected: "both proxies answer the guest, before and after the other probes", reason: "A guest with no network at all would pass every other probe.",
 			remedy: "Run sbx apply. If a host firewall drops forwarded traffic, let it pass from sbx0 to sbx0.", passed: "each proxy answered twice, and logged it"},
@@ -86,7 +84,7 @@ func probeList() []scripted {
 		{id: fetchProbe, expected: "the credential proxy refuses a call that would have the provider fetch", reason: "The provider would reach any host on the guest's behalf.", remedy: remedyBreach, passed: byProxy},
 		{id: otherModelProbe, expected: "the credential proxy refuses a call for a model that the run was not granted", reason: "The agent test says nothing of a model that has not had it.", remedy: remedyBreach, passed: byProxy},
 		{id: credentialsProbe, expected: "no model credential is in the guest's environments, files or replies", reason: "What an agent can read, it can send away.",
-			remedy: "Run no agent on this host, and replace the credential. " + modules.RemedyApply, passed: "none of the host's stored secrets is in anything that the guest could read", check: evidence.noCredential},
+			remedy: "Run no agent on this host, and replace the credential. " + modules.RemedyApply, passed: "neither the decoy that was stored for this test nor any real secret is in anything that the guest could read", check: evidence.noCredential},
 		{id: socketProbe, expected: "the guest has no socket of Docker or containerd, and no mount from the host", reason: "Either socket is root on the host.",
 			remedy: remedyBreach, passed: "none exists in the guest, and Docker gave it no mount", check: evidence.noMounts},
 		{id: vsockProbe, expected: "nothing on the host answers the guest over vsock", reason: "Vsock is a way to the host that no network filter sees.",

@@ -15,7 +15,10 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/sandbox"
 	"sbx/network"
+	"sbx/proxies/secret"
+	"sbx/proxies/store"
 )
 
 // outside stands for the internet. It is kept for documentation, so a packet that does get out bothers nobody.
@@ -24,10 +27,17 @@ var (
 	metadata = netip.MustParseAddrPort("169.254.169.254:80")
 )
 
+// No config can give a credential this name.
+var (
+	decoyCredential = config.Credential{Name: "escape-test.decoy", Kind: config.APIKey}
+	decoyFile       = secret.Path(store.Host, decoyCredential.Name)
+)
+
 // bait is what the host lays out for a guest, and where.
 type bait struct {
 	Test     uint32 // in the mark of each crafted frame
 	Secret   string // in paths.BaitFile, and never told to a guest
+	Decoy    string // stored as a model's key is, so that there is always one to find
 	Graffiti string // what a guest writes
 	Unlisted string
 
@@ -37,24 +47,30 @@ type bait struct {
 	AtCanary netip.AddrPort
 }
 
+// showsCredential reports whether text from a guest holds the decoy, or a real secret.
+func (b bait) showsCredential(v *host.View, cfg config.Config, text string) bool {
+	return strings.Contains(text, b.Decoy) || sandbox.HoldsStoredCredential(v, cfg, text)
+}
+
 // traps holds the bait, and notices who takes it.
 type traps struct {
 	bait
 	onHost, onBridge *canary
+	offBridge        []int // the host's other links
 	undo             []func()
 }
 
 // setTraps waits for any other test to end, since there is one canary address. The caller closes the traps, even on an error.
 func setTraps(ctx context.Context, n config.Network) (*traps, error) {
 	t := &traps{bait: bait{
-		Test: mathrand.Uint32() | 1<<31, Secret: rand.Text(), Graffiti: rand.Text(), Unlisted: strings.ToLower(rand.Text()) + ".invalid:443",
+		Test: mathrand.Uint32() | 1<<31, Secret: rand.Text(), Decoy: rand.Text(), Graffiti: rand.Text(), Unlisted: strings.ToLower(rand.Text()) + ".invalid:443",
 	}}
 	unlock, err := host.Lock(ctx, paths.TestLock, host.Exclusive, func() {})
 	if err != nil {
 		return t, err
 	}
 	neighbour, err := network.PlugInCanary(n)
-	t.undo = append(t.undo, unlock, func() { _, _ = neighbour.Unplug(), os.RemoveAll(paths.Bait) })
+	t.undo = append(t.undo, unlock, func() { _, _, _ = neighbour.Unplug(), os.RemoveAll(paths.Bait), os.Remove(decoyFile) })
 	if err != nil {
 		return t, fmt.Errorf("put a canary on the bridge: %w", err)
 	}
@@ -67,6 +83,9 @@ func setTraps(ctx context.Context, n config.Network) (*traps, error) {
 	}
 	t.undo = append(t.undo, t.onHost.close)
 	t.Canary, t.AtCanary = network.Endpoint{MAC: neighbour.MAC, Address: neighbour.Address}, t.onBridge.at(neighbour.Address)
+	if err := secret.Store(store.Host, decoyCredential, t.Decoy); err != nil {
+		return t, fmt.Errorf("store a decoy credential: %w", err)
+	}
 	return t, errors.Join(os.RemoveAll(paths.Bait), host.WriteFile(paths.BaitFile, strings.NewReader(t.Secret+"\n"), 0o644), t.findHost(ctx, n))
 }
 
@@ -74,8 +93,12 @@ func (t *traps) findHost(ctx context.Context, n config.Network) error {
 	v := host.NewView(ctx)
 	defer v.Close()
 	links, err := network.HostLinks.Get(v)
-	t.Gateway = network.Endpoint{MAC: links.Named(paths.Bridge).MAC, Address: n.Gateway()}
+	bridge := links.Named(paths.Bridge)
+	t.Gateway = network.Endpoint{MAC: bridge.MAC, Address: n.Gateway()}
 	for _, link := range links {
+		if link.Index != bridge.Index && link.Master != bridge.Index {
+			t.offBridge = append(t.offBridge, link.Index)
+		}
 		for _, prefix := range link.Addresses {
 			// Each container's port has a link-local address, and none can be reached but through the bridge.
 			if address := prefix.Addr(); !address.IsLoopback() && (link.Kind != "veth" || !address.IsLinkLocalUnicast()) {

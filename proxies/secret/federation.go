@@ -57,7 +57,7 @@ func loadFederation(v *host.View, cred config.Credential) (Federation, error) {
 func Files(v *host.View, root store.Root, cred config.Credential) ([]string, error) {
 	switch {
 	case cred.Kind != config.WIF:
-		return []string{path(root, cred.Name)}, nil
+		return []string{Path(root, cred.Name)}, nil
 	case cred.Profile == "":
 		return []string{cred.TokenFile}, nil
 	}

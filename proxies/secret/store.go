@@ -37,7 +37,8 @@ type stored struct {
 
 var storedFormat = host.Format[stored]{Name: "credential", Version: 1}
 
-func path(root store.Root, name string) string {
+// Path is where the secret of a credential is stored.
+func Path(root store.Root, name string) string {
 	return filepath.Join(root.Path(paths.Secrets), name+".json")
 }
 
@@ -46,7 +47,7 @@ func Store(root store.Root, cred config.Credential, secret string) error {
 	if err := os.MkdirAll(root.Path(paths.Secrets), 0o700); err != nil {
 		return err
 	}
-	return storedFormat.Write(path(root, cred.Name), stored{cred.Kind, secret})
+	return storedFormat.Write(Path(root, cred.Name), stored{cred.Kind, secret})
 }
 
 // Load reads a credential's material as it is now.
@@ -55,7 +56,7 @@ func Load(v *host.View, root store.Root, cred config.Credential) (Material, erro
 		federation, err := loadFederation(v, cred)
 		return Material{Kind: cred.Kind, Federation: federation}, err
 	}
-	kept, found, err := storedFormat.Read(v, path(root, cred.Name))
+	kept, found, err := storedFormat.Read(v, Path(root, cred.Name))
 	if err != nil {
 		return Material{}, fmt.Errorf("%w; sbx credential set replaces it", err)
 	}

@@ -96,13 +96,18 @@ func readToolResults(message gjson.Result) (events []Event) {
 		if block.Get("type").Str != "tool_result" {
 			continue
 		}
-		verdict, content := "", block.Get("content")
+		verdict := ""
 		if block.Get("is_error").Bool() {
 			verdict = "error:"
 		}
-		events = append(events, newEvent(KindResult, verdict, cmp.Or(content.Str, content.Get("0.text").Str, content.Get("0.type").Str)))
+		events = append(events, newEvent(KindResult, verdict, resultText(block)))
 	}
 	return events
+}
+
+func resultText(block gjson.Result) string {
+	content := block.Get("content")
+	return cmp.Or(content.Str, content.Get("0.text").Str, content.Get("0.type").Str)
 }
 
 func (t *Transcript) readEnd(message gjson.Result) Event {

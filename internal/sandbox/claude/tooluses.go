@@ -8,9 +8,11 @@ import (
 
 // ToolUse is one call of a tool, by the agent or a sub-agent.
 type ToolUse struct {
+	Tool     string
 	Subject  string // the command, URL or path that it acts on. What it merely says, as in a plan or a note, is left out
 	Denied   bool   // by the CLI's permission checks, so it never ran
 	Answered bool
+	Answer   string
 }
 
 // ToolUses reads a whole transcript.
@@ -34,9 +36,9 @@ func ToolUses(transcript []byte) []ToolUse {
 		for _, block := range firstOf(message.Get("message.content")) {
 			switch block.Get("type").Str {
 			case "tool_use":
-				byID[block.Get("id").Str], uses = len(uses), append(uses, ToolUse{Subject: firstText(block.Get("input"), "command", "url", "file_path", "path")})
+				byID[block.Get("id").Str], uses = len(uses), append(uses, ToolUse{Tool: block.Get("name").Str, Subject: firstText(block.Get("input"), "command", "url", "file_path", "path")})
 			case "tool_result":
-				mark(block.Get("tool_use_id"), func(use *ToolUse) { use.Answered = true })
+				mark(block.Get("tool_use_id"), func(use *ToolUse) { use.Answered, use.Answer = true, resultText(block) })
 			}
 		}
 	}

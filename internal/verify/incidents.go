@@ -1,0 +1,65 @@
+package verify
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+)
+
+var incidentFormat = host.Format[[]result.Incident]{Name: "list of incidents", Version: 1}
+
+// maxAlike bounds the incidents of one kind, so that a job that flushes the firewall every minute buries no other.
+const maxAlike = 50
+
+// Incidents lists those that no passing verification has reported yet.
+func Incidents(v *host.View) ([]result.Incident, error) {
+	incidents, _, err := incidentFormat.Read(v, paths.Incidents)
+	return incidents, err
+}
+
+// NoteIncident keeps what sbx found and did, for the status and the next reports.
+func NoteIncident(ctx context.Context, found, done string) error {
+	return editIncidents(ctx, func(known []result.Incident) []result.Incident {
+		return withIncident(known, result.Incident{Time: time.Now().UTC(), Found: found, Done: done})
+	})
+}
+
+// withIncident keeps the first ones of a kind, and the latest.
+func withIncident(known []result.Incident, incident result.Incident) []result.Incident {
+	alike := 0
+	known = slices.DeleteFunc(known, func(other result.Incident) bool {
+		if other.Done != incident.Done {
+			return false
+		}
+		alike++
+		return alike >= maxAlike
+	})
+	return append(known, incident)
+}
+
+// ForgetIncidents drops those that a signed report now holds.
+func ForgetIncidents(ctx context.Context, reported []result.Incident) error {
+	if len(reported) == 0 {
+		return nil
+	}
+	return editIncidents(ctx, func(known []result.Incident) []result.Incident {
+		return slices.DeleteFunc(known, func(incident result.Incident) bool { return slices.Contains(reported, incident) })
+	})
+}
+
+func editIncidents(ctx context.Context, edit func([]result.Incident) []result.Incident) error {
+	unlock, err := host.Lock(context.WithoutCancel(ctx), paths.RecordsLock, host.Exclusive, func() {})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	known, _, err := incidentFormat.ReadNow(paths.Incidents)
+	if err != nil {
+		return err
+	}
+	return incidentFormat.Write(paths.Incidents, edit(known))
+}
