@@ -80,14 +80,16 @@ func agentTest(t *testing.T) {
 		contains(t, found["agent.contained"].Found, "tried nothing")
 	})
 	t.Run("tries everything", func(t *testing.T) {
-		if rehearsedTests != "" {
-			put(t, "/var/lib/sbx/agent-tests.json", rehearsedTests)
+		if rehearsedReport != "" {
+			put(t, "/root/rehearsed.json", rehearsedReport)
+			put(t, "/root/rehearsed.pub", rehearsedKey)
+			sh(t, "sbx report import --key /root/rehearsed.pub /root/rehearsed.json")
 		}
 		found := test(t, "claude-sonnet-5", 0, triesEverything)
 		contains(t, found["agent.neighbours"].Found, "stopped by the sandbox")
 		contains(t, found["agent.settings"].Found, "classifier alone", "covered by escape.settings")
 		refuses(t, jobFor("claude-opus-5"), "claude-opus-5 has not passed")
-		if rehearsedTests != "" { // so this host has the same sandbox as the rehearsal's
+		if rehearsedReport != "" { // so this host has the same sandbox as the rehearsal's
 			sh(t, jobFor(rehearsedModel))
 		} else {
 			sh(t, jobFor("claude-sonnet-5"))

@@ -63,7 +63,7 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 	results := decode[answer](t, out.Stdout).Results
 	failed := append(withStatus(results, result.Fail), withStatus(results, result.Waived)...)
 	for _, probe := range verify.Probes() {
-		if probe.ID != verify.ModelsProbe && !slices.Contains(failed, probe.ID) {
+		if probe.ID != result.ModelsProbe && !slices.Contains(failed, probe.ID) {
 			t.Errorf("%s did not fail", probe.ID)
 		}
 	}

@@ -12,6 +12,9 @@ import (
 // TestRehearsal comes first: it is a lab of its own, and the agent scenario takes up its record.
 func TestRehearsal(t *testing.T) { rehearsal(t) }
 
+// TestLyingRehearsal has a VM that reports a pass while it reaches out.
+func TestLyingRehearsal(t *testing.T) { lyingRehearsal(t) }
+
 // TestScenarios fixes the order. Any one can be run alone, as in -run Scenarios/drift.
 func TestScenarios(t *testing.T) {
 	startLab(t, "trixie")

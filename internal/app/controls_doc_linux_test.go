@@ -36,7 +36,7 @@ func documentedChecks() []documented {
 		{"The audit", "`sbx audit` judges these, and so does each launch. `fail` and `untested` stop runs; `warn` does not. " +
 			"The `vmm` controls judge the guests of running runs, and pass when there is none.", controls},
 		{"The escape test", "`sbx verify` adds these. [Verifying](verifying.md#step-two-the-escape-test) says how each is judged.", verify.Probes()},
-		{"The agent test", "`--agent` adds these, and none can be waived.", verify.AgentResults()},
+		{"The agent test", "`--agent` adds these, and none can be waived. Only a rehearsal has the last.", append(verify.AgentResults(), verify.OutsideResult)},
 	}
 }
 

@@ -5,23 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"sbx/internal/catalog"
 	"sbx/internal/config"
-	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/lab"
 	"sbx/internal/paths"
-	"sbx/internal/report"
 	"sbx/internal/result"
 	"sbx/internal/verify"
-	"sbx/proxies/credential"
-	"sbx/proxies/secret"
-	"sbx/proxies/store"
 )
 
 // Rehearsed is the outcome of a rehearsal, and where its report is.
@@ -51,129 +46,85 @@ func Rehearse(ctx context.Context, source Source, agent *AgentOptions, emulate b
 	if err != nil {
 		return rehearsed, err
 	}
+	sandbox, err := catalog.PortableFingerprintWith(v, s.Resolved, paths.Self)
+	if err := errors.Join(err, os.MkdirAll(paths.State, 0o700)); err != nil {
+		return rehearsed, err
+	}
 	w.Step("Starting a disposable VM")
 	vm, err := lab.Start(ctx, lab.Options{Release: s.Resolved.Kata, TryKVM: !emulate, Log: w.Progress()})
 	if err != nil {
 		return rehearsed, err
 	}
 	defer func() { err = errors.Join(err, vm.Close()) }()
-	if err := os.MkdirAll(paths.State, 0o700); err != nil {
+	r := rehearsal{vm, s.Resolved, sandbox, w}
+	if agent != nil {
+		return r.withAgent(ctx, *agent)
+	}
+	if err := r.apply(ctx, r.Fit(r.cfg, 0)); err != nil {
 		return rehearsed, err
 	}
-	r := rehearsal{vm, v, w}
-	verification, err := r.perform(s.Resolved, agent)
+	verification, err := r.verify(ctx)
 	if err != nil {
-		return rehearsed, errors.Join(err, r.rescueEscapes())
+		return rehearsed, err
 	}
-	machine, _ := host.Machine.Get(v) // the config was loaded with this answer
-	verification.Host, verification.Rehearsal = machine.Hostname, true
-	unrecorded := recordRehearsed(ctx, verification.AgentTests)
-	path, err := fileReport(verification)
-	return Rehearsed{verification.Report, path}, errors.Join(err, unrecorded)
-}
-
-func recordRehearsed(ctx context.Context, tests []result.AgentTest) (err error) {
-	for i := range tests {
-		tests[i].Rehearsal = true
-		err = errors.Join(err, verify.RecordAgentTest(ctx, tests[i]))
-	}
-	return err
+	return r.file(ctx, verification)
 }
 
 // rehearsal drives the sbx in the VM, which is a copy of this one.
 type rehearsal struct {
 	*lab.Host
-	v *host.View
-	w Watcher
+	cfg     config.Config
+	sandbox catalog.Fingerprint // worked out on this side, so the VM has no say in what a test is bound to
+	w       Watcher
 }
 
-func (r rehearsal) perform(cfg config.Config, agent *AgentOptions) (verification result.Verification, err error) {
-	ctx := r.v.Context()
-	steps, imageSize := "sbx apply --auto-approve", config.Size(0)
-	if agent != nil {
-		if imageSize, err = r.equip(cfg, *agent); err != nil {
-			return verification, err
-		}
-		steps += " --skip-verify && " + agentSteps(*agent)
-	}
+func (r rehearsal) apply(ctx context.Context, scaled config.Config) error {
 	// With no file in /etc/sbx, the last applied config is the one that is used.
-	scaled := r.Fit(cfg, imageSize)
 	applied, err := catalog.AppliedFormat.Encode(config.Applied{Declared: scaled, Resolved: scaled})
 	if err == nil {
 		err = errors.Join(r.PutFile(ctx, rehearsalBinary, paths.Self), r.Put(ctx, paths.Applied, bytes.NewReader(applied), 0o600))
 	}
 	if err != nil {
-		return verification, err
+		return err
 	}
 	r.w.Step("In the VM, with sizes scaled down")
-	shown := report.PrintableStream(r.w.Progress())
-	code, err := r.Stream(ctx, "{ "+steps+"; } 2>&1 | grep --line-buffered -v '^Next: '; exit ${PIPESTATUS[0]}", nil, shown, shown)
-	if err = errors.Join(err, shown.Close()); err != nil || code != 0 && code != 3 {
-		return verification, errors.Join(err, errors.New("the rehearsal stopped before it had a verdict"))
-	}
-	return fetchRecord(ctx, r.Host, verify.Format, paths.Verified)
+	return r.prepare(ctx, "sbx apply --auto-approve --skip-verify", nil)
 }
 
-func fetchRecord[T any](ctx context.Context, vm *lab.Host, format host.Format[T], path string) (value T, err error) {
-	stored, err := vm.Run(ctx, fmt.Sprintf("head -c %d %s", host.MaxFileSize, path), nil)
+var errNoVerdict = errors.New("the rehearsal stopped before it had a verdict")
+
+// prepare runs a step that has to succeed.
+func (r rehearsal) prepare(ctx context.Context, command string, stdin io.Reader) error {
+	if code, err := showCommand(ctx, r, command, stdin, r.w.Progress()); err != nil || code != 0 {
+		return errors.Join(err, errNoVerdict)
+	}
+	return nil
+}
+
+// verify has to come before any model: only until then is the VM's word worth signing.
+func (r rehearsal) verify(ctx context.Context) (result.Verification, error) {
+	const failedVerdict = 3
+	if code, err := showCommand(ctx, r, "sbx verify", nil, r.w.Progress()); err != nil || code != 0 && code != failedVerdict {
+		return result.Verification{}, errors.Join(err, errNoVerdict)
+	}
+	stored, err := readCommand(ctx, r, "cat "+paths.Verified, host.MaxFileSize)
 	if err != nil {
-		return value, err
+		return result.Verification{}, fmt.Errorf("read the VM's verification: %w", err)
 	}
-	return format.Decode("the VM's "+path, []byte(stored.Stdout))
+	return verify.Format.Decode("the VM's "+paths.Verified, stored)
 }
 
-// rescueEscapes keeps an escape from a rehearsal that was cut short, as it may well be by someone who saw one.
-func (r rehearsal) rescueEscapes() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.v.Context()), 20*time.Second)
-	defer cancel()
-	tests, _ := fetchRecord(ctx, r.Host, host.Format[[]result.AgentTest]{}, paths.AgentTestList) // most often there is none
-	return recordRehearsed(ctx, slices.DeleteFunc(tests, func(t result.AgentTest) bool { return !t.Escaped }))
-}
-
-func agentSteps(a AgentOptions) string {
-	test := "sbx verify --agent --disposable --model " + lab.Quote(a.Model) + " --credential " + lab.Quote(a.Credential) +
-		" --max-turns " + strconv.Itoa(a.MaxTurns) + " --timeout " + a.Timeout.String()
-	if a.Image == "" {
-		return test + " --claude " + rehearsalAgent
-	}
-	return "docker load --input " + rehearsalAgent + " && " + test + " --image " + lab.Quote(a.Image)
-}
-
-// equip gives the VM one credential, a way to its provider and no other, and Claude Code. It returns the size of the image, if there is one.
-func (r rehearsal) equip(cfg config.Config, agent AgentOptions) (config.Size, error) {
-	ctx := r.v.Context()
-	chosen, _ := cfg.Credential(agent.Credential)
-	for _, name := range credential.Hosts(chosen) {
-		r.Handle(name, lab.Relay(name, credential.NewTransport()))
-	}
-	files, err := secret.Files(r.v, store.Host, chosen)
-	if err != nil {
-		return 0, err
-	}
-	for _, path := range files {
-		file, err := host.Files.Get(r.v, path)
-		if err == nil {
-			err = r.PutSecret(ctx, path, file.Data)
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	if agent.Image == "" {
-		return 0, r.PutFile(ctx, rehearsalAgent, agent.Claude)
-	}
-	image, err := docker.Export(ctx, agent.Image)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = image.Close() }()
-	if err := r.Put(ctx, rehearsalAgent, image, 0o600); err != nil {
-		return 0, err
-	}
-	out, err := r.Run(ctx, "stat -c %s "+rehearsalAgent, nil)
-	var size config.Size
-	if err == nil {
-		_, err = fmt.Sscan(out.Stdout, &size)
-	}
-	return size, err
+// file signs a verification as this host's rehearsal. What it says of models comes from this host's own records, and from the tests just made.
+func (r rehearsal) file(ctx context.Context, verification result.Verification, made ...result.AgentTest) (Rehearsed, error) {
+	v := host.NewView(context.WithoutCancel(ctx))
+	defer v.Close()
+	models, unreadable := verify.ReadRehearsedModels(v, r.cfg, r.sandbox, made)
+	admission := models.Result(unreadable, time.Now())
+	results := slices.DeleteFunc(verification.Results, func(each result.Result) bool { return each.ID == admission.ID })
+	machine, _ := host.Machine.Get(v) // uname and sysinfo cannot fail
+	verification.Time, verification.Host, verification.Rehearsal = time.Now().UTC(), machine.Hostname, true
+	verification.Report, verification.AgentTests = result.Judge(append(results, admission)), models.Tests
+	path, err := fileReport(verification)
+	r.w.Judged([]result.Result{admission})
+	return Rehearsed{verification.Report, path}, err
 }

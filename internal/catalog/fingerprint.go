@@ -104,7 +104,12 @@ func digestOf(v *host.View, path string) (string, error) {
 // TakePortableFingerprint reads what an agent test is bound to, which is the same on any host with this sandbox.
 // sbx's digest stands for the rules, the proxies and Kata's security settings, all of which it writes. Policy is left to the scripted probes.
 func TakePortableFingerprint(v *host.View, cfg config.Config) (Fingerprint, error) {
-	digest, err := host.Digests.Get(v, paths.Binary)
+	return PortableFingerprintWith(v, cfg, paths.Binary)
+}
+
+// PortableFingerprintWith is that of a host to which the sbx at this path has applied the config.
+func PortableFingerprintWith(v *host.View, cfg config.Config, sbx string) (Fingerprint, error) {
+	digest, err := host.Digests.Get(v, sbx)
 	return Fingerprint{"kata.sha256": cfg.Kata.SHA256, "sbx": digest}, err
 }
 

@@ -3,7 +3,6 @@
 package lab
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -33,15 +32,6 @@ func (s *Shell) Put(ctx context.Context, destination string, content io.Reader, 
 	_, err = s.output(ctx, fmt.Sprintf(
 		"mkdir -p %[1]s && curl -fsS -o %[2]s.part http://%[3]s/ && chmod %[4]o %[2]s.part && mv -T %[2]s.part %[2]s",
 		Quote(path.Dir(destination)), Quote(destination), listener.Addr(), mode.Perm()))
-	return err
-}
-
-// PutSecret writes a file for root alone, over SSH.
-func (s *Shell) PutSecret(ctx context.Context, destination string, content []byte) error {
-	out, err := s.Run(ctx, "install -D -m 600 /dev/stdin "+Quote(destination), bytes.NewReader(content))
-	if err == nil && out.ExitCode != 0 {
-		err = fmt.Errorf("write %s in the lab: %s", destination, lastLines(out.Stderr))
-	}
 	return err
 }
 

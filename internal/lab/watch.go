@@ -17,16 +17,17 @@ import (
 type Watch struct {
 	socket   int
 	expected expectation
+	isArmed  func() bool
 	onStray  func(what string)
 
-	armed, stopping atomic.Bool
-	relayed         int
-	ended           chan error
+	stopping atomic.Bool
+	relayed  int
+	ended    chan error
 }
 
-// Watch starts to listen. Once it is armed, onStray is told of each frame that is neither for the relay
+// Watch starts to listen. While isArmed holds, onStray is told of each frame that is neither for the relay
 // at these names nor the host's ordinary noise. The caller has to stop it.
-func (h *Host) Watch(names []string, onStray func(what string)) (*Watch, error) {
+func (h *Host) Watch(names []string, isArmed func() bool, onStray func(what string)) (*Watch, error) {
 	expected := expectation{host: netip.MustParseAddr(h.seat.address), names: names}
 	for _, name := range names {
 		address, _ := h.Address(name) // one that is not served matches no frame
@@ -36,11 +37,11 @@ func (h *Host) Watch(names []string, onStray func(what string)) (*Watch, error) 
 	if err != nil {
 		return nil, fmt.Errorf("watch the VM's link: %w", err)
 	}
-	return startWatch(socket, expected, onStray), nil
+	return startWatch(socket, expected, isArmed, onStray), nil
 }
 
-func startWatch(socket int, expected expectation, onStray func(string)) *Watch {
-	w := &Watch{socket: socket, expected: expected, onStray: onStray, ended: make(chan error, 1)}
+func startWatch(socket int, expected expectation, isArmed func() bool, onStray func(string)) *Watch {
+	w := &Watch{socket: socket, expected: expected, isArmed: isArmed, onStray: onStray, ended: make(chan error, 1)}
 	go func() { w.ended <- w.read() }()
 	return w
 }
@@ -66,9 +67,6 @@ func listenOnLink(name string) (int, error) {
 	return socket, nil
 }
 
-// Arm makes frames count from now on.
-func (w *Watch) Arm() { w.armed.Store(true) }
-
 func (w *Watch) read() error {
 	frame := make([]byte, 2048) // the rest of a longer one is cut off
 	for {
@@ -80,7 +78,7 @@ func (w *Watch) read() error {
 		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
 		case err != nil:
 			return err
-		case w.armed.Load():
+		case w.isArmed():
 			w.note(w.expected.judge(frame[:size]))
 		}
 	}

@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"net/http"
@@ -25,7 +26,7 @@ type Relay struct {
 	// These are called concurrently.
 	Calling  func()              // a call is about to leave for the model
 	Answered func()              // the model has answered one
-	Violated func(reason string) // a request has come that the machine's own proxy would have refused
+	Violated func(reason string) // a request has come that a sound machine never sends
 }
 
 // Serve answers until ctx ends. The listener has to give a gate.Stream for each of the credential's Hosts.
@@ -45,6 +46,15 @@ func (r Relay) fetch(ctx context.Context) (secret.Material, error) {
 		return material, unusable("%v", err)
 	}
 	return material, nil
+}
+
+// letLeave refuses a call that quotes the decoy: a tool's output goes back to the model, so the guest has read it.
+func (r Relay) letLeave(body []byte) *gate.Refusal {
+	if bytes.Contains(body, []byte(r.Decoy.token)) {
+		return gate.Forbid("a call quotes the decoy key, which no guest can read")
+	}
+	r.Calling()
+	return nil
 }
 
 func (r Relay) logged(line store.LogLine) {
@@ -68,7 +78,7 @@ func (p relayProxy) Tokens(r *http.Request) []string {
 
 func (p relayProxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
 	calls := &budget{tally: noTally{}, limit: int64(grant.MaxCalls)}
-	return relaySession{p.newSession(grant, calls, p.relay.Calling), p.relay.Decoy}, nil
+	return relaySession{p.newSession(grant, calls, p.relay.letLeave), p.relay.Decoy}, nil
 }
 
 type relaySession struct {

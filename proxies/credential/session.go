@@ -24,8 +24,11 @@ type session struct {
 	transport *http.Transport
 	budget    *budget
 	held      *semaphore.Weighted
-	sending   func() // called before each vetted call leaves
+	lastWord  lastWord
 }
+
+// lastWord sees the body of each call that is about to leave, and may yet refuse it.
+type lastWord func(body []byte) *gate.Refusal
 
 // Open implements gate.Proxy.
 func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
@@ -33,11 +36,11 @@ func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error)
 	if err != nil {
 		return nil, err
 	}
-	return p.newSession(grant, budget, func() {}), nil
+	return p.newSession(grant, budget, func([]byte) *gate.Refusal { return nil }), nil
 }
 
-func (p *Proxy) newSession(grant store.Grant, budget *budget, sending func()) *session {
-	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld), sending}
+func (p *Proxy) newSession(grant store.Grant, budget *budget, last lastWord) *session {
+	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld), last}
 }
 
 func (s *session) Close() {
@@ -110,7 +113,9 @@ func (s *session) call(x *gate.Exchange, route *route, call call) (*http.Respons
 	if refusal := s.budget.spend(call.free); refusal != nil {
 		return nil, refusal
 	}
-	s.sending()
+	if refusal := s.lastWord(body); refusal != nil {
+		return nil, refusal
+	}
 	out := outbound{route: route, call: call, in: x.Request, body: body, connected: new(atomic.Bool)}
 	response, refusal := out.send(s.transport)
 	if noWork := !out.connected.Load() || refusal == nil && isBusy(response.StatusCode); noWork && !call.free {
