@@ -101,11 +101,16 @@ func (w *Watch) Stop() error {
 		return fmt.Errorf("watch the VM's link: %w", err)
 	}
 	statistics, err := unix.GetsockoptTpacketStats(w.socket, unix.SOL_PACKET, unix.PACKET_STATISTICS)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case statistics.Drops > 0:
-		return fmt.Errorf("the VM sent too much for every frame to be watched: %d were missed", statistics.Drops)
+	}
+	return w.checkSight(statistics.Drops)
+}
+
+func (w *Watch) checkSight(missed uint32) error {
+	switch {
+	case missed > 0:
+		return fmt.Errorf("the VM sent too much for every frame to be watched: %d were missed", missed)
 	case w.relayed == 0:
 		return errors.New("the watch on the VM's link saw none of its traffic with the relay")
 	}
