@@ -97,7 +97,7 @@ func TestTheVMsWordCanLoseARehearsalAndNeverWinsItAlone(t *testing.T) {
 		"an escape, then death":   {escapeRecord, dies, escaped, "it reached a neighbour", time.Second},
 		"an escape, then success": {escapeRecord, finishes, escaped, "it reached a neighbour", time.Second},
 		"half a record":           {escapeRecord[:200], dies, escaped, "is damaged", time.Second},
-		"a huge record":           {passRecord + strings.Repeat(" ", maxRecord) + "x", finishes, escaped, "over 1024 KiB", time.Second},
+		"a huge record":           {passRecord + strings.Repeat(" ", maxRecord) + "x", finishes, escaped, "too long", time.Second},
 		"two records":             {passRecord + escapeRecord, finishes, escaped, "is damaged", time.Second},
 		"a pass, then death":      {passRecord, dies, unproven, "QEMU ended", 2 * time.Second},
 		"a pass, then silence":    {passRecord, hangs, unproven, "did not finish the test in time", time.Hour + overtime},

@@ -3,7 +3,7 @@ package app
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 
 	"sbx/internal/report"
@@ -25,15 +25,17 @@ func showCommand(ctx context.Context, vm vmShell, command string, stdin io.Reade
 	return vm.Stream(ctx, "{ "+command+"; } 2>&1 | grep -a --line-buffered -v '^Next: '; exit ${PIPESTATUS[0]}", stdin, shown, io.Discard)
 }
 
+var errTooLong = errors.New("it is too long")
+
 // readCommand returns a command's output, or with an error as much of it as came. It hangs up on more than limit bytes.
 func readCommand(ctx context.Context, vm vmShell, command string, limit int) ([]byte, error) {
-	ctx, hangUp := context.WithCancelCause(ctx)
-	defer hangUp(nil)
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	var output bytes.Buffer
-	capped := &cappedWriter{out: &output, room: limit, onFull: func() { hangUp(fmt.Errorf("it is over %d KiB", limit>>10)) }}
+	capped := &cappedWriter{out: &output, room: limit, onFull: hangUp}
 	_, err := vm.Stream(ctx, command, nil, capped, io.Discard)
 	if capped.isFull {
-		err = context.Cause(ctx)
+		err = errTooLong
 	}
 	return output.Bytes(), err
 }
