@@ -21,10 +21,10 @@ func hardening() []modules.Control {
 		{ID: "host.swap", Expected: "no swap",
 			Reason: "A guest's memory that was swapped out stays on the disk after its run.",
 			Remedy: "Run swapoff -a and take swap out of /etc/fstab.", Check: checkSwap},
-		{ID: "host.mitigations", Expected: "the kernel mitigates each CPU flaw that it knows",
+		{ID: "host.mitigations", Expected: "the kernel mitigates each CPU flaw that crosses a VM's boundary",
 			Reason: "An open CPU flaw lets a guest read memory across the VM boundary.",
 			Check:  checkMitigations,
-			Remedy: "Update the microcode and the kernel, and do not boot with mitigations=off."},
+			Remedy: "Update the microcode and the kernel, take mitigations=off and its like off the kernel's command line, and reboot."},
 	}
 }
 
@@ -50,28 +50,4 @@ func checkSwap(v *host.View) (result.Finding, error) {
 		return result.Warned("%s in use", result.Count(areas, "swap area")), err
 	}
 	return result.Passed("none"), err
-}
-
-func checkMitigations(v *host.View) (result.Finding, error) {
-	const dir = paths.CPUs + "/vulnerabilities"
-	flaws, err := host.Folders.Get(v, dir)
-	if err != nil || len(flaws) == 0 {
-		return result.Warned("the kernel reports nothing in %s", dir), err
-	}
-	var open []string
-	for _, flaw := range flaws {
-		state, err := host.Files.Get(v, dir+"/"+flaw)
-		if err != nil {
-			return result.Finding{}, err
-		}
-		if text := strings.ToLower(state.Text()); strings.Contains(text, "vulnerable") {
-			open = append(open, flaw)
-		} else if strings.HasPrefix(text, "unknown") {
-			open = append(open, flaw+" (the kernel cannot tell)")
-		}
-	}
-	if len(open) > 0 {
-		return result.Warned("vulnerable to %s", strings.Join(open, ", ")), nil
-	}
-	return result.Passed("none of %d is open", len(flaws)), nil
 }

@@ -17,8 +17,6 @@ import (
 	"sbx/modules"
 )
 
-const flaws = paths.CPUs + "/vulnerabilities"
-
 // A fact is something that a test tells a seeded view.
 type fact func(*host.View)
 
@@ -75,7 +73,7 @@ func goodHost(changes ...fact) *host.View {
 		seed(host.Units, paths.DockerUnit, up), seed(host.Units, paths.ContainerdUnit, up),
 		seed(host.Files, paths.Undo, host.File{}), ownFile(paths.NeedrestartRule, needrestartRule), ownFile(paths.UnattendedRule, unattendedRule),
 		file(paths.KSM, "0\n"), file(paths.CPUs+"/smt/active", "0\n"), file("/proc/swaps", "Filename Type Size\n"),
-		seed(host.Folders, flaws, []string{"mds"}), file(flaws+"/mds", "Not affected\n"),
+		file(kernelCommandLine, "ro\n"), seed(host.Folders, flawsDir, []string{"mds"}), file(flawsDir+"/mds", "Not affected\n"),
 	}
 	for _, name := range kernelModules {
 		facts = append(facts, exists("/sys/module/"+name, name != "loop" && name != "dm_thin_pool"))
@@ -139,9 +137,8 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		"kernel has no KSM": {[]fact{seed(host.Files, paths.KSM, host.File{})}, ""},
 		"SMT":               {[]fact{file(paths.CPUs+"/smt/active", "1\n")}, "host.smt=warn"},
 		"swap":              {[]fact{file("/proc/swaps", "Filename Type Size\n/swap file 1024\n")}, "host.swap=warn"},
-		"open flaw":         {[]fact{file(flaws+"/mds", "Mitigation: Clear CPU buffers; SMT vulnerable")}, "host.mitigations=warn"},
-		"unknown flaw":      {[]fact{file(flaws+"/mds", "Unknown: Dependent on hypervisor status")}, "host.mitigations=warn"},
-		"no list of flaws":  {[]fact{seed(host.Folders, flaws, nil)}, "host.mitigations=warn"},
+		"open flaw":         {[]fact{file(flawsDir+"/mds", "Vulnerable; SMT disabled")}, "host.mitigations=fail"},
+		"no list of flaws":  {[]fact{seed(host.Folders, flawsDir, nil)}, "host.mitigations=fail"},
 
 		"many at once": {[]fact{is(effectiveUser, 1000), is(kvmFailure, "absent"), free(paths.PoolDir, 0), exists(paths.SnapDocker, true)},
 			"host.root=fail host.kvm=fail host.disk=fail docker.install=fail"},

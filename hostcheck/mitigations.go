@@ -1,0 +1,97 @@
+package hostcheck
+
+import (
+	"slices"
+	"strings"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const (
+	flawsDir          = paths.CPUs + "/vulnerabilities"
+	kernelCommandLine = paths.Processes + "/cmdline"
+)
+
+// withinOneKernel lists the entries that are no way out of a VM, by the kernel's own table of attack vectors.
+// Any other is taken to be one, so a flaw that is newer than sbx fails.
+var withinOneKernel = []string{"meltdown", "spectre_v1", "spec_store_bypass", "old_microcode"}
+
+// openPhrases are the kernel's ways of saying that a mitigation is off, in lower case.
+var openPhrases = []string{
+	"vulnerable",
+	"but not bhb",          // arm64
+	"ibpb: disabled",       // so nothing clears the branch predictor between two guests
+	"user/kernel boundary", // and not the VM's
+}
+
+// withoutHostOnly takes out of a state the weaknesses that need a thread of the same core, or code that already runs on the host.
+var withoutHostOnly = strings.NewReplacer(
+	", SMT vulnerable", "", "SMT vulnerable", "", ", SMT disabled", "",
+	"Vulnerable, KVM: Not affected", "", "Vulnerable, KVM: SW loop", "",
+	"Vulnerable: eIBRS with unprivileged eBPF", "", "Vulnerable: eIBRS+LFENCE with unprivileged eBPF and SMT", "", "Vulnerable: Unprivileged eBPF enabled", "",
+	" - vulnerable module loaded", "",
+)
+
+func checkMitigations(v *host.View) (result.Finding, error) {
+	commandLine, err := host.Files.Get(v, kernelCommandLine)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	flaws, err := host.Folders.Get(v, flawsDir)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	var failures, warnings []string
+	if turnsMitigationsOff(commandLine.Text()) {
+		failures = append(failures, "the kernel was booted with mitigations=off")
+	}
+	if len(flaws) == 0 {
+		failures = append(failures, "the kernel reports nothing in "+flawsDir)
+	}
+	for _, flaw := range flaws {
+		state, err := host.Files.Get(v, flawsDir+"/"+flaw)
+		if err != nil {
+			return result.Finding{}, err
+		}
+		toGuests, toAnyone := openClause(withoutHostOnly.Replace(state.Text())), openClause(state.Text())
+		switch {
+		case toGuests != "" && !slices.Contains(withinOneKernel, flaw):
+			failures = append(failures, flaw+" is open to guests ("+toGuests+")")
+		case strings.Contains(toAnyone, "SMT vulnerable"):
+			warnings = append(warnings, flaw+" is open between the threads of a core")
+		case toAnyone != "":
+			warnings = append(warnings, flaw+" is open, though not across a VM's boundary")
+		case strings.HasPrefix(state.Text(), "Unknown"):
+			warnings = append(warnings, "the kernel cannot tell whether "+flaw+" is open")
+		}
+	}
+	return modules.Graded(failures, warnings, "no flaw that the kernel knows is open"), nil
+}
+
+// openClause gives the first clause of a flaw's state that says a mitigation is off, or "".
+func openClause(state string) string {
+	for clause := range strings.SplitSeq(state, "; ") {
+		if slices.ContainsFunc(openPhrases, func(phrase string) bool { return strings.Contains(strings.ToLower(clause), phrase) }) {
+			return clause
+		}
+	}
+	return ""
+}
+
+// turnsMitigationsOff reads as the kernel does: the last value that it knows wins, and what follows "--" is init's.
+func turnsMitigationsOff(commandLine string) (off bool) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(commandLine, `"`, "")) {
+		switch {
+		case word == "--":
+			return off
+		case strings.HasPrefix(word, "mitigations=off"):
+			off = true
+		case word == "mitigations=auto" || strings.HasPrefix(word, "mitigations=auto,"):
+			off = false
+		}
+	}
+	return off
+}
