@@ -74,11 +74,20 @@ func TestHostErrors(t *testing.T) {
 }
 
 func TestPinsAreByArch(t *testing.T) {
-	dir := folderOf(t, map[string]string{"a.hcl": `kata { version = "4.2.0" }`})
+	dir := folderOf(t, map[string]string{"a.hcl": `kata { version = "4.4.0" }`})
 	_, diags := Load(dir, testOptions)
 	wantSilence(t, diags)
 	_, diags = Load(dir, Options{Machine: config.Machine{Arch: "arm64"}})
-	wantOneError(t, diags, "kata-go-static-4.2.0-arm64.tar.zst")
+	wantOneError(t, diags, "kata-go-static-4.4.0-arm64.tar.zst")
+}
+
+func TestAFlawedReleaseNeedsItsDigestWrittenOut(t *testing.T) {
+	for _, version := range []string{"4.0.0", "4.2.0"} {
+		_, diags := loadText(t, `kata { version = "`+version+`" }`)
+		wantOneError(t, diags, "waive kata.advisories")
+	}
+	_, diags := loadText(t, "kata {\nversion = \"4.2.0\"\nsha256 = \""+strings.Repeat("ab", 32)+"\"\n}")
+	wantSilence(t, diags)
 }
 
 func TestExpiredWaiverWarns(t *testing.T) {

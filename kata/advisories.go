@@ -14,24 +14,27 @@ var (
 	kataAdvisories = []modules.Advisory{
 		{ID: "CVE-2026-24054", Fixed: []string{"3.26.0"}},
 		{ID: "CVE-2026-50540", Fixed: []string{"4.0.0"}},
-		{ID: "the compromised certificate authorities in its guest image", Fixed: []string{"4.3.1"}},
 	}
 	firecrackerAdvisories = []modules.Advisory{{ID: "CVE-2026-1386", Fixed: []string{"1.13.2", "1.14.1"}}}
 )
 
+// guestImageAdvisories only warn: nothing in a guest's own image fetches anything, since the host brings each container's disk.
+var guestImageAdvisories = []modules.Advisory{{ID: "the compromised certificate authorities in its guest image", Fixed: []string{"4.3.1"}}}
+
 // oldestFirecracker is the oldest that a release of this version ships. Only running the binary would say more.
 func (r release) oldestFirecracker() string {
-	if config.CompareVersions(r.Version, "4.3.0") < 0 {
+	if config.CompareVersions(r.Version, config.OldestSoundKata) < 0 {
 		return "1.12.1"
 	}
 	return "1.17.0"
 }
 
 func (r release) checkAdvisories(*host.View) (result.Finding, error) {
-	return modules.WarnedIfAny(slices.Concat(
+	exposed := slices.Concat(
 		modules.Advised("Kata", r.Version, kataAdvisories),
 		modules.Advised("Firecracker", r.oldestFirecracker(), firecrackerAdvisories),
-	), "none that sbx knows of is open in Kata "+r.Version), nil
+	)
+	return modules.Graded(exposed, modules.Advised("Kata", r.Version, guestImageAdvisories), "none that sbx knows of is open in Kata "+r.Version), nil
 }
 
 var risks = []result.Risk{

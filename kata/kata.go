@@ -59,7 +59,7 @@ func Domain(cfg config.Config) modules.Domain {
 				Remedy: modules.RemedyApply, Check: modules.Converged("registered", append(modules.Merge(runtimeEdit), runtime)...)},
 			{ID: "kata.advisories", Expected: "the pinned Kata and its Firecracker have the fix of each advisory that sbx knows",
 				Reason: "A published flaw in either is the first thing that a guest would try.",
-				Remedy: "Raise kata.version.", Check: r.checkAdvisories},
+				Remedy: "Raise kata.version to " + config.DefaultKataVersion + " or later.", Check: r.checkAdvisories},
 		}, overrideControls()...),
 	}
 }
@@ -88,7 +88,7 @@ func runtimeResource() engine.Resource {
 }
 
 func (r release) checkVersion(*host.View) (result.Finding, error) {
-	if config.CompareVersions(r.Version, "4.3.0") < 0 {
+	if config.CompareVersions(r.Version, config.OldestSoundKata) < 0 {
 		return result.Warned("Kata %s ships Firecracker 1.12, which gets no more fixes", r.Version), nil
 	}
 	return result.Passed("Kata %s", r.Version), nil

@@ -82,11 +82,22 @@ func FuzzDangerousParams(f *testing.F) {
 	})
 }
 
-func TestAnOldReleaseIsAdvisedAgainst(t *testing.T) {
-	for version, want := range map[string]string{"4.1.0": "CVE-2026-1386", "4.3.0": "certificate", "4.3.1": "none"} {
+func TestAReleaseWithAFlawThatGuestsCanReachFails(t *testing.T) {
+	for version, want := range map[string]result.Finding{
+		"4.0.0": result.Failed("CVE-2026-1386"), "4.2.0": result.Failed("CVE-2026-1386"), "4.3.0": result.Warned("certificate"), "4.3.1": result.Passed("none"),
+	} {
 		found, _ := release{config.Kata{Version: version}}.checkAdvisories(nil)
-		if !strings.Contains(found.Found, want) || (found.Status == result.Pass) != (want == "none") {
+		if !strings.Contains(found.Found, want.Found) || found.Status != want.Status {
 			t.Errorf("%s: got %+v", version, found)
+		}
+	}
+}
+
+func TestNoBuiltInPinFailsItsAdvisories(t *testing.T) {
+	for _, version := range []string{"4.0.0", "4.1.0", "4.2.0", "4.3.0", "4.3.1", "4.4.0"} {
+		_, err := config.KataPin(version, "amd64")
+		if found, _ := (release{config.Kata{Version: version}}).checkAdvisories(nil); err == nil && found.Status != result.Pass {
+			t.Errorf("%s is pinned, and %s", version, found.Found)
 		}
 	}
 }

@@ -10,14 +10,14 @@ import (
 const (
 	DefaultKataVersion = "4.3.1"
 	OldestKataVersion  = "4.0.0"
+	// OldestSoundKata is the first whose Firecracker has no published flaw that a guest can reach. No earlier one has a built-in pin.
+	OldestSoundKata = "4.3.0"
 )
 
 type kataBuild struct{ version, arch string }
 
 // These digests are second-hand: docs/config.md says how to compare one with upstream's.
 var kataPins = map[kataBuild]string{
-	{"4.0.0", "amd64"}: "2c3b9dfeba355582b40aee462b12916c9740654d0230f696adf719d67b063a8c",
-	{"4.2.0", "amd64"}: "7dda31ca54b397cbf8165f620d6041872d3c45b7a77383ce0e86f76a06e103d0",
 	{"4.3.1", "amd64"}: "66b35b06f6b41b56f8606ddf3ed3e5660b0971d1e309d903457c4056a0b9eff0",
 	{"4.3.1", "arm64"}: "2ff9b77869a902405c5d5b65fb38a5e93a18ae29e5e8891181e3a097f110741a",
 	{"4.4.0", "amd64"}: "240723fd052e538acf2c95a0126abda77d41078702a65783ebc2967f4829a0d6",
@@ -51,6 +51,11 @@ func ParseSHA256(text string) (string, error) {
 
 // KataPin returns the built-in digest of a release's archive, or an error that says where to find one.
 func KataPin(version, arch string) (string, error) {
+	if CompareVersions(version, OldestSoundKata) < 0 {
+		return "", fmt.Errorf("sbx has no built-in digest for Kata %s, whose Firecracker has a published flaw: set kata.version to %q. "+
+			"To stay on it, set kata.sha256 to the digest that the release lists for %s, and waive kata.advisories",
+			version, DefaultKataVersion, KataAsset(version, arch))
+	}
 	digest, ok := kataPins[kataBuild{version, arch}]
 	if !ok {
 		return "", fmt.Errorf("sbx has no built-in digest for Kata %s on %s: set kata.sha256 to the digest that the release lists for %s",

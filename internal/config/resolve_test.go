@@ -102,7 +102,8 @@ func TestResolveErrors(t *testing.T) {
 		machine Machine
 	}{
 		"older than 4.0.0": {Kata{Version: "3.32.0", SHA256: "x"}, largeMachine},
-		"set kata.sha256":  {Kata{Version: "4.2.0"}, Machine{Arch: "arm64"}},
+		"set kata.sha256":  {Kata{Version: "4.4.0"}, Machine{Arch: "arm64"}},
+		"kata.advisories":  {Kata{Version: "4.2.0"}, largeMachine},
 		"network.subnet":   {Kata{}, Machine{Arch: "amd64", Subnets: subnets("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")}},
 	} {
 		if _, err := Resolve(Config{Kata: c.kata}, c.machine, nil); err == nil || !strings.Contains(err.Error(), want) {
@@ -136,6 +137,19 @@ func TestResolveKeepsTheKataOfAnOlderSbx(t *testing.T) {
 	last.Declared.Kata.SHA256 = "old pin"
 	if _, err := Resolve(Config{}, largeMachine, &last); err == nil {
 		t.Error("a digest that was removed from the config was kept")
+	}
+}
+
+func TestAHostOnADroppedPinResolvesAndCanMoveOn(t *testing.T) {
+	for _, version := range []string{"4.0.0", "4.2.0"} {
+		declared := Config{Kata: Kata{Version: version}}
+		last := Applied{declared, mustResolve(t, Config{Kata: Kata{Version: version, SHA256: "dropped pin"}}, largeMachine, nil)}
+		if got := mustResolve(t, declared, largeMachine, &last); !reflect.DeepEqual(got, last.Resolved) {
+			t.Errorf("it moved from %+v to %+v", last.Resolved, got)
+		}
+		if got := mustResolve(t, Config{}, largeMachine, &last).Kata; got != mustResolve(t, Config{}, largeMachine, nil).Kata {
+			t.Errorf("with the version taken out: %+v", got)
+		}
 	}
 }
 
