@@ -4,7 +4,9 @@ package lab
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"sbx/internal/config"
@@ -13,7 +15,15 @@ import (
 // Fit scales a config down to the lab's host, with room on each guest's disk for an image that is this large when packed.
 func (h *Host) Fit(cfg config.Config, packedImage config.Size) config.Config {
 	cfg.Kata.Source = h.Kata.URL()
-	return scaled(cfg, packedImage)
+	return withCPUWaived(scaled(cfg, packedImage))
+}
+
+// withCPUWaived replaces any waiver of the real host's CPU flaws. The VM's CPU is emulated, or hides its microcode.
+func withCPUWaived(cfg config.Config) config.Config {
+	waiver := config.Waiver{Control: "host.mitigations", Reason: "The CPU of a disposable VM says nothing of the host's", Expires: waiversEnd()}
+	others := slices.DeleteFunc(slices.Clone(cfg.Waivers), func(w config.Waiver) bool { return w.Control == waiver.Control })
+	cfg.Waivers = append(others, waiver)
+	return cfg
 }
 
 func scaled(cfg config.Config, packedImage config.Size) config.Config {
@@ -25,7 +35,7 @@ func scaled(cfg config.Config, packedImage config.Size) config.Config {
 	return cfg
 }
 
-// HostConfig returns an sbx config that installs this Kata and fits the lab's host.
+// HostConfig returns an sbx config that installs this Kata and fits the lab's host, with a waiver if the release has a published flaw.
 func (k Kata) HostConfig() string {
 	c := scaled(config.Config{}, 0)
 	return fmt.Sprintf(`kata {
@@ -45,7 +55,16 @@ storage {
   size           = %q
   container_disk = %q
 }
-`, k.Version, k.SHA256, k.URL(), c.Kata.VCPUs, c.Kata.Memory, c.Agents.Concurrent, c.Agents.Memory, c.Storage.Size, c.Storage.ContainerDisk)
+`, k.Version, k.SHA256, k.URL(), c.Kata.VCPUs, c.Kata.Memory, c.Agents.Concurrent, c.Agents.Memory, c.Storage.Size, c.Storage.ContainerDisk) + k.ReleaseWaivers()
+}
+
+// ReleaseWaivers returns the block that a release with a published flaw needs, or nothing.
+// The reason names the version, as the finding does.
+func (k Kata) ReleaseWaivers() string {
+	if config.CompareVersions(k.Version, config.OldestSoundKata) >= 0 {
+		return ""
+	}
+	return Waivers("The lab's build of Kata is "+k.Version, "kata.advisories")
 }
 
 // VMBoundary returns the ids of the probes that only a real microVM passes.
@@ -62,7 +81,10 @@ func StandInWaivers() string {
 func Waivers(reason string, ids ...string) string {
 	var blocks strings.Builder
 	for _, id := range ids {
-		fmt.Fprintf(&blocks, "\nwaiver %q {\n  reason  = %q\n  expires = %q\n}\n", id, reason, time.Now().AddDate(0, 0, 7).Format(time.DateOnly))
+		fmt.Fprintf(&blocks, "\nwaiver %q {\n  reason  = %q\n  expires = %q\n}\n", id, reason, waiversEnd())
 	}
 	return blocks.String()
 }
+
+// waiversEnd is fixed once, so that a config written again after midnight is the same config.
+var waiversEnd = sync.OnceValue(func() string { return time.Now().AddDate(0, 0, 7).Format(time.DateOnly) })
