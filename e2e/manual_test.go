@@ -83,7 +83,7 @@ func standInWaivers() string {
 	if machine.Kata.StandIn {
 		return lab.StandInWaivers()
 	}
-	return ""
+	return machine.Kata.ReleaseWaivers()
 }
 
 // followReadme leaves the page where it needs the internet: for Go's modules, Kata's release, a registry and a rehearsal's Debian.
