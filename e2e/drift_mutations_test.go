@@ -32,7 +32,7 @@ var mendedMutations = []mutation{
 	{name: "proxy stopped", edit: mended("systemctl stop sbx-egress.service"), fails: "proxies.egress", changes: "unit.sbx-egress.service"},
 	{name: "proxy drop-in", edit: mended(`dir=/etc/systemd/system/sbx-credential.service.d; mkdir -p $dir; printf '[Service]\nDynamicUser=no\n' >$dir/x.conf`),
 		fails: "proxies.credential", changes: "restart.sbx-credential.service unit.sbx-credential.service"},
-	{name: "KSM", edit: mended("echo 1 >/sys/kernel/mm/ksm/run"), fails: "host.ksm", changes: "host.ksm"},
+	{name: "KSM", edit: mended("systemctl stop sbx-ksm; echo 1 >/sys/kernel/mm/ksm/run"), fails: "host.ksm", changes: "host.ksm unit.sbx-ksm.service"},
 
 	{name: "Docker stopped", edit: mended("systemctl stop docker.socket docker.service"), fails: "docker.running", changes: "unit.docker.service", spreads: true},
 	{name: "network removed", edit: mended("docker network rm sbx"), fails: "network.bridge", changes: "network.docker", spreads: true},

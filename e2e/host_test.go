@@ -62,7 +62,7 @@ func throughProxies(t *testing.T) {
 func savedPlan(t *testing.T) {
 	slow(t)
 	const ksm = "/sys/kernel/mm/ksm/run"
-	sh(t, "echo 1 >"+ksm+"; sbx plan -out /root/plan; nft delete table inet sbx")
+	sh(t, "systemctl stop sbx-ksm; echo 1 >"+ksm+"; sbx plan -out /root/plan; nft delete table inet sbx")
 	refuses(t, "sbx apply /root/plan", "the host has moved", "network.firewall")
 	equal(t, "KSM after the refusal", sh(t, "cat "+ksm), "1")
 	sh(t, "sbx plan --out /root/plan; sbx apply --skip-verify /root/plan; sbx plan -detailed-exitcode")

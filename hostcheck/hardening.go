@@ -12,9 +12,9 @@ import (
 // hardening covers the side channels between guests. What needs the boot loader or fstab is only reported.
 func hardening() []modules.Control {
 	return []modules.Control{
-		{ID: "host.ksm", Expected: "same-page merging is off",
+		{ID: "host.ksm", Expected: "same-page merging is off, and is kept off",
 			Reason: "Merged pages let one guest learn by timing what another holds in memory.",
-			Remedy: "Run sbx apply, and disable whatever turned it on, such as ksmtuned.", Check: checkKSM},
+			Remedy: modules.RemedyApply, Check: checkKSM},
 		{ID: "host.smt", Expected: "SMT is off",
 			Reason: "Threads of one core share caches and buffers, which leak between guests.",
 			Remedy: "Boot with nosmt, or turn it off in the firmware.", Check: checkSMT},
@@ -26,14 +26,6 @@ func hardening() []modules.Control {
 			Check:  checkMitigations,
 			Remedy: "Update the microcode and the kernel, take mitigations=off and its like off the kernel's command line, and reboot."},
 	}
-}
-
-func checkKSM(v *host.View) (result.Finding, error) {
-	run, err := host.Files.Get(v, paths.KSM)
-	if run.Exists && run.Text() != "0" {
-		return result.Failed("%s is %s", paths.KSM, run.Text()), err
-	}
-	return result.Passed("off"), err
 }
 
 func checkSMT(v *host.View) (result.Finding, error) {

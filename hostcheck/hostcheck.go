@@ -33,8 +33,8 @@ func Domain(pinned config.Docker) modules.Domain {
 			// Where the kernel has AppArmor, Docker starts no container without its parser.
 			{Program: "apparmor_parser", Package: "apparmor", Needed: hasAppArmor},
 		},
-		Resources: append(slices.Concat(updates, daemons), modules.KernelValue("host.ksm", engine.Base, paths.KSM, "0")),
-		Services:  modules.DaemonServices,
+		Resources: slices.Concat(updates, daemons, ksmResources()),
+		Services:  append([]engine.Service{ksmService}, modules.DaemonServices...),
 		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running, updatesControl(updates)}, exposure()),
 		Risks:     risks,
 	}

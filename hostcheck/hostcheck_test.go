@@ -73,6 +73,7 @@ func goodHost(changes ...fact) *host.View {
 		seed(host.Units, paths.DockerUnit, up), seed(host.Units, paths.ContainerdUnit, up),
 		seed(host.Files, paths.Undo, host.File{}), ownFile(paths.NeedrestartRule, needrestartRule), ownFile(paths.UnattendedRule, unattendedRule),
 		file(paths.KSM, "0\n"), file(paths.CPUs+"/smt/active", "0\n"), file("/proc/swaps", "Filename Type Size\n"),
+		ksmGuard("active"), seed(host.Files, selinuxSwitch, host.File{}),
 		file(kernelCommandLine, "ro\n"), seed(host.Folders, flawsDir, []string{"mds"}), file(flawsDir+"/mds", "Not affected\n"),
 	}
 	for _, name := range kernelModules {
@@ -107,6 +108,7 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		"cgroup v1":             {[]fact{free(paths.Cgroups, 0)}, "host.cgroup2=fail"},
 		"no memory controller":  {[]fact{file(paths.Cgroups+"/cgroup.controllers", "cpu")}, "host.cgroup2=fail"},
 		"no KVM":                {[]fact{is(kvmFailure, "cannot create a VM")}, "host.kvm=fail"},
+		"SELinux":               {[]fact{file(selinuxSwitch, "1")}, "host.selinux=fail"},
 		"no tun":                {[]fact{exists("/sys/module/tun", false)}, "host.modules=fail"},
 		"short of memory":       {[]fact{is(host.Machine, config.Machine{Memory: 9*config.GiB - 1})}, "host.memory=fail"},
 		"no room for Kata":      {[]fact{free(paths.KataReleases, installRoom-1)}, "host.disk=fail"},
@@ -134,6 +136,7 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 			"docker.version=warn docker.install=warn docker.running=fail"},
 
 		"KSM":               {[]fact{file(paths.KSM, "1\n")}, "host.ksm=fail"},
+		"KSM is unguarded":  {[]fact{ksmGuard("inactive")}, "host.ksm=fail"},
 		"kernel has no KSM": {[]fact{seed(host.Files, paths.KSM, host.File{})}, ""},
 		"SMT":               {[]fact{file(paths.CPUs+"/smt/active", "1\n")}, "host.smt=warn"},
 		"swap":              {[]fact{file("/proc/swaps", "Filename Type Size\n/swap file 1024\n")}, "host.swap=warn"},

@@ -36,6 +36,7 @@ func machineRequirements() []modules.Control {
 			Reason: "The pool, the bridge and its filters are built from these.",
 			Check:  checkModules,
 			Remedy: "Install the distribution's full kernel with its modules. If the kernel was upgraded since boot, reboot."},
+		selinuxRequirement,
 	}
 }
 

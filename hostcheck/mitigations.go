@@ -36,7 +36,7 @@ var withoutHostOnly = strings.NewReplacer(
 )
 
 func checkMitigations(v *host.View) (result.Finding, error) {
-	commandLine, err := host.Files.Get(v, kernelCommandLine)
+	arguments, err := kernelArguments(v)
 	if err != nil {
 		return result.Finding{}, err
 	}
@@ -45,7 +45,7 @@ func checkMitigations(v *host.View) (result.Finding, error) {
 		return result.Finding{}, err
 	}
 	var failures, warnings []string
-	if turnsMitigationsOff(commandLine.Text()) {
+	if turnsMitigationsOff(arguments) {
 		failures = append(failures, "the kernel was booted with mitigations=off")
 	}
 	if len(flaws) == 0 {
@@ -81,15 +81,23 @@ func openClause(state string) string {
 	return ""
 }
 
-// turnsMitigationsOff reads as the kernel does: the last value that it knows wins, and what follows "--" is init's.
-func turnsMitigationsOff(commandLine string) (off bool) {
-	for word := range strings.FieldsSeq(strings.ReplaceAll(commandLine, `"`, "")) {
+// kernelArguments leaves out what follows "--", which is init's.
+func kernelArguments(v *host.View) ([]string, error) {
+	commandLine, err := host.Files.Get(v, kernelCommandLine)
+	words := strings.Fields(strings.ReplaceAll(commandLine.Text(), `"`, ""))
+	if end := slices.Index(words, "--"); end >= 0 {
+		words = words[:end]
+	}
+	return words, err
+}
+
+// turnsMitigationsOff reads as the kernel does: the last value that it knows wins.
+func turnsMitigationsOff(arguments []string) (off bool) {
+	for _, argument := range arguments {
 		switch {
-		case word == "--":
-			return off
-		case strings.HasPrefix(word, "mitigations=off"):
+		case strings.HasPrefix(argument, "mitigations=off"):
 			off = true
-		case word == "mitigations=auto" || strings.HasPrefix(word, "mitigations=auto,"):
+		case argument == "mitigations=auto" || strings.HasPrefix(argument, "mitigations=auto,"):
 			off = false
 		}
 	}

@@ -87,6 +87,8 @@ func RunUnitCommand(ctx context.Context, name, argument string) error {
 		return devmapper.Boot(ctx)
 	case kata.BootCommand:
 		return kata.Boot(ctx)
+	case hostcheck.KSMCommand:
+		return hostcheck.KeepKSMOff(ctx, paths.KSM)
 	case network.FirewallCommand:
 		return network.LoadFirewall(ctx)
 	case network.GateCommand:

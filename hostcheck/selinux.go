@@ -1,0 +1,55 @@
+package hostcheck
+
+import (
+	"regexp"
+	"slices"
+
+	"sbx/internal/host"
+	"sbx/internal/result"
+	"sbx/modules"
+)
+
+const (
+	selinuxSwitch = "/sys/fs/selinux/enforce"
+	selinuxConfig = "/etc/selinux/config"
+)
+
+var selinuxRequirement = modules.Control{
+	ID: "host.selinux", Expected: "SELinux is permissive or off, now and after a reboot",
+	Reason: "sbx ships no SELinux policy for its units, Kata's shim or Firecracker, and a denial would stop an apply half way.",
+	Remedy: "Run setenforce 0, and set SELINUX=permissive in " + selinuxConfig + ". With a policy of your own for them, waive host.selinux.",
+	Check:  checkSELinux,
+}
+
+// selinuxMode finds the line that libselinux heeds: the first that names a mode, which may be in any case.
+var selinuxMode = regexp.MustCompile(`(?m)^SELINUX=[ \t]*(?i:(enforcing)|permissive|disabled)`)
+
+func checkSELinux(v *host.View) (result.Finding, error) {
+	enforce, err := host.Files.Get(v, selinuxSwitch)
+	if err != nil || !enforce.Exists {
+		return result.Passed("off"), err
+	}
+	if enforce.Text() != "0" {
+		return result.Failed("SELinux is enforcing"), nil
+	}
+	if atBoot, err := enforcesAtBoot(v); err != nil || atBoot {
+		return result.Failed("SELinux is permissive only until the next boot"), err
+	}
+	return result.Passed("permissive"), nil
+}
+
+// enforcesAtBoot lets the kernel's command line outrank the config, as libselinux does.
+func enforcesAtBoot(v *host.View) (bool, error) {
+	arguments, err := kernelArguments(v)
+	if err != nil {
+		return false, err
+	}
+	for _, argument := range slices.Backward(arguments) {
+		if argument == "enforcing=0" || argument == "enforcing=1" {
+			return argument == "enforcing=1", nil
+		}
+	}
+	config, err := host.Files.Get(v, selinuxConfig)
+	mode := selinuxMode.FindSubmatch(config.Data)
+	return mode != nil && mode[1] != nil, err
+}
