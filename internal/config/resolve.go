@@ -14,10 +14,14 @@ const (
 	MinMemory = 256 * MiB
 )
 
+// GuestOverhead is what the shim, the VMM and the companion use beside a guest's RAM.
+const GuestOverhead = 256 * MiB
+
 const (
 	defaultVCPUs      = 4
 	defaultConcurrent = 4
 	defaultMemory     = 4 * GiB
+	usefulGuest       = 2 * GiB
 	memoryStep        = 128 * MiB
 
 	defaultPool          = 100 * GiB
@@ -105,12 +109,22 @@ func (k *Kata) fillRelease(arch string, last *Applied) error {
 }
 
 // fitMemory sizes one microVM first and counts them second, so a small host gets few good ones.
+// Where a microVM has to shrink, its workload keeps three quarters of it: that is all the memory that the workload can use.
 func (c *Config) fitMemory(budget Size) {
 	perVM := budget / Size(cmp.Or(c.Agents.Concurrent, 1))
+	if c.Agents == (Agents{}) && c.Kata.Memory == 0 {
+		perVM = fittedGuest(budget)
+	}
 	fit := func(room Size) Size { return clamp(roundDown(room, memoryStep), MinMemory, defaultMemory) }
-	c.Kata.Memory = cmp.Or(c.Kata.Memory, fit(perVM-cmp.Or(c.Agents.Memory, perVM/2)))
-	c.Agents.Memory = cmp.Or(c.Agents.Memory, fit(perVM-c.Kata.Memory))
+	c.Agents.Memory = cmp.Or(c.Agents.Memory, fit(perVM-cmp.Or(c.Kata.Memory, max(perVM/4, MinMemory))))
+	c.Kata.Memory = cmp.Or(c.Kata.Memory, fit(perVM-c.Agents.Memory))
 	c.Agents.Concurrent = cmp.Or(c.Agents.Concurrent, clamp(int(budget/c.GuestMemory()), 1, defaultConcurrent))
+}
+
+// fittedGuest is the most that a microVM gets where the config says nothing of memory. It leaves room for an agent and its target,
+// unless each would then be too small for real work. One that took the whole budget would queue for ever on a host with other work.
+func fittedGuest(budget Size) Size {
+	return clamp(budget/2-GuestOverhead, usefulGuest, budget-GuestOverhead)
 }
 
 func (s *Storage) fit(free Size) {
@@ -118,8 +132,12 @@ func (s *Storage) fit(free Size) {
 		s.ContainerDisk = cmp.Or(s.ContainerDisk, defaultContainerDisk)
 		return
 	}
-	s.Size = cmp.Or(s.Size, clamp(roundDown(free*7/10, GiB), smallestFittedPool, defaultPool))
-	s.ContainerDisk = cmp.Or(s.ContainerDisk, min(defaultContainerDisk, roundDown(s.Size/2, MiB)))
+	share := s.Size / 2
+	if s.Size == 0 {
+		s.Size = clamp(roundDown(free*7/10, GiB), smallestFittedPool, defaultPool)
+		share = s.Size / 3 // an agent, its target, and their images
+	}
+	s.ContainerDisk = cmp.Or(s.ContainerDisk, min(defaultContainerDisk, roundDown(share, MiB)))
 }
 
 // subnetSearch is all private IPv4 space, in the order in which it is tried.

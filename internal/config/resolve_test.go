@@ -51,11 +51,13 @@ func TestResolveFitsMemory(t *testing.T) {
 		host, kata Size
 		agents     Agents
 	}{
-		"full-size before many": {Config{}, 16 * GiB, 4 * GiB, Agents{1, 4 * GiB}},
+		"full-size before many": {Config{}, 24 * GiB, 4 * GiB, Agents{2, 4 * GiB}},
+		"sold as 16 GB":         {Config{}, 15990 * MiB, 3072 * MiB, Agents{2, 4 * GiB}},
+		"sold as 8 GB":          {Config{}, 7940 * MiB, 896 * MiB, Agents{2, 2304 * MiB}},
 		"three fit":             {Config{}, 32 * GiB, 4 * GiB, Agents{3, 4 * GiB}},
-		"small":                 {Config{}, 3900 * MiB, 1408 * MiB, Agents{1, 1408 * MiB}},
+		"small":                 {Config{}, 3900 * MiB, 512 * MiB, Agents{1, 1536 * MiB}},
 		"floor":                 {Config{}, 512 * MiB, 256 * MiB, Agents{1, 256 * MiB}},
-		"count declared":        {Config{Agents: Agents{Concurrent: 4}}, 9 * GiB, GiB, Agents{4, GiB}},
+		"count declared":        {Config{Agents: Agents{Concurrent: 4}}, 9 * GiB, 512 * MiB, Agents{4, 1536 * MiB}},
 		"kata declared":         {Config{Kata: Kata{Memory: GiB}}, 5 * GiB, GiB, Agents{1, 3 * GiB}},
 		"agents declared":       {Config{Agents: Agents{Memory: 3 * GiB}}, 5 * GiB, GiB, Agents{1, 3 * GiB}},
 		"too much is kept":      {Config{Agents: Agents{9, 64 * GiB}}, 5 * GiB, 256 * MiB, Agents{9, 64 * GiB}},
@@ -72,8 +74,8 @@ func TestResolveFitsStorage(t *testing.T) {
 		free           Size
 		declared, want Storage
 	}{
-		{10 * GiB, Storage{}, Storage{Size: 7 * GiB, ContainerDisk: 3584 * MiB}},
-		{GiB, Storage{}, Storage{Size: 4 * GiB, ContainerDisk: 2 * GiB}},
+		{10 * GiB, Storage{}, Storage{Size: 7 * GiB, ContainerDisk: 2389 * MiB}},
+		{GiB, Storage{}, Storage{Size: 4 * GiB, ContainerDisk: 1365 * MiB}},
 		{TiB, Storage{Size: 8 * GiB}, Storage{Size: 8 * GiB, ContainerDisk: 4 * GiB}},
 		{GiB, Storage{Device: "/dev/sdb"}, Storage{Device: "/dev/sdb", ContainerDisk: 20 * GiB}},
 	} {
@@ -166,6 +168,10 @@ func TestResolveFitsAndThenHoldsStill(t *testing.T) {
 			first.Kata.Memory%memoryStep != 0 || first.Agents.Memory%memoryStep != 0 || first.Kata.VCPUs > machine.CPUs ||
 			first.Storage.Size > machine.FreeDisk || first.Storage.ContainerDisk > first.Storage.Size/2 {
 			t.Fatalf("does not fit: %+v", first)
+		}
+		pair := 2 * (first.GuestMemory() + GuestOverhead)
+		if machine.Memory >= 6*GiB && pair+HostReserve(machine.Memory) > machine.Memory || 2*first.Storage.ContainerDisk >= first.Storage.Size {
+			t.Fatalf("an agent and its target do not fit: %+v", first)
 		}
 
 		stored, err := json.Marshal(Applied{Resolved: first})

@@ -21,9 +21,6 @@ import (
 	"sbx/network"
 )
 
-// hostOverhead is what the shim, the VMM and the companion use beside a guest's RAM.
-const hostOverhead = 256 * config.MiB
-
 // guest is one of a run's microVMs: the agent's, or a target's.
 type guest struct {
 	name      string // of its container
@@ -54,7 +51,7 @@ func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 }
 
 func (s Spec) memoryLimit() config.Size {
-	return config.Size(s.Guests()) * (s.Host.GuestMemory() + hostOverhead)
+	return config.Size(s.Guests()) * (s.Host.GuestMemory() + config.GuestOverhead)
 }
 
 // startSlice bounds what the run takes of the host, which Kata does not. With a weight, busy runs share the CPUs evenly.

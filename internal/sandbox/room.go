@@ -39,7 +39,7 @@ func MeasureRoom(v *host.View, cfg config.Config, live []Run) (Room, error) {
 		return Room{}, err
 	}
 	room := Room{
-		cfg: cfg, places: cfg.Agents.Concurrent, memory: available - hostOverhead, pool: usage.Free(),
+		cfg: cfg, places: cfg.Agents.Concurrent, memory: available - config.GuestOverhead, pool: usage.Free(),
 		records: config.Size(records.Free), poolWithRecords: cfg.Storage.InFiles() && records.ID == beneathPool.ID,
 	}
 	for _, run := range live {
