@@ -68,6 +68,23 @@ func endsTheWorkload(t *testing.T, first *os.Process) {
 	}
 }
 
+func TestAMortalCommandGetsAUsualLimitOnOpenFiles(t *testing.T) {
+	var own syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &own); err != nil {
+		t.Fatal(err)
+	}
+	self, _ := os.Executable()
+	// The first is as near to systemd's billion as this machine allows, and the second is what a guest's first process has.
+	for _, c := range []struct{ soft, hard uint64 }{{own.Max, own.Max}, {1024, 4096}} {
+		script := fmt.Sprintf(`ulimit -Sn %d; ulimit -Hn %d; exec -a "$@"`, c.soft, c.hard)
+		cmd := exec.Command("bash", append([]string{"-c", script, "bash", Binary, self}, Mortal.With("/bin/sh", "-c", "ulimit -Sn; ulimit -Hn")[1:]...)...)
+		cmd.Env = []string{notAgain + "=1"}
+		if out, _ := cmd.CombinedOutput(); string(out) != fmt.Sprintf("%d\n%d\n", min(65536, c.hard), min(524288, c.hard)) {
+			t.Errorf("from %d and %d: %.100q", c.soft, c.hard, out)
+		}
+	}
+}
+
 func TestAMortalCommandIsRunAsAShellWouldRunIt(t *testing.T) {
 	long := strings.Repeat("x", 9000)
 	for _, c := range []struct {

@@ -44,7 +44,7 @@ type Verb string
 // The verbs. A run outlives an upgrade of sbx, so what a verb sends or takes never changes under its name.
 const (
 	Idle     Verb = "idle"      // be the first process, and do nothing
-	Mortal   Verb = "mortal"    // become a command that the kernel may kill for memory
+	Mortal   Verb = "mortal"    // become a command that the kernel may kill for memory, with a usual limit on open files
 	Feed     Verb = "feed"      // run a command on a Framed stdin
 	Work     Verb = "work"      // Feed, on a stdin that is WithEnvironment
 	Await    Verb = "await"     // until each address answers

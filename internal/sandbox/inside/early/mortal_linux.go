@@ -7,10 +7,24 @@ import "syscall"
 func mortal(command []string) {
 	err := writeFile("/proc/self/oom_score_adj", "0")
 	if err == nil {
+		err = limitOpenFiles()
+	}
+	if err == nil {
 		err = execute(command)
 	}
 	_, _ = syscall.Write(syscall.Stderr, []byte("sbx: cannot run "+command[0]+": "+err.Error()+"\n"))
 	syscall.Exit(127)
+}
+
+// limitOpenFiles lowers the limit that a command inherits from Kata's agent, which under systemd is about a billion:
+// a tool that closes every descriptor, or keeps a table of them, then hangs. Kata passes no limit of Docker's to an exec.
+func limitOpenFiles() error {
+	const soft, hard = 1 << 16, 1 << 19 // the second is systemd's own default
+	var inherited syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &inherited); err != nil {
+		return err
+	}
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: min(soft, inherited.Max), Max: min(hard, inherited.Max)})
 }
 
 func writeFile(path, text string) error {
