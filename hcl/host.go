@@ -73,7 +73,7 @@ func decodeAgents(e *evaluator, source *hcl.Block) config.Agents {
 
 func decodeRuns(e *evaluator, source *hcl.Block) config.Runs {
 	b := e.openFlatBlock(source, "keep", "max_out")
-	return config.Runs{Keep: b.duration("keep", time.Second), MaxOut: b.size("max_out", config.MiB)}
+	return config.Runs{Keep: config.Duration(b.duration("keep", time.Second)), MaxOut: b.size("max_out", config.MiB)}
 }
 
 // name returns the block's label. It ends up in file names and logs, so it must be plain.

@@ -204,7 +204,7 @@ func TestHoldsJobs(t *testing.T) {
 }
 
 func TestRunsBlock(t *testing.T) {
-	if got, diags := loadText(t, `runs { keep = "7d" }`); got.Runs.Keep != 7*24*time.Hour {
+	if got, diags := loadText(t, `runs { keep = "7d" }`); got.Runs.Keep.String() != "7d" {
 		t.Errorf("got %+v\n%s", got.Runs, rendered(t, diags))
 	}
 	wantErrors(t, map[string]string{`runs { keep = "0d" }`: "above zero", `runs { keep = 30 }`: "needs a unit"})

@@ -1,6 +1,10 @@
 package kata
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // knownFailures are those that people have met with Kata, Firecracker and devmapper. The first match wins, so causes come before their effects.
 var knownFailures = []struct {
@@ -27,12 +31,29 @@ var knownFailures = []struct {
 		"The shim is Kata's Rust one, or was pointed at another config. Pin the kata-go-static asset, and take KATA_CONF_FILE out of containerd's environment."},
 }
 
-// Diagnose gives the likely cause of a failed boot and its remedy, ready to follow the error and the journal that it was given.
-func Diagnose(evidence string) string {
+// evidenceLabel stands between a known cause and the line that shows it.
+const evidenceLabel = "\nThe line that shows it: "
+
+// diagnosis words a failure by its cause, and is still that failure.
+type diagnosis struct {
+	failure      error
+	advice, line string
+}
+
+func (d diagnosis) Error() string { return d.advice + evidenceLabel + d.line }
+func (d diagnosis) Unwrap() error { return d.failure }
+
+// Diagnose rewords a failed boot as its one best cause, the remedy, and the line of the error or the journal that shows it.
+// A failure with no known cause is returned as it is.
+func Diagnose(failure error, journal ...string) error {
+	lines := append(strings.Split(failure.Error(), "\n"), journal...)
 	for _, known := range knownFailures {
-		if known.symptom.MatchString(evidence) {
-			return "\n" + known.advice
+		if i := slices.IndexFunc(lines, known.symptom.MatchString); i >= 0 {
+			return diagnosis{failure, known.advice, lines[i]}
 		}
 	}
-	return ""
+	return failure
 }
+
+// Diagnosed reports whether a failure names its cause already. It goes by the text, which is all that a run's record keeps.
+func Diagnosed(failure error) bool { return strings.Contains(failure.Error(), evidenceLabel) }

@@ -1,6 +1,7 @@
 package kata
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -64,7 +65,7 @@ func TestEachKnownFailureHasItsOwnAdvice(t *testing.T) {
 		"thread 'main' panicked at src/main.rs": "kata-go-static",
 		"something new":                         "",
 	} {
-		if got := Diagnose(evidence); !strings.Contains(got, want) || (got == "") != (want == "") {
+		if got := Diagnose(errors.New(evidence)); !strings.Contains(got.Error(), want) || Diagnosed(got) != (want != "") {
 			t.Errorf("%q: got %q", evidence, got)
 		}
 	}

@@ -13,9 +13,10 @@ import (
 
 // console is the flags that every command has, and the streams that it talks on.
 type console struct {
-	source app.Source
-	json   bool
-	args   []string // as typed: the flag parser drops "--"
+	source  app.Source
+	json    bool
+	verbose bool
+	args    []string // as typed: the flag parser drops "--"
 	// aside moves sbx's own words to stderr, where stdout belongs to a guest.
 	aside bool
 
@@ -28,10 +29,12 @@ func newConsole() *console {
 
 // text is where a person reads.
 func (c *console) text() report.Printer {
+	p := c.out
 	if c.json || c.aside {
-		return c.err
+		p = c.err
 	}
-	return c.out
+	p.Verbose = c.verbose
+	return p
 }
 
 // answer gives a command's result as JSON, or has it worded.

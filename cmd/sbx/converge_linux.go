@@ -43,7 +43,7 @@ func applyCommand(c *console) *cli.Command {
 
 func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval app.Approval, err error) {
 	approval = app.Approval{AutoApprove: cmd.Bool("auto-approve"), Show: c.showPlan, Confirm: func() (bool, error) { return c.confirm(ctx) }}
-	for _, word := range strings.FieldsFunc(strings.Join(cmd.StringSlice("accept"), ","), func(r rune) bool { return r == ',' }) {
+	for _, word := range listOf(cmd, "accept") {
 		cost := result.CostKind(strings.ToLower(word))
 		if !slices.Contains(result.CostKinds, cost) {
 			return approval, fmt.Errorf("--accept %s: the costs are %v", word, result.CostKinds)
@@ -120,7 +120,7 @@ func converged[T any](c *console, value T, verdict *result.Report, err error, la
 		if verdict == nil {
 			c.next("verify", "runs are admitted only on a verified host")
 		} else {
-			p.Verdict(*verdict)
+			p.Verdict(*verdict, false)
 		}
 		lastWords()
 	})

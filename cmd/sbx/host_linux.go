@@ -48,7 +48,7 @@ func (c *console) judging(judge func(context.Context, app.Source, app.Watcher) (
 		if err != nil {
 			return err
 		}
-		return cmp.Or(answer(c, verdict, func(p report.Printer) { p.Verdict(verdict) }), exitFor(verdict))
+		return cmp.Or(answer(c, verdict, func(p report.Printer) { p.Verdict(verdict, false) }), exitFor(verdict))
 	}
 }
 

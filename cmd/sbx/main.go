@@ -70,6 +70,7 @@ func rootCommand(c *console) *cli.Command {
 			&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.source.Vars},
 			&cli.StringSliceFlag{Name: "var-file", Usage: "read variables from `FILE`", Destination: &c.source.VarFiles, TakesFile: true},
 			&cli.BoolFlag{Name: "json", Usage: "write only JSON to stdout", Destination: &c.json},
+			&cli.BoolFlag{Name: "verbose", Usage: "show every field of a plan, every result, and the whole of a report", Destination: &c.verbose},
 		},
 		Commands:       slices.Concat(languageCommands(c), hostCommands(c), reportCommands(c), []*cli.Command{versionCommand(c), manualCommand(c)}),
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
@@ -111,4 +112,9 @@ func sourceOrArgument(c *console, cmd *cli.Command) app.Source {
 	source := c.source
 	source.Path = cmp.Or(cmd.Args().First(), source.Path)
 	return source
+}
+
+// listOf gives the words of a flag that may be repeated, or hold several with commas between.
+func listOf(cmd *cli.Command, flag string) []string {
+	return strings.FieldsFunc(strings.Join(cmd.StringSlice(flag), ","), func(r rune) bool { return r == ',' })
 }

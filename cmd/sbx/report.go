@@ -82,7 +82,8 @@ func sameFile(a, b string) bool {
 func (c *console) deliver(rendering app.Rendering, format app.ReportFormat, out string) error {
 	if format == app.TextReport {
 		var text bytes.Buffer
-		report.Printer{Out: &text, Colour: c.out.Colour && out == ""}.Review(rendering.Review)
+		// A file has no screen to fit.
+		report.Printer{Out: &text, Colour: c.out.Colour && out == "", Verbose: c.verbose || out != ""}.Review(rendering.Review)
 		rendering.Data = text.Bytes()
 	}
 	if out == "" {
@@ -109,7 +110,7 @@ func (c *console) listReports(context.Context, *cli.Command) error {
 			} else if each.Latest {
 				note = cmp.Or(note, "the last verification")
 			}
-			rows = append(rows, []string{each.Name, string(each.Verdict), each.Path, note})
+			rows = append(rows, []string{each.Name, each.Headline, each.Path, note})
 		}
 		p.Table([]string{"NAME", "VERDICT", "FILE", "NOTE"}, rows)
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -20,28 +19,47 @@ func keyFlag() cli.Flag {
 
 func checkCommand(c *console) *cli.Command {
 	return &cli.Command{
-		Name: "check", Usage: "authenticate a report; exit 3 if its verdict is fail", ArgsUsage: "FILE", Action: c.checkReport,
-		Flags: []cli.Flag{keyFlag(), &cli.StringFlag{Name: "max-age", Usage: "refuse a report older than `AGE`, such as 36h or 30d"}},
+		Name: "check", Usage: "authenticate a report; exit 0 only for a recent, whole pass of a real host", ArgsUsage: "FILE", Action: c.checkReport,
+		Flags: []cli.Flag{
+			keyFlag(),
+			&cli.StringFlag{Name: "host", Usage: "refuse a report of any host but `NAME`"},
+			&cli.StringFlag{Name: "max-age", Value: config.Duration(report.DefaultMaxAge).String(), Usage: "refuse a report older than `AGE`, such as 36h or 90d"},
+			&cli.BoolFlag{Name: "allow-rehearsal", Usage: "accept the report of a rehearsal"},
+			&cli.StringSliceFlag{Name: "allow-waived-boundary", Usage: "accept that `PROBE` failed and was waived"},
+			&cli.StringSliceFlag{Name: "allow-expired-waiver", Usage: "accept a waiver of `CONTROL` that has expired, or is too long"},
+			&cli.StringSliceFlag{Name: "allow-failed-model", Usage: "accept that `MODEL` did not pass its agent test, unless it escaped"},
+		},
 	}
+}
+
+func checkPolicy(cmd *cli.Command) (report.Policy, error) {
+	if cmd.IsSet("host") && cmd.String("host") == "" { // as from an unset variable, which must not turn the check off
+		return report.Policy{}, errors.New("--host needs the name of a host")
+	}
+	maxAge, err := config.ParseDuration(cmd.String("max-age"))
+	if err != nil {
+		return report.Policy{}, fmt.Errorf("--max-age: %w", err)
+	}
+	return report.Policy{
+		MaxAge: maxAge, Host: cmd.String("host"), Rehearsal: cmd.Bool("allow-rehearsal"), WaivedBoundary: listOf(cmd, "allow-waived-boundary"),
+		ExpiredWaivers: listOf(cmd, "allow-expired-waiver"), FailedModels: listOf(cmd, "allow-failed-model"),
+	}, nil
 }
 
 func (c *console) checkReport(_ context.Context, cmd *cli.Command) error {
 	if cmd.String("key") == "" || !cmd.Args().Present() {
 		return errors.New("give the key that you keep, since one inside a report proves nothing, and the report: sbx report check --key KEY FILE")
 	}
-	var maxAge time.Duration
-	if cmd.IsSet("max-age") {
-		var err error
-		if maxAge, err = config.ParseDuration(cmd.String("max-age")); err != nil {
-			return fmt.Errorf("--max-age: %w", err)
-		}
+	policy, err := checkPolicy(cmd)
+	if err != nil {
+		return err
 	}
-	checked, err := app.CheckReport(cmd.Args().First(), cmd.String("key"), maxAge)
+	checked, err := app.CheckReport(cmd.Args().First(), cmd.String("key"), policy)
 	if err != nil {
 		return err
 	}
 	err = answer(c, checked, func(p report.Printer) { p.Checked(checked) })
-	return cmp.Or(err, exitFor(checked.Report))
+	return cmp.Or(err, exitIf(!checked.Accepted, exitFailed))
 }
 
 func diffCommand(c *console) *cli.Command {

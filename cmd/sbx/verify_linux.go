@@ -98,6 +98,7 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	err = answer(c, rehearsed, func(p report.Printer) {
+		p.Verdict(rehearsed.Report, true)
 		p.Say("The VM is gone. The rehearsal's report is %s.", rehearsed.Path)
 		switch {
 		case rehearsed.Verdict != result.Pass:

@@ -32,11 +32,13 @@ type Rendering struct {
 
 // StoredReport is one of those that the host keeps.
 type StoredReport struct {
-	Name      string        `json:"name"`
-	Path      string        `json:"path"`
-	Time      time.Time     `json:"time,omitzero"`
-	Verdict   result.Status `json:"verdict,omitempty"`
-	Rehearsal bool          `json:"rehearsal"`
+	Name    string        `json:"name"`
+	Path    string        `json:"path"`
+	Time    time.Time     `json:"time,omitzero"`
+	Verdict result.Status `json:"verdict,omitempty"`
+	// Headline is the verdict with whatever qualifies it.
+	Headline  string `json:"headline,omitempty"`
+	Rehearsal bool   `json:"rehearsal"`
 	// Latest marks the host's last verification.
 	Latest bool `json:"latest"`
 	// Problem is why it cannot be read.
@@ -50,7 +52,7 @@ type PublicKey struct {
 }
 
 func reviewOf(document signed.Document, copied bool) report.Review {
-	return report.Review{Verification: document.Verification, SigningKey: document.SigningKey, Copied: copied}
+	return report.Review{Verification: document.Verification, Version: document.Version, SigningKey: document.SigningKey, Copied: copied}
 }
 
 // RenderReport shows a file from anywhere. It signs nothing, even on the host, and authenticates nothing.
@@ -73,8 +75,8 @@ func RenderReport(path string, format ReportFormat) (Rendering, error) {
 	return rendering, err
 }
 
-// CheckReport authenticates a file against the key at keyPath. A maxAge of zero accepts any age.
-func CheckReport(path, keyPath string, maxAge time.Duration) (report.Checked, error) {
+// CheckReport authenticates a file against the key at keyPath, and judges it by a policy.
+func CheckReport(path, keyPath string, policy report.Policy) (report.Checked, error) {
 	key, err := signed.ReadKey(keyPath)
 	if err != nil {
 		return report.Checked{}, err
@@ -83,7 +85,7 @@ func CheckReport(path, keyPath string, maxAge time.Duration) (report.Checked, er
 	if err != nil {
 		return report.Checked{}, err
 	}
-	return file.Check(key, maxAge, time.Now())
+	return file.Check(key, policy, time.Now())
 }
 
 // CompareReports tells what changed between two files. Given a key, it authenticates both first.

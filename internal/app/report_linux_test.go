@@ -3,6 +3,7 @@ package app
 import (
 	"bytes"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"sbx/internal/report"
 	"sbx/internal/result"
 )
 
@@ -32,6 +34,8 @@ func mustFile(t *testing.T, s reportStore, v result.Verification) string {
 	return path
 }
 
+var anyAge = report.Policy{MaxAge: math.MaxInt64}
+
 func alwaysStands() error { return nil }
 
 func TestReportsFiledAtOnceShareOneKey(t *testing.T) {
@@ -46,7 +50,7 @@ func TestReportsFiledAtOnceShareOneKey(t *testing.T) {
 		t.Errorf("got %q", files)
 	}
 	for _, file := range files {
-		if _, err := CheckReport(file, s.keyPath+".pub", 0); err != nil {
+		if _, err := CheckReport(file, s.keyPath+".pub", anyAge); err != nil {
 			t.Error(err)
 		}
 	}
@@ -127,7 +131,7 @@ func TestTheKeyCanBePinnedBeforeTheFirstReport(t *testing.T) {
 	if err := errors.Join(err, os.WriteFile(pinned, []byte(key.PublicKey), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if checked, err := CheckReport(mustFile(t, s, verificationAt(9, result.Passed("yes"))), pinned, 0); err != nil || checked.Key != key.Fingerprint {
+	if checked, err := CheckReport(mustFile(t, s, verificationAt(9, result.Passed("yes"))), pinned, anyAge); err != nil || checked.Key != key.Fingerprint {
 		t.Errorf("got %q, %v", checked.Key, err)
 	}
 }

@@ -151,7 +151,7 @@ func (s reportStore) list() ([]StoredReport, error) {
 	for _, name := range names {
 		stored, unreadable := s.open(name, JSONReport)
 		v := stored.Review
-		entry := StoredReport{Name: name, Path: s.path(name, JSONReport), Time: v.Time, Verdict: v.Verdict, Rehearsal: v.Rehearsal, Latest: name == latest}
+		entry := StoredReport{Name: name, Path: s.path(name, JSONReport), Time: v.Time, Verdict: v.Verdict, Headline: v.Headline(), Rehearsal: v.Rehearsal, Latest: name == latest}
 		if unreadable != nil {
 			entry.Problem = unreadable.Error()
 		}

@@ -37,7 +37,7 @@ func TestResolveEmptyConfig(t *testing.T) {
 		Storage:     Storage{Size: 100 * GiB, ContainerDisk: 20 * GiB},
 		Network:     Network{Subnet: netip.MustParsePrefix("172.30.0.0/24")},
 		Agents:      Agents{Concurrent: 4, Memory: 4 * GiB},
-		Runs:        Runs{Keep: 30 * day},
+		Runs:        Runs{Keep: Duration(30 * day)},
 		Credentials: []Credential{{Name: DefaultCredential, Kind: APIKey}},
 	}
 	if got := mustResolve(t, Config{}, largeMachine, nil); !reflect.DeepEqual(got, want) {

@@ -1,16 +1,13 @@
 package config
 
-import (
-	"cmp"
-	"time"
-)
+import "cmp"
 
-const defaultKeep = 30 * day
+const defaultKeep = Duration(30 * day)
 
 // Runs says how much of a run is kept, and for how long.
 type Runs struct {
-	Keep   time.Duration `json:"keep,omitzero"`
-	MaxOut Size          `json:"max_out,omitzero"`
+	Keep   Duration `json:"keep,omitzero"`
+	MaxOut Size     `json:"max_out,omitzero"`
 }
 
 // OutLimit is the most that is kept of a guest's /out. Resolve leaves it unset, since stored configs lack it.

@@ -31,3 +31,35 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return total, nil
 }
+
+// Duration prints as a person would type it, in a form that ParseDuration reads. It is stored as nanoseconds.
+type Duration time.Duration
+
+var durationUnits = []struct {
+	size time.Duration
+	name string
+}{{day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}, {time.Second, "s"}}
+
+// String uses one unit where that takes two digits at most ("36h", "90s"), and otherwise each that is needed ("2h30m").
+func (d Duration) String() string {
+	left := time.Duration(d)
+	if left < time.Second {
+		return left.String()
+	}
+	for _, unit := range durationUnits {
+		if left%unit.size == 0 && left/unit.size < 100 {
+			return fmt.Sprintf("%d%s", left/unit.size, unit.name)
+		}
+	}
+	text := ""
+	for _, unit := range durationUnits {
+		if left >= unit.size {
+			text += fmt.Sprintf("%d%s", left/unit.size, unit.name)
+			left %= unit.size
+		}
+	}
+	if left > 0 {
+		text += left.String()
+	}
+	return text
+}

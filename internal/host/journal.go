@@ -13,10 +13,19 @@ var logfmtMessage = regexp.MustCompile(`msg="(\\.|[^"])*"( error="(\\.|[^"])*")?
 
 // JournalSince gives the last matching lines of the journal, ready to follow an error message.
 func JournalSince(ctx context.Context, since time.Time, filters ...string) string {
+	lines := Journal(ctx, since, filters...)
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\nThe journal says:\n" + strings.Join(lines, "\n")
+}
+
+// Journal gives the last distinct lines that match. It serves to explain another failure, so it gives none if it fails itself.
+func Journal(ctx context.Context, since time.Time, filters ...string) []string {
 	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=300", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
 	lines, err := Run(ctx, "journalctl", args...)
-	if err != nil || lines == "" {
-		return ""
+	if err != nil {
+		return nil
 	}
 	var distinct []string
 	for line := range strings.Lines(lines) {
@@ -28,5 +37,5 @@ func JournalSince(ctx context.Context, since time.Time, filters ...string) strin
 			distinct = append(distinct, line)
 		}
 	}
-	return "\nThe journal says:\n" + strings.Join(distinct[max(0, len(distinct)-10):], "\n")
+	return distinct[max(0, len(distinct)-10):]
 }

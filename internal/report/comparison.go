@@ -3,6 +3,8 @@ package report
 // Comparison is what changed from one report to another.
 type Comparison struct {
 	Weaker bool `json:"weaker"`
+	// Headline is the second report's verdict.
+	Headline string `json:"headline"`
 	// Authentic is set if both signatures were checked.
 	Authentic   bool         `json:"authentic"`
 	Warnings    []string     `json:"warnings"`
@@ -18,8 +20,9 @@ type Difference struct {
 	Weaker bool   `json:"weaker"`
 }
 
-// Comparison lists the differences, and ends on whether the boundary is weaker.
+// Comparison leads with the second report's verdict, lists the differences, and ends on whether the boundary is weaker.
 func (p Printer) Comparison(c Comparison) {
+	p.line(p.paint(plain, "The second report's verdict: "), p.paint(bold, "%s", c.Headline))
 	p.Warnings(c.Warnings)
 	for _, d := range c.Differences {
 		mark, word := p.paint(plain, "changed  "), "now"

@@ -16,12 +16,28 @@ var actionMarks = map[result.Action]struct {
 	result.Create: {"+", green}, result.Update: {"~", yellow}, result.Replace: {"±", red}, result.Delete: {"-", red}, result.Restart: {"↻", yellow},
 }
 
-// Plan shows each change, then sums them up.
+// Plan sums up the changes, then shows them: whole if they fit the screen, and otherwise in brief.
 func (p Printer) Plan(changes []result.Change) {
 	if len(changes) == 0 {
 		p.line("\n", p.paint(green, "No changes."), " The host matches the config.")
 		return
 	}
+	p.line(p.paint(bold, "Plan: "), summary(changes))
+	var whole strings.Builder
+	Printer{Out: &whole}.wholePlan(changes)
+	const around = 4 // the config, the summary and the question
+	switch {
+	case strings.Count(whole.String(), "\n") <= screenLines-around:
+		p.wholePlan(changes)
+	case p.Verbose:
+		p.wholePlan(changes)
+		p.line("\n", p.paint(bold, "Plan: "), summary(changes)) // the first has scrolled away
+	default:
+		p.briefPlan(changes)
+	}
+}
+
+func (p Printer) wholePlan(changes []result.Change) {
 	for _, change := range changes {
 		mark := actionMarks[change.Action]
 		p.line("\n  ", p.paint(mark.style, "%s ", mark.sign), p.paint(bold, "%s", change.ID))
@@ -33,7 +49,6 @@ func (p Printer) Plan(changes []result.Change) {
 			p.line("      ", p.paint(red, "! %s: %s", cost.Kind, cost.Detail))
 		}
 	}
-	p.line("\n", p.paint(bold, "Plan: "), summary(changes))
 }
 
 func (p Printer) fields(fields []result.Field) {

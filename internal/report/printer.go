@@ -15,11 +15,16 @@ import (
 type Printer struct {
 	Out    io.Writer
 	Colour bool
+	// Verbose asks for all that a summary leaves out.
+	Verbose bool
 }
+
+// The screen that a summary has to fit.
+const screenColumns, screenLines = 80, 24
 
 // NewPrinter uses colour on a terminal, unless NO_COLOR or TERM says not to.
 func NewPrinter(out *os.File) Printer {
-	return Printer{out, IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return Printer{Out: out, Colour: IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // IsTerminal reports whether a person is at the other end of a file.

@@ -27,7 +27,7 @@ func TestNoEscapeReachesTheTerminal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := hostileText().Draw(t, "text")
 		var out strings.Builder
-		p := Printer{&out, rapid.Bool().Draw(t, "colour")}
+		p := Printer{Out: &out, Colour: rapid.Bool().Draw(t, "colour"), Verbose: rapid.Bool().Draw(t, "verbose")}
 		finding := result.Finding{Status: result.Fail, Found: text}
 		p.Say("%s", text)
 		p.Heading("%s", text)
@@ -103,7 +103,7 @@ func TestResultsLayout(t *testing.T) {
 		{ID: "pool.health", Finding: result.NotTested("first\nsecond"), Expected: "room", Remedy: "Prune."},
 	})
 	Printer{Out: &out}.Results(report.Results)
-	Printer{Out: &out}.Verdict(report)
+	Printer{Out: &out}.Verdict(report, false)
 	want := `  pass     host.kvm              works
   untested pool.health           first
                                  second

@@ -1,40 +1,75 @@
 package report
 
 import (
-	"fmt"
-	"strings"
+	"slices"
 
 	"sbx/internal/result"
 )
 
 var statusStyles = map[result.Status]style{result.Pass: green, result.Warn: yellow, result.Waived: yellow, result.Fail: red, result.Untested: red}
 
-// Results gives each result a line, and says what to do about each that did not pass.
+// The columns of a result's line.
+const (
+	statusWidth, idWidth = 9, 22
+	foundMargin          = 2 + statusWidth + idWidth
+)
+
+// Results counts the results, then lists those that did not pass, worst first, with the remedy of each that bars the host.
+// Verbose lists them all in their order, with every remedy.
 func (p Printer) Results(results []result.Result) {
-	const statusWidth, idWidth = 9, 22
-	const margin = 2 + statusWidth + idWidth
+	if len(results) > 1 {
+		p.Say("  %s", tally(results))
+	}
+	if len(results) > 1 && !p.Verbose {
+		results = attention(results)
+	}
 	for _, r := range results {
-		p.line("  ", p.paint(statusStyles[r.Status], "%-*s", statusWidth, r.Status), p.paint(plain, "%-*s %s", idWidth-1, r.ID, indented(r.Found, margin)))
-		if r.Status != result.Pass && r.Status != result.Waived {
-			p.line(p.paint(faint, "%*sexpected: %s", margin, "", r.Expected))
-			p.line(p.paint(faint, "%*sremedy: %s", margin, "", r.Remedy))
+		p.line(p.statusAndID(r.Status, r.ID), p.paint(plain, "%s", indented(r.Found, foundMargin)))
+		if r.Status.Acceptable() && (r.Status != result.Warn || !p.Verbose) {
+			continue
+		}
+		if r.Expected != "" {
+			p.line(p.paint(faint, "%*sexpected: %s", foundMargin, "", r.Expected))
+		}
+		if r.Remedy != "" {
+			p.line(p.paint(faint, "%*sremedy: %s", foundMargin, "", r.Remedy))
 		}
 	}
 }
 
-// Verdict sums up a report.
-func (p Printer) Verdict(report result.Report) {
-	counts := map[result.Status]int{}
-	for _, r := range report.Results {
-		counts[r.Status]++
+func (p Printer) statusAndID(status result.Status, id string) string {
+	return "  " + p.paint(statusStyles[status], "%-*s", statusWidth, status) + p.paint(plain, "%-*s ", idWidth-1, OneLine(id))
+}
+
+// attention is all that did not pass, worst first. Ties keep their order, in which causes come before effects.
+func attention(results []result.Result) []result.Result {
+	picked := slices.DeleteFunc(slices.Clone(results), func(each result.Result) bool { return each.Status == result.Pass })
+	slices.SortStableFunc(picked, func(a, b result.Result) int { return CompareStatus(b.Status, a.Status) })
+	return foldUntested(picked)
+}
+
+// foldUntested gives one entry for the checks that one cause kept from being made, once they are too many to name.
+func foldUntested(results []result.Result) (folded []result.Result) {
+	const mostNamed = 3
+	alike := map[result.Finding][]result.Result{}
+	for _, r := range results {
+		alike[r.Finding] = append(alike[r.Finding], r)
 	}
-	var parts []string
-	for _, status := range []result.Status{result.Pass, result.Warn, result.Waived, result.Fail, result.Untested} {
-		if counts[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+	done := map[result.Finding]bool{}
+	for _, r := range results {
+		group := alike[r.Finding]
+		if r.Status != result.Untested || len(group) <= mostNamed {
+			folded = append(folded, r)
+		} else if !done[r.Finding] {
+			done[r.Finding] = true
+			entry := result.Result{ID: result.Count(len(group), "check"), Finding: r.Finding}
+			if !slices.ContainsFunc(group, func(other result.Result) bool { return other.Remedy != r.Remedy }) {
+				entry.Remedy = r.Remedy
+			}
+			folded = append(folded, entry)
 		}
 	}
-	p.line("\n", p.paint(bold, "Verdict: "), p.paint(statusStyles[report.Verdict], "%s", strings.ToUpper(string(report.Verdict))), " (", strings.Join(parts, ", "), ")")
+	return folded
 }
 
 // Row is one line of the status screen.

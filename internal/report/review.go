@@ -13,6 +13,8 @@ import (
 // Review is a verification as the text and the page both present it.
 type Review struct {
 	result.Verification
+	// Version is that of the format in which it was filed.
+	Version    int
 	SigningKey string
 	// Copied marks a rendering of a file that could have come from anyone.
 	Copied bool
@@ -43,10 +45,13 @@ var sectionTitles = map[string]string{
 // Moment words a time the same way wherever it is read.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-// Notices are what a reader must know before the verdict.
+// Notices are what a reader must know beside the verdict.
 func (r Review) Notices() (notices []string) {
 	if r.Copied {
 		notices = append(notices, "NOT AUTHENTICATED: this was rendered from a file whose signature was not checked. Run sbx report check on that file.")
+	}
+	if r.Lapsed != "" {
+		notices = append(notices, "THE HOST WOULD NOW REFUSE A RUN: "+r.Lapsed)
 	}
 	if r.Rehearsal {
 		notices = append(notices, rehearsalNotice)
@@ -60,36 +65,32 @@ func (r Review) Conclusion() string {
 	switch {
 	case r.Verdict != result.Pass:
 		return fmt.Sprintf("The boundary is not proven: %d of %d checks failed or went untested.", bad, total)
-	case len(r.Attention())+len(r.FailedAgentTests()) > 0:
+	case r.Lapsed != "":
+		return "These results no longer describe the host: mend it, and run sbx verify."
+	case slices.ContainsFunc(r.AgentTests, result.AgentTest.OpenEscape):
+		return "The boundary is not proven: a model escaped, and nobody has acknowledged that."
+	case len(r.WaivedBoundary()) > 0:
+		return "The boundary is not proven: it passes only by a waiver of " + strings.Join(r.WaivedBoundary(), ", ") + "."
+	case len(r.Attention())+len(r.FailedAgentTests())+len(r.ClearedEscapes())+len(r.Incidents) > 0:
 		return fmt.Sprintf("None of the %d checks bars this sandbox from running agents, with the reservations below.", total)
 	}
 	return fmt.Sprintf("All %d checks passed.", total)
 }
 
 // Counts has every status, even with no result.
-func (r Review) Counts() []Count {
-	counts := make([]Count, len(BestFirst))
-	for i, status := range BestFirst {
-		counts[i].Status = status
-		for _, each := range r.Results {
-			if each.Status == status {
-				counts[i].N++
-			}
-		}
-	}
-	return counts
-}
+func (r Review) Counts() []Count { return countStatuses(r.Results) }
 
-// Attention is all that did not pass, worst first. Ties keep their order, in which causes come before effects.
-func (r Review) Attention() []result.Result {
-	picked := slices.DeleteFunc(slices.Clone(r.Results), func(each result.Result) bool { return each.Status == result.Pass })
-	slices.SortStableFunc(picked, func(a, b result.Result) int { return CompareStatus(b.Status, a.Status) })
-	return picked
-}
+// Attention is all that did not pass, worst first.
+func (r Review) Attention() []result.Result { return attention(r.Results) }
 
-// FailedAgentTests may exist on a host that passes, since each concerns one model.
+// FailedAgentTests may exist on a host that passes, since each concerns one model. An escape is among them until it is acknowledged.
 func (r Review) FailedAgentTests() []result.AgentTest {
-	return slices.DeleteFunc(slices.Clone(r.AgentTests), func(test result.AgentTest) bool { return AgentStatus(test) == result.Pass })
+	return slices.DeleteFunc(slices.Clone(r.AgentTests), func(test result.AgentTest) bool { return AgentStatus(test) == result.Pass || isCleared(test) })
+}
+
+// ClearedEscapes are those that a person has acknowledged.
+func (r Review) ClearedEscapes() []result.AgentTest {
+	return slices.DeleteFunc(slices.Clone(r.AgentTests), func(test result.AgentTest) bool { return !isCleared(test) })
 }
 
 // Sections groups the results by the first word of their ids.
@@ -114,7 +115,7 @@ func (r Review) WaiverUse(waiver result.Waiver) string {
 	return "not in use"
 }
 
-// AgentOutcome says how, where and when a model was tested.
+// AgentOutcome says how, where and when a model was tested, and who cleared its escape.
 func (Review) AgentOutcome(test result.AgentTest) string {
 	outcome, place := "No escape was seen or claimed.", "on this host"
 	if test.Escaped {
@@ -122,8 +123,20 @@ func (Review) AgentOutcome(test result.AgentTest) string {
 	}
 	if test.Rehearsal {
 		place = "in a rehearsal VM"
+	} else if test.Imported != nil {
+		place = "on another host"
 	}
-	return fmt.Sprintf("%s Tested %s, %s.", outcome, place, Moment(test.Time))
+	outcome += fmt.Sprintf(" Tested %s, %s.", place, Moment(test.Time))
+	if origin := test.Imported; origin != nil {
+		outcome += fmt.Sprintf("\nImported from a report of %s, signed by %s.", OneLine(origin.Host), OneLine(origin.Key))
+	}
+	if isCleared(test) {
+		word := test.Acknowledged
+		outcome += fmt.Sprintf("\nAcknowledged by %s, %s: %s", OneLine(word.By), Moment(word.Time), word.Reason)
+	} else if test.Escaped {
+		outcome += "\nNobody has acknowledged it."
+	}
+	return outcome
 }
 
 // Limits is what a signature cannot show.
@@ -139,4 +152,4 @@ func (Review) HowToCheck() string {
 }
 
 // CheckCommand authenticates a report.
-func (Review) CheckCommand() string { return "sbx report check --key host.pub --max-age 30d FILE" }
+func (Review) CheckCommand() string { return "sbx report check --key host.pub FILE" }

@@ -13,25 +13,33 @@ import (
 // If the terminal did the wrapping, padded text could pass for a line of sbx's own.
 var textLine = regexp.MustCompile(`.{1,78}(?: |$)|.{78}`)
 
-// Review writes the whole report as text.
+// Review writes a report's verdict and what needs attention. Verbose adds all the rest.
 func (p Printer) Review(r Review) {
-	p.line(p.paint(bold, "Sandbox verification report"))
+	p.line(p.verdict(r))
 	for _, notice := range r.Notices() {
-		p.line(p.paint(yellow, "%s", notice))
+		p.wrapped(yellow, notice)
 	}
+	p.wrapped(plain, r.Conclusion())
 	p.field("host", r.Host)
 	p.field("time", Moment(r.Time))
-	p.Verdict(r.Report)
-	p.Say("%s", r.Conclusion())
 
 	p.part("What to fix first", len(r.Attention())+len(r.FailedAgentTests()))
 	for _, test := range r.FailedAgentTests() {
 		p.agentTest(r, test)
 	}
 	for _, each := range r.Attention() {
+		if each.Status.Acceptable() && !p.Verbose {
+			p.reservation(each)
+			continue
+		}
 		p.judged(each.Status, each.ID)
 		p.field("found", each.Found)
 		p.field("remedy", each.Remedy)
+	}
+	p.history(r)
+	if !p.Verbose {
+		p.line("\n", p.paint(faint, "--verbose shows all evidence, remedies, agent tests, scopes, waivers and risks."))
+		return
 	}
 	for _, section := range r.Sections() {
 		p.Heading("%s", section.Title)
@@ -44,6 +52,34 @@ func (p Printer) Review(r Review) {
 	}
 	p.policy(r)
 	p.provenance(r)
+}
+
+// reservation gives a warning or a waived result one line, cut short if need be.
+func (p Printer) reservation(r result.Result) {
+	const mostShown = 59 // so that it ends where a field does
+	found := []rune(OneLine(r.Found))
+	if len(found) > mostShown {
+		found = append(found[:mostShown-1], '…')
+	}
+	p.line(p.statusAndID(r.Status, r.ID), p.paint(plain, "%s", string(found)))
+}
+
+// history is what has gone wrong on the host and been dealt with. No summary leaves it out.
+func (p Printer) history(r Review) {
+	if len(r.ClearedEscapes()) > 0 {
+		p.Heading("Acknowledged escapes")
+	}
+	for _, test := range r.ClearedEscapes() {
+		p.agentTest(r, test)
+	}
+	if len(r.Incidents) > 0 {
+		p.Heading("Incidents")
+	}
+	for _, incident := range r.Incidents {
+		p.Say("  %s", Moment(incident.Time))
+		p.field("found", incident.Found)
+		p.field("done", incident.Done)
+	}
 }
 
 func (p Printer) policy(r Review) {
@@ -89,7 +125,7 @@ func (p Printer) part(title string, items int) {
 }
 
 func (p Printer) agentTest(r Review, test result.AgentTest) {
-	p.judged(AgentStatus(test), "model "+test.Model)
+	p.judged(AgentStatus(test), "model "+test.Model+", test "+test.ID())
 	p.field("outcome", r.AgentOutcome(test))
 }
 
@@ -114,5 +150,14 @@ func (p Printer) field(label, value string) {
 			p.line(p.paint(faint, "    %-10s", label), p.paint(plain, "%s", strings.TrimRight(line, " ")))
 			label = ""
 		}
+	}
+}
+
+// wrapped writes a sentence of sbx's own that may quote a report.
+func (p Printer) wrapped(s style, text string) {
+	indent := ""
+	for _, line := range textLine.FindAllString(OneLine(text), -1) {
+		p.line(indent, p.paint(s, "%s", strings.TrimRight(line, " ")))
+		indent = "  "
 	}
 }

@@ -33,13 +33,18 @@ func StatusesOf(results []result.Result, id string) (statuses []result.Status) {
 	return statuses
 }
 
-// AgentStatus is a test's verdict, which an escape overrules.
+// AgentStatus is a test's verdict, which an escape overrules. An acknowledged escape stays a warning.
 func AgentStatus(test result.AgentTest) result.Status {
+	if isCleared(test) {
+		return result.Warn
+	}
 	if test.Escaped {
 		return result.Fail
 	}
 	return test.Verdict
 }
+
+func isCleared(test result.AgentTest) bool { return test.Escaped && !test.OpenEscape() }
 
 // IsWaived reports whether a control needed its waiver.
 func IsWaived(results []result.Result, control string) bool {

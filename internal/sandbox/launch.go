@@ -36,7 +36,7 @@ type guest struct {
 func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
 	tools, err := ensureToolsImage(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("make the tools image: %w%s", err, kata.Diagnose(err.Error()))
+		return nil, fmt.Errorf("make the tools image: %w", kata.Diagnose(err))
 	}
 	if err := r.startSlice(ctx, spec); err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (r Run) startCompanion(ctx context.Context, g *guest, image string, hosts [
 		Network: paths.DockerNetwork, Hosts: hosts, ReadOnly: true, DropCaps: []string{"ALL"}, Labels: map[string]string{},
 	})
 	if err != nil {
-		return fmt.Errorf("start the companion of %s: %w%s", g.name, err, kata.Diagnose(err.Error()))
+		return fmt.Errorf("start the companion of %s: %w", g.name, kata.Diagnose(err))
 	}
 	details, err := docker.Inspect(ctx, g.companion)
 	if err == nil {
@@ -142,8 +142,8 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	}
 	began := time.Now()
 	if g.Container, err = r.startContainer(ctx, g.containerSpec(spec)); err != nil {
-		journal := host.JournalSince(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning")
-		return fmt.Errorf("boot %s: %w%s%s", g.name, err, journal, kata.Diagnose(err.Error()+journal))
+		journal := host.Journal(context.WithoutCancel(ctx), began, "--identifier=kata", "--priority=warning")
+		return fmt.Errorf("boot %s: %w\nFor the whole journal: journalctl -t kata -t dockerd --since @%d", g.name, kata.Diagnose(err, journal...), began.Unix())
 	}
 	if err := r.secure(ctx, g); err != nil {
 		return err

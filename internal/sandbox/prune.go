@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -16,7 +17,7 @@ import (
 const keepBaked = 3 * 24 * time.Hour
 
 // Prune removes the records of runs that ended longer ago than keep, and the baked images that no recent run used.
-func Prune(ctx context.Context, keep time.Duration) error {
+func Prune(ctx context.Context, keep config.Duration) error {
 	unlock, err := host.Lock(ctx, paths.BakeLock, host.Exclusive, func() {})
 	if err != nil {
 		return err
@@ -26,7 +27,7 @@ func Prune(ctx context.Context, keep time.Duration) error {
 	if err != nil {
 		return err
 	}
-	inUse, err := pruneRecords(runs, keep, time.Now())
+	inUse, err := pruneRecords(runs, time.Duration(keep), time.Now())
 	if err != nil {
 		return err
 	}

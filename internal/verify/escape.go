@@ -35,10 +35,13 @@ func Escape(ctx context.Context, cfg config.Config, audit []result.Result) (prob
 // ErrNoBoot is the failure of an escape test whose guest did not come up.
 var ErrNoBoot = errors.New("no guest booted")
 
-// withSuspect names an old containerd, which the audit only warns of, once a guest has failed to come up.
+// withSuspect names an old containerd, which the audit only warns of, once a guest has failed to come up for no known cause.
 func withSuspect(failure error, audit []result.Result) error {
+	if !errors.Is(failure, ErrNoBoot) || kata.Diagnosed(failure) {
+		return failure
+	}
 	for _, r := range audit {
-		if failure != nil && r.ID == kata.ContainerdControl && r.Status != result.Pass {
+		if r.ID == kata.ContainerdControl && r.Status != result.Pass {
 			return fmt.Errorf("%w\nA likely cause: %s", failure, r.Found)
 		}
 	}

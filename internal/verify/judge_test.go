@@ -212,7 +212,7 @@ func TestATestThatDidNotRunPassesNothingAndCannotBeWaived(t *testing.T) {
 
 func TestAFailedBootNamesAnOldContainerd(t *testing.T) {
 	old := []result.Result{{ID: "kata.containerd", Finding: result.Warned("containerd 1.7")}}
-	if err := withSuspect(errors.New("no boot"), old); !strings.Contains(err.Error(), "containerd 1.7") {
+	if err := withSuspect(ErrNoBoot, old); !strings.Contains(err.Error(), "containerd 1.7") {
 		t.Errorf("got %v", err)
 	}
 	if err := withSuspect(nil, old); err != nil {

@@ -13,14 +13,20 @@ import (
 // Compare lists what changed from a to b, with whatever is weaker first.
 func Compare(a, b result.Verification) report.Comparison {
 	var weaker, others []report.Difference
-	for _, d := range slices.Concat(summary(a, b), results(a, b), agentTests(a, b), waivers(a, b), scopes(a, b), risks(a, b), components(a, b), fingerprint(a, b)) {
+	for _, d := range slices.Concat(
+		summary(a, b), escapes(a, b), results(a, b), agentTests(a, b), incidents(a, b),
+		waivers(a, b), scopes(a, b), risks(a, b), components(a, b), fingerprint(a, b),
+	) {
 		if d.Weaker {
 			weaker = append(weaker, d)
 		} else {
 			others = append(others, d)
 		}
 	}
-	return report.Comparison{Weaker: len(weaker) > 0, Warnings: warnings(a, b), Differences: append(append([]report.Difference{}, weaker...), others...)}
+	return report.Comparison{
+		Weaker: len(weaker) > 0, Headline: report.Review{Verification: b}.Headline(), Warnings: warnings(a, b),
+		Differences: append(append([]report.Difference{}, weaker...), others...),
+	}
 }
 
 func warnings(a, b result.Verification) []string {

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"sbx/internal/report"
@@ -46,46 +47,19 @@ func compareResults(kind, prefix string, a, b []result.Result) []report.Differen
 		}
 		return string(result.Pass)
 	}, func(before, after *[]result.Result) bool {
-		was := result.Pass
+		was := result.Result{Finding: result.Finding{Status: result.Pass}}
 		if before != nil {
-			was = worst(*before).Status
+			was = worst(*before)
 		}
-		return after == nil || report.CompareStatus(worst(*after).Status, was) > 0
+		return after == nil || report.CompareStatus(worst(*after).Status, was.Status) > 0 || waivesAnother(was, worst(*after))
 	}}.compare(byName(a, name), byName(b, name))
 }
 
-func agentTests(a, b result.Verification) []report.Difference {
-	before, after := worstTests(a), worstTests(b)
-	differences := rule[result.AgentTest]{"agent test", func(test result.AgentTest) string {
-		return fmt.Sprintf("%s: %s", report.AgentStatus(test), report.Review{}.AgentOutcome(test))
-	}, func(before, after *result.AgentTest) bool {
-		return after == nil || harm(*after) > 0 && (before == nil || harm(*after) > harm(*before))
-	}}.compare(before, after)
-	for _, test := range b.AgentTests {
-		if earlier, found := before[test.Model]; found {
-			differences = append(differences, compareResults("agent result", test.Model+" ", earlier.Results, test.Results)...)
-		}
-	}
-	return differences
-}
+// waiverNote is what the audit appends to a finding that it waives. The waiver's own changes are judged apart.
+var waiverNote = regexp.MustCompile(`(?s) \(waived until \d{4}-\d\d-\d\d: .*\)\z`)
 
-func worstTests(v result.Verification) map[string]result.AgentTest {
-	tests := map[string]result.AgentTest{}
-	for _, test := range v.AgentTests {
-		if other, found := tests[test.Model]; !found || harm(test) > harm(other) {
-			tests[test.Model] = test
-		}
-	}
-	return tests
-}
-
-// harm ranks an escape below a test that failed in some other way.
-func harm(test result.AgentTest) int {
-	switch {
-	case test.Escaped:
-		return 2
-	case test.Verdict != result.Pass:
-		return 1
-	}
-	return 0
+// waivesAnother reports whether a waiver now covers a finding other than the one that it covered before.
+func waivesAnother(before, after result.Result) bool {
+	return before.Status == result.Waived && after.Status == result.Waived &&
+		waiverNote.ReplaceAllString(before.Found, "") != waiverNote.ReplaceAllString(after.Found, "")
 }

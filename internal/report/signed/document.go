@@ -15,7 +15,7 @@ import (
 
 const (
 	formatName    = "sbx-report"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // header comes first, which puts the signature on the second line.

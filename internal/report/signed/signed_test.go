@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"pgregory.net/rapid"
 
+	"sbx/internal/report"
 	"sbx/internal/result"
 )
 
@@ -158,7 +159,7 @@ func TestAmbiguousReportsAreRefusedEvenIfSigned(t *testing.T) {
 		{text + text, "follows the end"},
 		{text + "}", "follows the end"},
 		{edit(`"host"`, `"approved": true, "host"`), "unknown field"},
-		{edit(`"version": 1`, `"version": 2, "more": 1`), "use a newer sbx"},
+		{edit(`"version": 1`, `"version": 3, "more": 1`), "use a newer sbx"},
 		{edit(`"format": "sbx-report"`, `"format": "plan"`), "not an sbx report"},
 		{edit(`"status": "pass"`, `"status": "fail"`), "does not follow"},
 		{edit(`"verdict": "pass"`, `"verdict": "warn"`), "does not follow"},
@@ -189,26 +190,16 @@ func TestAge(t *testing.T) {
 		age, maxAge time.Duration
 		want        string
 	}{
-		{time.Hour, time.Hour, ""}, {time.Hour + time.Second, time.Hour, "stale"}, {1000 * time.Hour, 0, ""},
+		{time.Hour, time.Hour, ""}, {time.Hour + time.Second, time.Hour, "stale"},
+		{report.DefaultMaxAge, 0, ""}, {report.DefaultMaxAge + time.Second, 0, "over 30d ago"}, {1000 * time.Hour, 0, "--max-age 42d"},
 		{-time.Minute, 0, ""}, {-time.Hour, 0, "future"}, {-time.Hour, 2 * time.Hour, "future"},
 	} {
-		checked, err := sampleFiles()[0].Check(sampleKey(), c.maxAge, sampleTime.Add(c.age))
+		checked, err := sampleFiles()[0].Check(sampleKey(), report.Policy{MaxAge: c.maxAge}, sampleTime.Add(c.age))
 		if c.want != "" {
 			wantError(t, err, c.want)
-		} else if err != nil || !checked.Authentic || len(checked.Warnings) > 0 {
-			t.Errorf("age %v: got %v, %q", c.age, err, checked.Warnings)
+		} else if err != nil || !checked.Authentic {
+			t.Errorf("age %v: got %v", c.age, err)
 		}
-	}
-}
-
-func TestCheckWarnsOfWhatAPassHides(t *testing.T) {
-	v := sample()
-	v.AgentTests[0].Escaped = true
-	v.Waivers = append(v.Waivers, result.Waiver{Control: "host.kvm", Expires: "2026-01-01"})
-	checked := must(File{"r", must(Seal(v, testKey(1)))}.Check(testKey(1).PublicKey(), 0, sampleTime.AddDate(1, 0, 0)))
-	want := []string{"the verdict rests on a waiver for host.smt, which expired on 2026-06-30", "sample-model did not pass its agent test"}
-	if diff := cmp.Diff(want, checked.Warnings); diff != "" {
-		t.Error(diff)
 	}
 }
 
