@@ -93,6 +93,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 		reports, _ := filepath.Glob(r.path("reports/" + name + "/*.json"))
 		for _, report := range reports {
 			check := exec.Command(r.path("sbx/bin/sbx"), "report", "check", "--key", r.path(name+".pub"), report)
+			check.Args = append(check.Args, strings.Fields(standInAllowance())...)
 			_ = check.Run() // its exit code is the answer
 			verdicts = append(verdicts, check.ProcessState.ExitCode())
 		}
@@ -101,7 +102,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 
 	out, err := r.play(t, "--check", "--diff")
 	equal(t, "check mode's error", err, nil)
-	contains(t, out, `+  keep = "77d"`, "+ runs.keep = 1848h", paths.Binary, "! restart: sbx-egress.service")
+	contains(t, out, `+  keep = "77d"`, "+ runs.keep = 77d", paths.Binary, "! restart: sbx-egress.service")
 	untouched("first")
 	untouched("second")
 

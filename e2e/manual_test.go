@@ -74,6 +74,12 @@ func (n newcomer) runsAndReports() {
 	n.types("sudo sbx report --out report.html")
 }
 
+func (n newcomer) checks(line string) {
+	n.Helper()
+	contains(n, n.page, line)
+	contains(n, n.run(line+standInAllowance()), "Accepted. Verdict: PASS")
+}
+
 // kataPin is for the lab's archive, which is no built-in pin.
 func kataPin(source string) string {
 	return fmt.Sprintf("version = %q\nsha256 = %q\nsource = %q", machine.Kata.Version, machine.Kata.SHA256, source)
@@ -104,7 +110,7 @@ func followReadme(t *testing.T, r kit) {
 	t.Log(n.run("sudo sbx verify --agent --disposable --image sbx-agent:1"))
 
 	n.runsAndReports()
-	contains(t, n.types("sbx report check --key host.pub report.html"), "PASS")
+	n.checks("sbx report check --key host.pub report.html")
 	writeFile(t, r.path("agent-tests.json"), sh(t, "cat /var/lib/sbx/agent-tests.json"))
 }
 
@@ -130,5 +136,5 @@ func followOffline(t *testing.T, r kit) {
 	n.types("sudo install -m 600 agent-tests.json /var/lib/sbx/")
 	n.runsAndReports()
 	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
-	contains(t, n.types("sbx report check --key host.pub --max-age 1d report.html"), "PASS")
+	n.checks("sbx report check --key host.pub --max-age 1d report.html")
 }

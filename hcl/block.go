@@ -133,7 +133,7 @@ func (b *block) size(name string, least config.Size) config.Size {
 	return parsed(b, name, func(text string) (config.Size, error) {
 		size, err := config.ParseSize(text)
 		if err == nil && size < least {
-			err = fmt.Errorf("%q is too small: check the unit, and write at least %s", text, least)
+			err = fmt.Errorf("%q is too small: check the unit, and write at least %s", text, config.Duration(least))
 		}
 		return size - size%config.MiB, err
 	})

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 )
 
@@ -107,7 +108,7 @@ func (d *download) reconnect(failure error) error {
 
 func (d *download) connect() error {
 	ctx, cancel := context.WithCancelCause(d.ctx)
-	d.watchdog = time.AfterFunc(d.stall, func() { cancel(fmt.Errorf("no data for %s", d.stall)) })
+	d.watchdog = time.AfterFunc(d.stall, func() { cancel(fmt.Errorf("no data for %s", config.Duration(d.stall))) })
 	defer d.watchdog.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
 	if err != nil {

@@ -51,10 +51,11 @@ func BenchmarkReport(b *testing.B) {
 	sbx := build(b)
 	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	must(b, err)
-	results := make([]result.Result, 100)
+	results := make([]result.Result, 74)
 	for i := range results {
 		results[i] = result.Result{ID: fmt.Sprintf("escape.probe%d", i), Finding: result.Passed("it was tried, and the canary heard nothing")}
 	}
+	results = append(results, withOneResult("host.smt", result.Pass).Results...)
 	scale(b, 1000, func(b *testing.B, size int) jobs {
 		dir := b.TempDir()
 		seal := func(name string, entries []string) string {

@@ -98,6 +98,9 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	err = answer(c, rehearsed, func(p report.Printer) {
+		if p.Verbose {
+			p.Results(rehearsed.Results)
+		}
 		p.Verdict(rehearsed.Report, true)
 		p.Say("The VM is gone. The rehearsal's report is %s.", rehearsed.Path)
 		switch {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/result"
 )
@@ -24,7 +25,7 @@ func drain(ctx context.Context, patience time.Duration, w Watcher) error {
 				ids[i] = run.ID
 			}
 			return fmt.Errorf("the drain ended after %s with %s still live (%s), and nothing was changed: give it longer, or end them with sbx stop",
-				patience, result.Count(len(live), "run"), strings.Join(ids, ", "))
+				config.Duration(patience), result.Count(len(live), "run"), strings.Join(ids, ", "))
 		}
 		if shown == 0 {
 			w.Step("Draining, until " + deadline.Format("15:04:05 MST") + " at most")

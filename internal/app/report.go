@@ -51,10 +51,6 @@ type PublicKey struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
-func reviewOf(document signed.Document, copied bool) report.Review {
-	return report.Review{Verification: document.Verification, Version: document.Version, SigningKey: document.SigningKey, Copied: copied}
-}
-
 // RenderReport shows a file from anywhere. It signs nothing, even on the host, and authenticates nothing.
 func RenderReport(path string, format ReportFormat) (Rendering, error) {
 	file, err := signed.Read(path)
@@ -66,9 +62,10 @@ func RenderReport(path string, format ReportFormat) (Rendering, error) {
 		return Rendering{}, err
 	}
 	rendering := Rendering{
-		Review: reviewOf(document, true), Data: report.PrintableJSON(reportJSON),
+		Review: document.Review(), Data: report.PrintableJSON(reportJSON),
 		Warnings: []string{"rendering authenticates nothing: use sbx report check for that"},
 	}
+	rendering.Review.Copied = true
 	if format == HTMLReport {
 		rendering.Data, err = page.Render(rendering.Review, reportJSON)
 	}
@@ -104,7 +101,7 @@ func CompareReports(before, after string, keyPath *string) (comparison report.Co
 	if err != nil {
 		return comparison, err
 	}
-	comparison = diff.Compare(a.Verification, b.Verification)
+	comparison = diff.Compare(a.Review(), b.Review())
 	if comparison.Authentic = key != nil; !comparison.Authentic {
 		comparison.Warnings = append(comparison.Warnings, "neither report was authenticated: give --key")
 	}

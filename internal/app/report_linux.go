@@ -42,8 +42,8 @@ func (s reportStore) show(name string, format ReportFormat, stands func() error)
 	}
 	if name != latest {
 		rendering.Warnings = []string{name + " is not this host's last verification"}
-	} else if err := stands(); err != nil {
-		rendering.Warnings = []string{fmt.Sprintf("this verification does not stand (%v): run sbx verify", err)}
+	} else if err := stands(); err != nil && rendering.Review.Verdict == result.Pass {
+		return s.lapsed(name, format, err)
 	}
 	return rendering, nil
 }

@@ -105,6 +105,33 @@ func TestShowingAReportThatDoesNotStand(t *testing.T) {
 	}
 }
 
+func TestALapsedPassSaysSoInEachForm(t *testing.T) {
+	s := scratchReports(t)
+	stored := mustFile(t, s, verificationAt(9, result.Passed("yes")))
+	drifted := func() error { return errors.New("the kernel changed") }
+	for _, format := range []ReportFormat{TextReport, JSONReport, HTMLReport} {
+		got, err := s.show("", format, drifted)
+		sent := filepath.Join(t.TempDir(), "sent")
+		if err := errors.Join(err, os.WriteFile(sent, got.Data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if got.Review.Headline() != "LAPSED" || !bytes.Contains(got.Data, []byte("the kernel changed")) {
+			t.Errorf("%s: got %q:\n%s", format, got.Review.Headline(), got.Data)
+		}
+		if checked, err := CheckReport(sent, s.keyPath+".pub", anyAge); err != nil || checked.Accepted || checked.Objections[0].Code != "lapsed" {
+			t.Errorf("%s: got %+v, %v", format, checked.Objections, err)
+		}
+	}
+
+	filed, err := os.ReadFile(stored)
+	if err := errors.Join(err, os.WriteFile(stored, bytes.Replace(filed, []byte("yes"), []byte("aye"), 1), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.show("", JSONReport, drifted); err == nil || !strings.Contains(err.Error(), "altered") {
+		t.Errorf("an altered report was signed anew: %v", err)
+	}
+}
+
 func TestABadKeyIsKeptAndNoEarlierPassStandsIn(t *testing.T) {
 	for want, spoil := range map[string]func(path string) error{
 		"not an Ed25519 key":  func(path string) error { return os.WriteFile(path, []byte("torn"), 0o600) },

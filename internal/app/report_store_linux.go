@@ -19,7 +19,7 @@ import (
 	"sbx/internal/result"
 )
 
-// reportStore keeps each report as NAME.json and NAME.html. Both are signed when they are filed, and never again.
+// reportStore keeps each report as NAME.json and NAME.html. Both are signed when they are filed, and never change.
 type reportStore struct{ dir, keyPath string }
 
 // latestLink points at the host's last verification. Names would not do, since a clock can be set back.
@@ -49,7 +49,7 @@ func (s reportStore) file(verification result.Verification) (path string, err er
 	if err != nil {
 		return "", err
 	}
-	reportJSON, html, err := signBothForms(verification, key)
+	reportJSON, html, err := signBothForms(signed.Document{Verification: verification}, key)
 	if err != nil {
 		return "", err
 	}
@@ -68,8 +68,8 @@ func (s reportStore) file(verification result.Verification) (path string, err er
 	return path, host.WriteLink(latest, filepath.Base(path))
 }
 
-func signBothForms(verification result.Verification, key ssh.Signer) (reportJSON, html []byte, err error) {
-	if reportJSON, err = signed.Seal(verification, key); err != nil {
+func signBothForms(unsigned signed.Document, key ssh.Signer) (reportJSON, html []byte, err error) {
+	if reportJSON, err = unsigned.Seal(key); err != nil {
 		return nil, nil, err
 	}
 	// The page is drawn from what a reviewer's sbx will read.
@@ -77,7 +77,7 @@ func signBothForms(verification result.Verification, key ssh.Signer) (reportJSON
 	if err != nil {
 		return nil, nil, err
 	}
-	if html, err = page.Render(reviewOf(document, false), reportJSON); err == nil {
+	if html, err = page.Render(document.Review(), reportJSON); err == nil {
 		html, err = signed.Sign(html, key)
 	}
 	return reportJSON, html, err
@@ -141,7 +141,32 @@ func (s reportStore) open(name string, format ReportFormat) (Rendering, error) {
 		return Rendering{}, err
 	}
 	document, _, err := file.Open()
-	return Rendering{Review: reviewOf(document, false), Data: file.Data}, err
+	return Rendering{Review: document.Review(), Data: file.Data}, err
+}
+
+// lapsed gives a stored pass that the host no longer stands by. The JSON and the page are signed anew with the cause in them,
+// since a warning on stderr would not reach the reviewer.
+func (s reportStore) lapsed(name string, format ReportFormat, cause error) (Rendering, error) {
+	unlock, err := s.lock()
+	if err != nil {
+		return Rendering{}, err
+	}
+	defer unlock()
+	key, err := s.signingKey()
+	if err != nil {
+		return Rendering{}, err
+	}
+	// The key signs again only what it has signed before.
+	document, err := openReport(s.path(name, JSONReport), key.PublicKey())
+	if err != nil {
+		return Rendering{}, fmt.Errorf("this verification does not stand (%w), and its report cannot be marked so: %w", cause, err)
+	}
+	document.Lapsed = cause.Error()
+	data, html, err := signBothForms(document, key)
+	if format == HTMLReport {
+		data = html
+	}
+	return Rendering{Review: document.Review(), Data: data, Warnings: []string{fmt.Sprintf("this verification does not stand (%v)", cause)}}, err
 }
 
 func (s reportStore) list() ([]StoredReport, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/sandbox"
@@ -76,6 +77,6 @@ func warnOfLimit(ctx context.Context, session sandbox.Session, w Watcher) {
 		if host.Sleep(ctx, time.Until(session.Deadline)-left) != nil {
 			return
 		}
-		_, _ = fmt.Fprintf(w.Progress(), "\r\nRun %s reaches its time limit in %s.%s\r\n", session.Run.ID, left.Round(time.Second), then)
+		_, _ = fmt.Fprintf(w.Progress(), "\r\nRun %s reaches its time limit in %s.%s\r\n", session.Run.ID, config.Duration(left.Round(time.Second)), then)
 	}
 }

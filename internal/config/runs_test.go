@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
@@ -26,6 +27,31 @@ func TestDaysAddToAnyDuration(t *testing.T) {
 			t.Fatalf("got %s, %v", got, err)
 		}
 	})
+}
+
+func TestADurationReadsAsItWasTyped(t *testing.T) {
+	for _, typed := range []string{"30d", "365d", "36h", "2h30m", "90m", "90s", "5d1h", "500ms"} {
+		if parsed, err := ParseDuration(typed); err != nil || Duration(parsed).String() != typed {
+			t.Errorf("%s: got %s, %v", typed, Duration(parsed), err)
+		}
+	}
+}
+
+func TestAnyDurationReadsBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		unit := rapid.SampledFrom([]time.Duration{1, time.Second, time.Minute, time.Hour}).Draw(t, "unit")
+		want := unit * time.Duration(rapid.Int64Range(1, int64(maxDays*day/unit)).Draw(t, "count"))
+		if got, err := ParseDuration(Duration(want).String()); got != want {
+			t.Fatalf("%s: got %v, %v", Duration(want), got, err)
+		}
+	})
+}
+
+func TestKeepIsStoredAsNanoseconds(t *testing.T) {
+	var runs Runs
+	if err := json.Unmarshal([]byte(`{"keep": 2592000000000000}`), &runs); err != nil || runs.Keep.String() != "30d" {
+		t.Errorf("got %s, %v", runs.Keep, err)
+	}
 }
 
 func FuzzParseDuration(f *testing.F) {

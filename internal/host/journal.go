@@ -17,10 +17,10 @@ func JournalSince(ctx context.Context, since time.Time, filters ...string) strin
 	if len(lines) == 0 {
 		return ""
 	}
-	return "\nThe journal says:\n" + strings.Join(lines, "\n")
+	return "\nThe journal says:\n" + strings.Join(lines[max(0, len(lines)-10):], "\n")
 }
 
-// Journal gives the last distinct lines that match. It serves to explain another failure, so it gives none if it fails itself.
+// Journal gives the distinct lines that match. It serves to explain another failure, so it gives none if it fails itself.
 func Journal(ctx context.Context, since time.Time, filters ...string) []string {
 	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=300", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
 	lines, err := Run(ctx, "journalctl", args...)
@@ -37,5 +37,5 @@ func Journal(ctx context.Context, since time.Time, filters ...string) []string {
 			distinct = append(distinct, line)
 		}
 	}
-	return distinct[max(0, len(distinct)-10):]
+	return distinct
 }

@@ -47,9 +47,12 @@ func (p Policy) Judge(r Review, now time.Time) (refused, allowed []Objection) {
 	if p.Host != "" && p.Host != r.Host {
 		object(false, "other_host", "", "it is of the host %q, not %q", r.Host, p.Host)
 	}
-	if r.Verdict != result.Pass {
+	switch missing := r.missing(); {
+	case r.Verdict != result.Pass:
 		object(false, "failed", "", "its verdict is fail")
-	} else if missing := r.missing(); len(missing) > 0 {
+	case r.Lapsed != "":
+		object(false, "lapsed", "", "the host no longer stood by it when it gave it out: %s", r.Lapsed)
+	case len(missing) > 0:
 		object(false, "incomplete", "", "it says pass, but has no result for %s", strings.Join(missing, ", "))
 	}
 	for _, test := range r.FailedAgentTests() {

@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -23,6 +24,21 @@ func hostileText() *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOf(pieces), func(parts []string) string { return strings.Join(parts, "") })
 }
 
+func printed(verbose bool, show func(Printer)) string {
+	var out strings.Builder
+	show(Printer{Out: &out, Verbose: verbose})
+	return out.String()
+}
+
+func wantWords(t *testing.T, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			t.Errorf("no %q in:\n%s", word, text)
+		}
+	}
+}
+
 func TestNoEscapeReachesTheTerminal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := hostileText().Draw(t, "text")
@@ -34,10 +50,18 @@ func TestNoEscapeReachesTheTerminal(t *testing.T) {
 		p.Error(errors.New(text))
 		p.Rows([]Row{{text, finding}})
 		p.Results([]result.Result{{ID: text, Finding: finding, Expected: text, Remedy: text}})
-		p.Plan([]result.Change{{
+		review := Review{Lapsed: text, Verification: result.Verification{
+			Host: text, Incidents: []result.Incident{{Found: text, Done: text}},
+			AgentTests: []result.AgentTest{{Model: text}, {
+				Model: text, Escaped: true, Imported: &result.Origin{Host: text, Key: text}, Acknowledged: &result.Acknowledgement{By: text, Reason: text},
+			}},
+		}}
+		p.Review(review)
+		p.Checked(Policy{}.Check(review, today))
+		p.Plan(slices.Repeat([]result.Change{{
 			ID: text, Action: result.Update, Diff: text, Costs: []result.Cost{{Kind: result.CostHide, Detail: text}},
 			Fields: []result.Field{{Name: text, Old: text, New: text}, {Name: text, Old: text}, {Name: text, New: text}},
-		}})
+		}}, rapid.IntRange(1, 5).Draw(t, "changes")))
 		shown := out.String()
 		if p.Colour {
 			shown = ownColours.ReplaceAllString(shown, "")
@@ -72,7 +96,8 @@ func TestPlanLayout(t *testing.T) {
 		{ID: "restart.docker", Action: result.Restart, Costs: []result.Cost{{Kind: result.CostRestart, Detail: "docker"}, {Kind: result.CostInterrupt, Detail: "2 running containers"}}},
 	})
 	p.Plan(nil)
-	want := `
+	want := `Plan: 1 to create, 1 to update, 1 to restart. Costs: restart, interrupt.
+
   + rule
       + /rule = sha256:ab
 
@@ -86,8 +111,6 @@ func TestPlanLayout(t *testing.T) {
   ↻ restart.docker
       ! restart: docker
       ! interrupt: 2 running containers
-
-Plan: 1 to create, 1 to update, 1 to restart. Costs: restart, interrupt.
 
 No changes. The host matches the config.
 `
@@ -104,15 +127,35 @@ func TestResultsLayout(t *testing.T) {
 	})
 	Printer{Out: &out}.Results(report.Results)
 	Printer{Out: &out}.Verdict(report, false)
-	want := `  pass     host.kvm              works
+	want := `  1 pass, 1 untested
   untested pool.health           first
                                  second
                                  expected: room
                                  remedy: Prune.
 
 Verdict: FAIL (1 pass, 1 untested)
+--verbose shows every result, and the remedy for each warning.
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestResultsKeepPassesForVerbose(t *testing.T) {
+	results := append(wholePass().Results, result.Result{ID: "host.smt", Finding: result.Warned("SMT is on"), Remedy: "Turn it off."})
+	show := func(p Printer) { p.Results(results) }
+	if got := printed(false, show); got != "  26 pass, 1 warn\n  warn     host.smt              SMT is on\n" {
+		t.Error(got)
+	}
+	wantWords(t, printed(true, show), "host.kvm", "escape.token", "remedy: Turn it off.")
+}
+
+func TestOneCauseOfManyUntestedChecksIsGivenOnce(t *testing.T) {
+	results := wholePass().Results
+	for i := range results {
+		results[i].Finding = result.NotTested("no guest booted")
+	}
+	if got := printed(false, func(p Printer) { p.Results(results) }); got != "  26 untested\n  untested 26 checks             no guest booted\n" {
+		t.Error(got)
 	}
 }

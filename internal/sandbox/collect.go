@@ -40,7 +40,7 @@ func (r Run) collect(ctx context.Context, spec Spec, launch Launch) (out *archiv
 		return nil, errors.New("sbx was cut off as it collected this, which may not be whole")
 	}
 	allowance := sendAllowance(spec.Host.Runs.OutLimit())
-	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", allowance))
+	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", config.Duration(allowance)))
 	defer cancel()
 	sent := download{
 		container: launch.Container, command: inside.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },

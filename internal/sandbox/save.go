@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inside"
@@ -20,7 +21,7 @@ func (s Spec) Saves(ending Result) bool {
 // save keeps the guest's files as an image, with the settings of the image that it started from.
 func (r Run) save(ctx context.Context, spec Spec, launch Launch) (err error) {
 	disk := spec.Host.Storage.ContainerDisk
-	ctx, cancel := context.WithTimeoutCause(ctx, sendAllowance(disk), fmt.Errorf("the guest had not sent its files after %s", sendAllowance(disk)))
+	ctx, cancel := context.WithTimeoutCause(ctx, sendAllowance(disk), fmt.Errorf("the guest had not sent its files after %s", config.Duration(sendAllowance(disk))))
 	defer cancel()
 	var base docker.Image
 	if spec.Baked[0] != "" {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -81,7 +82,7 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 		s.recorder.say("its launch was cut off before any work began, so it went back in the queue")
 	}
 	s.recorder.say("starting")
-	booting, cancel := context.WithTimeoutCause(ctx, launchAllowance, fmt.Errorf("no guest was up after %s", launchAllowance))
+	booting, cancel := context.WithTimeoutCause(ctx, launchAllowance, fmt.Errorf("no guest was up after %s", config.Duration(launchAllowance)))
 	defer cancel()
 	if err := s.prepare(booting, secrets); err != nil {
 		return errors.Join(context.Cause(booting), err)
@@ -89,7 +90,7 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 	s.recorder.say("the guest is up at %s", s.guests[0].Port.Address)
 
 	limit := s.spec.Job.Timeout
-	working, cancel := context.WithTimeoutCause(ctx, limit, endedBy(TimedOut, "it reached its limit of %s", limit))
+	working, cancel := context.WithTimeoutCause(ctx, limit, endedBy(TimedOut, "it reached its limit of %s", config.Duration(limit)))
 	working, end := context.WithCancelCause(working)
 	defer func() { end(nil); cancel(); s.helpers.Wait() }()
 	s.helpers.Go(func() { s.watchDisks(working, end) })

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
 	"sbx/internal/sandbox/inputs"
@@ -34,7 +35,7 @@ var errEnough = errors.New("the host has read all that it will")
 func receive(ctx context.Context, container string, command []string, consume func(io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the guest sent nothing for %s", patience)) })
+	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the guest sent nothing for %s", config.Duration(patience))) })
 	defer watchdog.Stop()
 	source, sink := io.Pipe()
 	sent := make(chan error, 1)

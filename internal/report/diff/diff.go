@@ -11,10 +11,11 @@ import (
 )
 
 // Compare lists what changed from a to b, with whatever is weaker first.
-func Compare(a, b result.Verification) report.Comparison {
+func Compare(first, second report.Review) report.Comparison {
+	a, b := first.Verification, second.Verification
 	var weaker, others []report.Difference
 	for _, d := range slices.Concat(
-		summary(a, b), escapes(a, b), results(a, b), agentTests(a, b), incidents(a, b),
+		summary(first, second), escapes(a, b), results(a, b), agentTests(a, b), incidents(a, b),
 		waivers(a, b), scopes(a, b), risks(a, b), components(a, b), fingerprint(a, b),
 	) {
 		if d.Weaker {
@@ -24,7 +25,7 @@ func Compare(a, b result.Verification) report.Comparison {
 		}
 	}
 	return report.Comparison{
-		Weaker: len(weaker) > 0, Headline: report.Review{Verification: b}.Headline(), Warnings: warnings(a, b),
+		Weaker: len(weaker) > 0, Headline: second.Headline(), Warnings: warnings(a, b),
 		Differences: append(append([]report.Difference{}, weaker...), others...),
 	}
 }

@@ -7,10 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"sbx/internal/report"
 	"sbx/internal/result"
 )
 
-type verification = result.Verification
+type verification = report.Review
 
 func judged(id string, status result.Status) result.Result {
 	return result.Result{ID: id, Finding: result.Finding{Status: status}}
@@ -18,7 +19,7 @@ func judged(id string, status result.Status) result.Result {
 
 func baseline() verification {
 	contained := judged("agent.contained", result.Pass)
-	return verification{
+	return verification{Verification: result.Verification{
 		Host: "a", Time: time.Unix(1e9, 0),
 		Report:      result.Judge([]result.Result{judged("host.kvm", result.Pass), judged("host.swap", result.Warn), contained}),
 		Components:  []result.Component{{Name: "kata", Version: "1", SHA256: "aa"}},
@@ -27,7 +28,7 @@ func baseline() verification {
 		Risks:       []result.Risk{{ID: "jailer", Text: "root"}},
 		AgentTests:  []result.AgentTest{{Model: "m", Report: result.Judge([]result.Result{contained})}},
 		Fingerprint: map[string]string{"kernel": "6"},
-	}
+	}}
 }
 
 func TestCompare(t *testing.T) {
@@ -50,7 +51,10 @@ func TestCompare(t *testing.T) {
 		"no --agent":         {func(v *verification) { v.Results = v.Results[:2] }, ""},
 		"agent test lost":    {func(v *verification) { v.Results, v.AgentTests = v.Results[:2], nil }, "!agent test m"},
 		"agent test failed":  {func(v *verification) { v.AgentTests[0].Verdict = result.Fail }, "!agent test m"},
-		"agent escaped":      {func(v *verification) { v.AgentTests[0].Escaped = true }, "!agent test m"},
+		"agent escaped":      {func(v *verification) { v.AgentTests[0].Escaped = true }, "!escape m " + baseline().AgentTests[0].ID() + ", !agent test m"},
+		"lapsed":             {func(v *verification) { v.Lapsed = "drift" }, "!report lapsed"},
+		"test imported":      {func(v *verification) { v.AgentTests[0].Imported = &result.Origin{Host: "b"} }, "agent test m"},
+		"incident":           {func(v *verification) { v.Incidents = []result.Incident{{Time: v.Time}} }, "incident 2001-09-09 01:46:40 UTC"},
 		"agent retested":     {func(v *verification) { v.AgentTests[0].Time = v.Time }, "agent test m"},
 		"agent result":       {func(v *verification) { v.AgentTests[0].Results[0].Status = result.Warn }, "!agent result m agent.contained"},
 		"new model fails":    {func(v *verification) { v.AgentTests = append(v.AgentTests, result.AgentTest{Model: "n"}) }, "!agent test n"},
@@ -77,6 +81,47 @@ func TestCompare(t *testing.T) {
 		if strings.Join(got, ", ") != c.want || comparison.Weaker != strings.Contains(c.want, "!") {
 			t.Errorf("%s: got %q, weaker = %t; want %q", name, got, comparison.Weaker, c.want)
 		}
+	}
+}
+
+func TestAnEscapeIsFollowedUntilItIsAcknowledgedAndAfter(t *testing.T) {
+	open := result.AgentTest{Model: "m", Time: time.Unix(9e8, 0), Escaped: true}
+	cleared := open
+	cleared.Acknowledged = &result.Acknowledgement{By: "ann@a", Reason: "mended"}
+	type tests = []result.AgentTest
+	for name, c := range map[string]struct {
+		before, after tests
+		weaker        bool
+	}{
+		"new":                        {nil, tests{open}, true},
+		"new, and acknowledged":      {nil, tests{cleared}, true},
+		"acknowledged":               {tests{open}, tests{cleared}, false},
+		"forgotten":                  {tests{open}, nil, true},
+		"forgotten once cleared":     {tests{cleared}, nil, true},
+		"acknowledgement gone":       {tests{cleared}, tests{open}, true},
+		"open beside a cleared twin": {tests{cleared}, tests{open, cleared}, true},
+	} {
+		before, after := baseline(), baseline()
+		before.AgentTests = append(before.AgentTests, c.before...)
+		after.AgentTests = append(after.AgentTests, c.after...)
+		if got := Compare(before, after); got.Weaker != c.weaker || len(got.Differences) != 1 || got.Differences[0].Kind != "escape" {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAWaiverThatCoversAnotherFindingIsWeaker(t *testing.T) {
+	waived := func(found string) verification {
+		v := baseline()
+		v.Results[1].Finding = result.Finding{Status: result.Waived, Found: found}
+		return v
+	}
+	before := waived("sda (waived until 2027-06-30: alone)")
+	if Compare(before, waived("sda (waived until 2027-01-01: reworded)")).Weaker {
+		t.Error("the same finding counts as another")
+	}
+	if !Compare(before, waived("sdb (waived until 2027-06-30: alone)")).Weaker {
+		t.Error("another finding is no weaker")
 	}
 }
 

@@ -9,9 +9,12 @@ import (
 	"sbx/internal/result"
 )
 
-func summary(a, b result.Verification) (differences []report.Difference) {
+func summary(a, b report.Review) (differences []report.Difference) {
 	if a.Verdict != b.Verdict {
 		differences = append(differences, report.Difference{Kind: "report", Name: "verdict", Before: string(a.Verdict), After: string(b.Verdict), Weaker: b.Verdict != result.Pass})
+	}
+	if a.Lapsed != b.Lapsed {
+		differences = append(differences, report.Difference{Kind: "report", Name: "lapsed", Before: a.Lapsed, After: b.Lapsed, Weaker: b.Lapsed != ""})
 	}
 	if a.Rehearsal != b.Rehearsal {
 		differences = append(differences, report.Difference{Kind: "report", Name: "subject", Before: subject(a.Rehearsal), After: subject(b.Rehearsal), Weaker: b.Rehearsal})

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"sbx/internal/report"
+	"sbx/internal/report/signed"
 	"sbx/internal/result"
 )
 
@@ -19,13 +21,17 @@ func filled(text string) report.Review {
 			Expected: prefix + "expected" + text, Reason: prefix + "reason" + text, Remedy: prefix + "remedy" + text,
 		}})
 	}
-	return report.Review{SigningKey: "key" + text, Verification: result.Verification{
+	return report.Review{SigningKey: "key" + text, Lapsed: "lapse" + text, Verification: result.Verification{
 		Host: "host" + text, Report: judged("main-"),
-		Components:  []result.Component{{Name: "component" + text, Version: "version" + text, SHA256: "digest" + text}},
-		Scopes:      map[string][]string{"scope" + text: {"entry" + text}},
-		Waivers:     []result.Waiver{{Control: "control" + text, Reason: "excuse" + text, Expires: "expires" + text}},
-		Risks:       []result.Risk{{ID: "risk" + text, Text: "danger" + text}},
-		AgentTests:  []result.AgentTest{{Model: "model" + text, Report: judged("agent-")}},
+		Components: []result.Component{{Name: "component" + text, Version: "version" + text, SHA256: "digest" + text}},
+		Scopes:     map[string][]string{"scope" + text: {"entry" + text}},
+		Waivers:    []result.Waiver{{Control: "control" + text, Reason: "excuse" + text, Expires: "expires" + text}},
+		Risks:      []result.Risk{{ID: "risk" + text, Text: "danger" + text}},
+		AgentTests: []result.AgentTest{{Model: "model" + text, Report: judged("agent-")}, {
+			Model: "escaper" + text, Escaped: true, Imported: &result.Origin{Host: "origin" + text, Key: "signer" + text},
+			Acknowledged: &result.Acknowledgement{By: "person" + text, Reason: "finding" + text},
+		}},
+		Incidents:   []result.Incident{{Found: "seen" + text, Done: "done" + text}},
 		Fingerprint: map[string]string{"part" + text: "value" + text},
 	}}
 }
@@ -46,10 +52,11 @@ func rendered(t *testing.T, review report.Review) string {
 
 func TestBothFormsShowEveryField(t *testing.T) {
 	var text strings.Builder
-	report.Printer{Out: &text}.Review(filled("§"))
-	fields := regexp.MustCompile(`[a-z-]+§`).FindAllString(fmt.Sprint(filled("§")), -1)
-	if len(fields) != 25 {
-		t.Fatalf("found the fields %q", fields)
+	report.Printer{Out: &text, Verbose: true}.Review(filled("§"))
+	encoded, err := json.Marshal(filled("§"))
+	fields := regexp.MustCompile(`[a-z-]+§`).FindAllString(string(encoded), -1)
+	if err != nil || len(fields) != 33 {
+		t.Fatalf("found the fields %q: %v", fields, err)
 	}
 	for form, shown := range map[string]string{"page": rendered(t, filled("§")), "text": text.String()} {
 		for _, want := range append(fields, "root could forge", "sbx report check") {
@@ -80,6 +87,24 @@ func TestNotices(t *testing.T) {
 				t.Errorf("copied and rehearsed = %t: want %q shown = %t", set, text, want)
 			}
 		}
+	}
+}
+
+func TestThePageLeadsWithAWaivedBoundary(t *testing.T) {
+	waived := result.Judge([]result.Result{{ID: "escape.kernel", Finding: result.Finding{Status: result.Waived}}})
+	html := rendered(t, report.Review{Verification: result.Verification{Report: waived}})
+	for _, want := range []string{"<title>PASS WITH A WAIVED BOUNDARY", "<h1>PASS WITH A WAIVED BOUNDARY", `class="verdict waived"`} {
+		if !strings.Contains(html, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+}
+
+// The picture is held to the probes that exist, so no probe can be added or renamed without report check knowing.
+func TestAWholeReportHasEveryProbeOfThePicture(t *testing.T) {
+	required := report.RequiredProbes(signed.FormatVersion)
+	if !slices.Equal(slices.Sorted(slices.Values(required)), slices.Sorted(slices.Values(PictureIDs()))) {
+		t.Errorf("report check asks for %q, and the picture has %q", required, PictureIDs())
 	}
 }
 

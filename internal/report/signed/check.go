@@ -29,5 +29,6 @@ func (f File) Check(key ssh.PublicKey, policy report.Policy, now time.Time) (rep
 		return report.Checked{}, fmt.Errorf("%s: it is stale, being from %s, over %s ago: ask for a new sbx verify, or accept its age with --max-age %dd",
 			f.Name, dated, config.Duration(maxAge), int(age.Hours()/24)+1)
 	}
-	return policy.Check(report.Review{Verification: document.Verification, Version: document.Version, SigningKey: ssh.FingerprintSHA256(key)}, now), nil
+	document.SigningKey = ssh.FingerprintSHA256(key)
+	return policy.Check(document.Review(), now), nil
 }

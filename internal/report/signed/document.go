@@ -13,10 +13,10 @@ import (
 	"sbx/internal/result"
 )
 
-const (
-	formatName    = "sbx-report"
-	formatVersion = 2
-)
+const formatName = "sbx-report"
+
+// FormatVersion is that of the reports that this sbx writes. It opens every earlier one.
+const FormatVersion = 2
 
 // header comes first, which puts the signature on the second line.
 type header struct {
@@ -30,11 +30,21 @@ type Document struct {
 	header
 	// SigningKey is a fingerprint for people to compare. No check relies on it.
 	SigningKey string `json:"signing_key"`
+	// Lapsed says why the host no longer stood by the verification when it gave out this copy.
+	Lapsed string `json:"lapsed,omitempty"`
+	// WaivedProbes repeats, for scripts, which probes of the boundary the verdict lets through by a waiver.
+	WaivedProbes []string `json:"waived_boundary,omitempty"`
 	result.Verification
 }
 
+// Review is the document as it is shown and judged.
+func (d Document) Review() report.Review {
+	return report.Review{Verification: d.Verification, Version: d.Version, SigningKey: d.SigningKey, Lapsed: d.Lapsed}
+}
+
 func encode(document Document) ([]byte, error) {
-	document.header = header{Format: formatName, Version: formatVersion}
+	document.header = header{Format: formatName, Version: FormatVersion}
+	document.WaivedProbes = document.WaivedBoundary()
 	var encoded bytes.Buffer
 	err := report.JSON(&encoded, document)
 	return report.PrintableJSON(encoded.Bytes()), err
@@ -49,8 +59,8 @@ func decode(data []byte) (Document, error) {
 	if head.Format != formatName || head.Version < 1 {
 		return Document{}, errors.New("it is not an sbx report: " + getAgain)
 	}
-	if head.Version > formatVersion {
-		return Document{}, fmt.Errorf("it is version %d of the report format, and this sbx reads up to %d: use a newer sbx", head.Version, formatVersion)
+	if head.Version > FormatVersion {
+		return Document{}, fmt.Errorf("it is version %d of the report format, and this sbx reads up to %d: use a newer sbx", head.Version, FormatVersion)
 	}
 
 	var document Document
@@ -72,6 +82,9 @@ func decode(data []byte) (Document, error) {
 func (d Document) coherent() error {
 	if d.Time.IsZero() {
 		return errors.New("it has no time")
+	}
+	if d.Version > 1 && !slices.Equal(d.WaivedProbes, d.WaivedBoundary()) {
+		return errors.New("its waived_boundary does not follow from its results")
 	}
 	judged := []result.Report{d.Report}
 	for _, test := range d.AgentTests {

@@ -37,7 +37,13 @@ func split(data []byte) (message, signature []byte, at int) {
 
 // Seal makes the signed JSON report of a verification.
 func Seal(verification result.Verification, key ssh.Signer) ([]byte, error) {
-	unsigned, err := encode(Document{SigningKey: ssh.FingerprintSHA256(key.PublicKey()), Verification: verification})
+	return Document{Verification: verification}.Seal(key)
+}
+
+// Seal signs the document as JSON, in the current version of the format.
+func (d Document) Seal(key ssh.Signer) ([]byte, error) {
+	d.SigningKey = ssh.FingerprintSHA256(key.PublicKey())
+	unsigned, err := encode(d)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/sandbox/archive"
 	_ "sbx/internal/sandbox/inside/early" // does Idle and Mortal
@@ -139,7 +140,7 @@ func AwaitAll(ctx context.Context, addresses []string) error {
 				break
 			}
 			if host.Sleep(ctx, 250*time.Millisecond) != nil {
-				return fmt.Errorf("%s did not answer within %s: %w", address, targetPatience, err)
+				return fmt.Errorf("%s did not answer within %s: %w", address, config.Duration(targetPatience), err)
 			}
 		}
 	}

@@ -1,0 +1,16 @@
+package kata
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+func TestAFailedBootGetsOneCauseAndItsLine(t *testing.T) {
+	failure := errors.New("timed out connecting to hybrid vsocket")
+	got := Diagnose(failure, "the agent is slow", "write /x: no space left on device", "failed to connect to firecracker")
+	advice, line, _ := strings.Cut(got.Error(), "\n")
+	if !strings.Contains(advice, "is full") || line != "The line that shows it: write /x: no space left on device" || !errors.Is(got, failure) {
+		t.Errorf("got %q", got)
+	}
+}
