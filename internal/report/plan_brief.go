@@ -59,10 +59,10 @@ func (p Printer) packed(action result.Action, title string, items []string) {
 	p.line(line)
 }
 
-// briefFields leaves out the table of a key that is in the same one as the key before it.
+// briefFields leaves out the table of a key that is in the same one as the key before it, and words that the next field repeats.
 func briefFields(fields []result.Field) (items []string) {
 	lastTable := ""
-	for _, field := range fields {
+	for i, field := range fields {
 		name, table := field.Name, ""
 		if dot := strings.LastIndex(name, "."); dot > 0 && !strings.ContainsAny(name, "/ ") {
 			table = name[:dot]
@@ -71,7 +71,10 @@ func briefFields(fields []result.Field) (items []string) {
 			name = strings.TrimPrefix(name, table)
 		}
 		lastTable = table
+		isRepeated := i+1 < len(fields) && fields[i+1].Old == field.Old && fields[i+1].New == field.New
 		switch {
+		case isRepeated && strings.Contains(field.New, " "):
+			items = append(items, name)
 		case field.Old == "":
 			items = append(items, name+" = "+field.New)
 		case field.New == "":

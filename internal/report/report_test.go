@@ -1,7 +1,9 @@
 package report
 
 import (
+	"encoding/json"
 	"errors"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -157,5 +159,47 @@ func TestOneCauseOfManyUntestedChecksIsGivenOnce(t *testing.T) {
 	}
 	if got := printed(false, func(p Printer) { p.Results(results) }); got != "  26 untested\n  untested 26 checks             no guest booted\n" {
 		t.Error(got)
+	}
+}
+
+func TestManyFailuresFitAScreen(t *testing.T) {
+	results := wholePass().Results
+	for i := range results {
+		results[i].Finding, results[i].Expected, results[i].Remedy = result.Failed("it is missing"), "it is there", "Run sbx apply."
+	}
+	results[0].Found, results[0].Remedy = strings.Repeat("a setting differs; ", 70)+"the last", "Remove the drop-in."
+	show := func(p Printer) { p.Results(results) }
+	brief := printed(false, show)
+	wantOneScreen(t, brief)
+	wantWords(t, brief, append(RequiredProbes(2), "25 checks", "and 69 more", "remedy: Run sbx apply.", "remedy: Remove the drop-in.")...)
+	wantWords(t, printed(true, show), "the last", "it is missing", "expected: it is there")
+}
+
+func wantOneScreen(t *testing.T, text string) {
+	t.Helper()
+	rows := 0
+	for line := range strings.Lines(text) {
+		rows += 1 + (utf8.RuneCountInString(line)-2)/screenColumns
+	}
+	if rows > screenLines {
+		t.Errorf("it takes %d rows:\n%s", rows, text)
+	}
+}
+
+func TestAFirstPlanFitsAScreenAndHidesNoCost(t *testing.T) {
+	var plan struct{ Changes []result.Change }
+	data, err := os.ReadFile("testdata/first-plan.json")
+	if err := errors.Join(err, json.Unmarshal(data, &plan)); err != nil {
+		t.Fatal(err)
+	}
+	show := func(p Printer) { p.Plan(plan.Changes) }
+	wantOneScreen(t, printed(false, show))
+	wantWords(t, printed(false, show), "Plan: 41 to create", "docker.io", `storage-driver = "devmapper"`, "38 of sbx's own")
+
+	for i, change := range plan.Changes {
+		wantWords(t, printed(true, show), change.ID)
+		plan.Changes[i].Costs = []result.Cost{{Kind: result.CostErase, Detail: "the disk of " + change.ID}}
+		wantWords(t, printed(false, show), "! erase: the disk of "+change.ID)
+		plan.Changes[i].Costs = nil
 	}
 }

@@ -1,10 +1,6 @@
 package report
 
-import (
-	"slices"
-
-	"sbx/internal/result"
-)
+import "sbx/internal/result"
 
 var statusStyles = map[result.Status]style{result.Pass: green, result.Warn: yellow, result.Waived: yellow, result.Fail: red, result.Untested: red}
 
@@ -21,7 +17,7 @@ func (p Printer) Results(results []result.Result) {
 		p.Say("  %s", tally(results))
 	}
 	if len(results) > 1 && !p.Verbose {
-		results = attention(results)
+		results = briefResults(results)
 	}
 	for _, r := range results {
 		p.line(p.statusAndID(r.Status, r.ID), p.paint(plain, "%s", indented(r.Found, foundMargin)))
@@ -39,37 +35,6 @@ func (p Printer) Results(results []result.Result) {
 
 func (p Printer) statusAndID(status result.Status, id string) string {
 	return "  " + p.paint(statusStyles[status], "%-*s", statusWidth, status) + p.paint(plain, "%-*s ", idWidth-1, OneLine(id))
-}
-
-// attention is all that did not pass, worst first. Ties keep their order, in which causes come before effects.
-func attention(results []result.Result) []result.Result {
-	picked := slices.DeleteFunc(slices.Clone(results), func(each result.Result) bool { return each.Status == result.Pass })
-	slices.SortStableFunc(picked, func(a, b result.Result) int { return CompareStatus(b.Status, a.Status) })
-	return foldUntested(picked)
-}
-
-// foldUntested gives one entry for the checks that one cause kept from being made, once they are too many to name.
-func foldUntested(results []result.Result) (folded []result.Result) {
-	const mostNamed = 3
-	alike := map[result.Finding][]result.Result{}
-	for _, r := range results {
-		alike[r.Finding] = append(alike[r.Finding], r)
-	}
-	done := map[result.Finding]bool{}
-	for _, r := range results {
-		group := alike[r.Finding]
-		if r.Status != result.Untested || len(group) <= mostNamed {
-			folded = append(folded, r)
-		} else if !done[r.Finding] {
-			done[r.Finding] = true
-			entry := result.Result{ID: result.Count(len(group), "check"), Finding: r.Finding}
-			if !slices.ContainsFunc(group, func(other result.Result) bool { return other.Remedy != r.Remedy }) {
-				entry.Remedy = r.Remedy
-			}
-			folded = append(folded, entry)
-		}
-	}
-	return folded
 }
 
 // Row is one line of the status screen.
