@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,6 +61,32 @@ func TestVersion1StillOpens(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", file.Name, diff)
 		}
+	}
+}
+
+func TestEachVersionOpensWhole(t *testing.T) {
+	for name, key := range map[string]ssh.PublicKey{
+		"report-v1.json": sampleKey(), "whole-v1.json": must(ReadKey("testdata/whole-v1.pub")), "report-v2.json": testKey(1).PublicKey(),
+	} {
+		file := must(Read("testdata/" + name))
+		opened := must(json.MarshalIndent(must(file.Authenticate(key)), "", "  "))
+		if diff := cmp.Diff(string(file.Data), string(opened)+"\n"); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestVersion2IsWhatIsWritten(t *testing.T) {
+	file := must(Read("testdata/report-v2.json"))
+	if diff := cmp.Diff(string(file.Data), string(must(must(file.Authenticate(testKey(1).PublicKey())).Seal(testKey(1))))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAWholeVersion1PassIsAcceptedInItsDay(t *testing.T) {
+	checked, err := must(Read("testdata/whole-v1.json")).Check(must(ReadKey("testdata/whole-v1.pub")), report.Policy{}, sampleTime)
+	if err != nil || !checked.Accepted {
+		t.Errorf("got %+v, %v", checked.Objections, err)
 	}
 }
 
@@ -163,6 +190,7 @@ func TestAmbiguousReportsAreRefusedEvenIfSigned(t *testing.T) {
 		{edit(`"format": "sbx-report"`, `"format": "plan"`), "not an sbx report"},
 		{edit(`"status": "pass"`, `"status": "fail"`), "does not follow"},
 		{edit(`"verdict": "pass"`, `"verdict": "warn"`), "does not follow"},
+		{edit(`"version": 1`, `"version": 2, "waived_boundary": ["escape.vmm"]`), "waived_boundary does not follow"},
 		{edit(`"status": "pass"`, `"status": "fine"`), "unknown status"},
 		{edit(`"time": "2026-03-01T09:30:00Z",`, ""), "no time"},
 	} {
