@@ -133,7 +133,7 @@ func (b *block) size(name string, least config.Size) config.Size {
 	return parsed(b, name, func(text string) (config.Size, error) {
 		size, err := config.ParseSize(text)
 		if err == nil && size < least {
-			err = fmt.Errorf("%q is too small: check the unit, and write at least %s", text, config.Duration(least))
+			err = fmt.Errorf("%q is too small: check the unit, and write at least %s", text, least)
 		}
 		return size - size%config.MiB, err
 	})
@@ -172,7 +172,7 @@ func (b *block) duration(name string, least time.Duration) time.Duration {
 	return parsed(b, name, func(text string) (time.Duration, error) {
 		duration, err := config.ParseDuration(text)
 		if err == nil && duration < least {
-			err = fmt.Errorf("%q is too short: check the unit, and write at least %s", text, least)
+			err = fmt.Errorf("%q is too short: check the unit, and write at least %s", text, config.Duration(least))
 		}
 		return duration, err
 	})

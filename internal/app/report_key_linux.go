@@ -58,13 +58,18 @@ func describeKey(key ssh.Signer) PublicKey {
 	return PublicKey{line + " " + keyComment, ssh.FingerprintSHA256(key.PublicKey())}
 }
 
-func (s reportStore) publicKey() (PublicKey, error) {
+// key is signingKey for a caller that does not hold the store's lock.
+func (s reportStore) key() (ssh.Signer, error) {
 	unlock, err := s.lock()
 	if err != nil {
-		return PublicKey{}, err
+		return nil, err
 	}
 	defer unlock()
-	key, err := s.signingKey()
+	return s.signingKey()
+}
+
+func (s reportStore) publicKey() (PublicKey, error) {
+	key, err := s.key()
 	if err != nil {
 		return PublicKey{}, err
 	}

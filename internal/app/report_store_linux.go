@@ -147,12 +147,7 @@ func (s reportStore) open(name string, format ReportFormat) (Rendering, error) {
 // lapsed gives a stored pass that the host no longer stands by. The JSON and the page are signed anew with the cause in them,
 // since a warning on stderr would not reach the reviewer.
 func (s reportStore) lapsed(name string, format ReportFormat, cause error) (Rendering, error) {
-	unlock, err := s.lock()
-	if err != nil {
-		return Rendering{}, err
-	}
-	defer unlock()
-	key, err := s.signingKey()
+	key, err := s.key()
 	if err != nil {
 		return Rendering{}, err
 	}
