@@ -93,7 +93,7 @@ func TestNotices(t *testing.T) {
 func TestThePageLeadsWithAWaivedBoundary(t *testing.T) {
 	waived := result.Judge([]result.Result{{ID: "escape.kernel", Finding: result.Finding{Status: result.Waived}}})
 	html := rendered(t, report.Review{Verification: result.Verification{Report: waived}})
-	for _, want := range []string{"<title>PASS WITH A WAIVED BOUNDARY", "<h1>PASS WITH A WAIVED BOUNDARY", `class="verdict waived"`} {
+	for _, want := range []string{"<title>PASS WITH A WAIVED BOUNDARY", "<strong>~ PASS WITH A WAIVED BOUNDARY", `class="verdict waived"`} {
 		if !strings.Contains(html, want) {
 			t.Errorf("the page lacks %q", want)
 		}
