@@ -111,7 +111,8 @@ func followReadme(t *testing.T, r kit) {
 
 	n.runsAndReports()
 	n.checks("sbx report check --key host.pub report.html")
-	writeFile(t, r.path("agent-tests.json"), sh(t, "cat /var/lib/sbx/agent-tests.json"))
+	writeFile(t, r.path("tested.pub"), sh(t, "sbx report key"))
+	writeFile(t, r.path("tested.html"), exits(t, 0, "cat "+home+"report.html").Stdout) // untrimmed, since every byte is signed
 }
 
 // followOffline has the agent test that followReadme made, and no way out but to the model.
@@ -122,7 +123,7 @@ func followOffline(t *testing.T, r kit) {
 	sh(t, aptInstall+strings.Join(packages, " ")+"; rm -r /etc/apt/sources.list /var/lib/apt/lists/*")
 	const archive = "/srv/kata.tar.zst"
 	putFile(t, archive, machine.Kata.Path)
-	for _, file := range []string{r.deb(t, "dist"), r.path("dist/SHA256SUMS"), r.path("agent.tar"), r.path("agent-tests.json")} {
+	for _, file := range []string{r.deb(t, "dist"), r.path("dist/SHA256SUMS"), r.path("agent.tar"), r.path("tested.pub"), r.path("tested.html")} {
 		putFile(t, home+filepath.Base(file), file)
 	}
 
@@ -133,7 +134,7 @@ func followOffline(t *testing.T, r kit) {
 	put(t, configPath, regexp.MustCompile(`(?m)^  version = .*`).ReplaceAllString(sh(t, "cat "+configPath), kataPin(archive))+"\n"+standInWaivers())
 	n.applies()
 	n.types("sudo docker load <agent.tar")
-	n.types("sudo install -m 600 agent-tests.json /var/lib/sbx/")
+	n.types("sudo sbx report import --key tested.pub tested.html")
 	n.runsAndReports()
 	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
 	n.checks("sbx report check --key host.pub --max-age 1d report.html")
