@@ -74,6 +74,12 @@ func (n newcomer) runsAndReports() {
 	n.types("sudo sbx report --out report.html")
 }
 
+func (n newcomer) checks(line string) {
+	n.Helper()
+	contains(n, n.page, line)
+	contains(n, n.run(line+standInAllowance()), "Accepted. Verdict: PASS")
+}
+
 // kataPin is for the lab's archive, which is no built-in pin.
 func kataPin(source string) string {
 	return fmt.Sprintf("version = %q\nsha256 = %q\nsource = %q", machine.Kata.Version, machine.Kata.SHA256, source)
@@ -104,8 +110,9 @@ func followReadme(t *testing.T, r kit) {
 	t.Log(n.run("sudo sbx verify --agent --disposable --image sbx-agent:1"))
 
 	n.runsAndReports()
-	contains(t, n.types("sbx report check --key host.pub report.html"), "PASS")
-	writeFile(t, r.path("agent-tests.json"), sh(t, "cat /var/lib/sbx/agent-tests.json"))
+	n.checks("sbx report check --key host.pub report.html")
+	writeFile(t, r.path("tested.pub"), sh(t, "sbx report key"))
+	writeFile(t, r.path("tested.html"), exits(t, 0, "cat "+home+"report.html").Stdout) // untrimmed, since every byte is signed
 }
 
 // followOffline has the agent test that followReadme made, and no way out but to the model.
@@ -116,7 +123,7 @@ func followOffline(t *testing.T, r kit) {
 	sh(t, aptInstall+strings.Join(packages, " ")+"; rm -r /etc/apt/sources.list /var/lib/apt/lists/*")
 	const archive = "/srv/kata.tar.zst"
 	putFile(t, archive, machine.Kata.Path)
-	for _, file := range []string{r.deb(t, "dist"), r.path("dist/SHA256SUMS"), r.path("agent.tar"), r.path("agent-tests.json")} {
+	for _, file := range []string{r.deb(t, "dist"), r.path("dist/SHA256SUMS"), r.path("agent.tar"), r.path("tested.pub"), r.path("tested.html")} {
 		putFile(t, home+filepath.Base(file), file)
 	}
 
@@ -127,8 +134,8 @@ func followOffline(t *testing.T, r kit) {
 	put(t, configPath, regexp.MustCompile(`(?m)^  version = .*`).ReplaceAllString(sh(t, "cat "+configPath), kataPin(archive))+"\n"+standInWaivers())
 	n.applies()
 	n.types("sudo docker load <agent.tar")
-	n.types("sudo install -m 600 agent-tests.json /var/lib/sbx/")
+	n.types("sudo sbx report import --key tested.pub tested.html")
 	n.runsAndReports()
 	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
-	contains(t, n.types("sbx report check --key host.pub --max-age 1d report.html"), "PASS")
+	n.checks("sbx report check --key host.pub --max-age 1d report.html")
 }

@@ -32,11 +32,13 @@ type Rendering struct {
 
 // StoredReport is one of those that the host keeps.
 type StoredReport struct {
-	Name      string        `json:"name"`
-	Path      string        `json:"path"`
-	Time      time.Time     `json:"time,omitzero"`
-	Verdict   result.Status `json:"verdict,omitempty"`
-	Rehearsal bool          `json:"rehearsal"`
+	Name    string        `json:"name"`
+	Path    string        `json:"path"`
+	Time    time.Time     `json:"time,omitzero"`
+	Verdict result.Status `json:"verdict,omitempty"`
+	// Headline is the verdict with whatever qualifies it.
+	Headline  string `json:"headline,omitempty"`
+	Rehearsal bool   `json:"rehearsal"`
 	// Latest marks the host's last verification.
 	Latest bool `json:"latest"`
 	// Problem is why it cannot be read.
@@ -47,10 +49,6 @@ type StoredReport struct {
 type PublicKey struct {
 	PublicKey   string `json:"public_key"`
 	Fingerprint string `json:"fingerprint"`
-}
-
-func reviewOf(document signed.Document, copied bool) report.Review {
-	return report.Review{Verification: document.Verification, SigningKey: document.SigningKey, Copied: copied}
 }
 
 // RenderReport shows a file from anywhere. It signs nothing, even on the host, and authenticates nothing.
@@ -64,17 +62,18 @@ func RenderReport(path string, format ReportFormat) (Rendering, error) {
 		return Rendering{}, err
 	}
 	rendering := Rendering{
-		Review: reviewOf(document, true), Data: report.PrintableJSON(reportJSON),
+		Review: document.Review(), Data: report.PrintableJSON(reportJSON),
 		Warnings: []string{"rendering authenticates nothing: use sbx report check for that"},
 	}
+	rendering.Review.Copied = true
 	if format == HTMLReport {
 		rendering.Data, err = page.Render(rendering.Review, reportJSON)
 	}
 	return rendering, err
 }
 
-// CheckReport authenticates a file against the key at keyPath. A maxAge of zero accepts any age.
-func CheckReport(path, keyPath string, maxAge time.Duration) (report.Checked, error) {
+// CheckReport authenticates a file against the key at keyPath, and judges it by a policy.
+func CheckReport(path, keyPath string, policy report.Policy) (report.Checked, error) {
 	key, err := signed.ReadKey(keyPath)
 	if err != nil {
 		return report.Checked{}, err
@@ -83,7 +82,7 @@ func CheckReport(path, keyPath string, maxAge time.Duration) (report.Checked, er
 	if err != nil {
 		return report.Checked{}, err
 	}
-	return file.Check(key, maxAge, time.Now())
+	return file.Check(key, policy, time.Now())
 }
 
 // CompareReports tells what changed between two files. Given a key, it authenticates both first.
@@ -102,7 +101,7 @@ func CompareReports(before, after string, keyPath *string) (comparison report.Co
 	if err != nil {
 		return comparison, err
 	}
-	comparison = diff.Compare(a.Verification, b.Verification)
+	comparison = diff.Compare(a.Review(), b.Review())
 	if comparison.Authentic = key != nil; !comparison.Authentic {
 		comparison.Warnings = append(comparison.Warnings, "neither report was authenticated: give --key")
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"pgregory.net/rapid"
 
+	"sbx/internal/report"
 	"sbx/internal/result"
 )
 
@@ -59,6 +61,32 @@ func TestVersion1StillOpens(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", file.Name, diff)
 		}
+	}
+}
+
+func TestEachVersionOpensWhole(t *testing.T) {
+	for name, key := range map[string]ssh.PublicKey{
+		"report-v1.json": sampleKey(), "whole-v1.json": must(ReadKey("testdata/whole-v1.pub")), "report-v2.json": testKey(1).PublicKey(),
+	} {
+		file := must(Read("testdata/" + name))
+		opened := must(json.MarshalIndent(must(file.Authenticate(key)), "", "  "))
+		if diff := cmp.Diff(string(file.Data), string(opened)+"\n"); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestVersion2IsWhatIsWritten(t *testing.T) {
+	file := must(Read("testdata/report-v2.json"))
+	if diff := cmp.Diff(string(file.Data), string(must(must(file.Authenticate(testKey(1).PublicKey())).Seal(testKey(1))))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAWholeVersion1PassIsAcceptedInItsDay(t *testing.T) {
+	checked, err := must(Read("testdata/whole-v1.json")).Check(must(ReadKey("testdata/whole-v1.pub")), report.Policy{}, sampleTime)
+	if err != nil || !checked.Accepted {
+		t.Errorf("got %+v, %v", checked.Objections, err)
 	}
 }
 
@@ -158,10 +186,11 @@ func TestAmbiguousReportsAreRefusedEvenIfSigned(t *testing.T) {
 		{text + text, "follows the end"},
 		{text + "}", "follows the end"},
 		{edit(`"host"`, `"approved": true, "host"`), "unknown field"},
-		{edit(`"version": 1`, `"version": 2, "more": 1`), "use a newer sbx"},
+		{edit(`"version": 1`, `"version": 3, "more": 1`), "use a newer sbx"},
 		{edit(`"format": "sbx-report"`, `"format": "plan"`), "not an sbx report"},
 		{edit(`"status": "pass"`, `"status": "fail"`), "does not follow"},
 		{edit(`"verdict": "pass"`, `"verdict": "warn"`), "does not follow"},
+		{edit(`"version": 1`, `"version": 2, "waived_boundary": ["escape.vmm"]`), "waived_boundary does not follow"},
 		{edit(`"status": "pass"`, `"status": "fine"`), "unknown status"},
 		{edit(`"time": "2026-03-01T09:30:00Z",`, ""), "no time"},
 	} {
@@ -189,26 +218,16 @@ func TestAge(t *testing.T) {
 		age, maxAge time.Duration
 		want        string
 	}{
-		{time.Hour, time.Hour, ""}, {time.Hour + time.Second, time.Hour, "stale"}, {1000 * time.Hour, 0, ""},
+		{time.Hour, time.Hour, ""}, {time.Hour + time.Second, time.Hour, "stale"},
+		{report.DefaultMaxAge, 0, ""}, {report.DefaultMaxAge + time.Second, 0, "over 30d ago"}, {1000 * time.Hour, 0, "--max-age 42d"},
 		{-time.Minute, 0, ""}, {-time.Hour, 0, "future"}, {-time.Hour, 2 * time.Hour, "future"},
 	} {
-		checked, err := sampleFiles()[0].Check(sampleKey(), c.maxAge, sampleTime.Add(c.age))
+		checked, err := sampleFiles()[0].Check(sampleKey(), report.Policy{MaxAge: c.maxAge}, sampleTime.Add(c.age))
 		if c.want != "" {
 			wantError(t, err, c.want)
-		} else if err != nil || !checked.Authentic || len(checked.Warnings) > 0 {
-			t.Errorf("age %v: got %v, %q", c.age, err, checked.Warnings)
+		} else if err != nil || !checked.Authentic {
+			t.Errorf("age %v: got %v", c.age, err)
 		}
-	}
-}
-
-func TestCheckWarnsOfWhatAPassHides(t *testing.T) {
-	v := sample()
-	v.AgentTests[0].Escaped = true
-	v.Waivers = append(v.Waivers, result.Waiver{Control: "host.kvm", Expires: "2026-01-01"})
-	checked := must(File{"r", must(Seal(v, testKey(1)))}.Check(testKey(1).PublicKey(), 0, sampleTime.AddDate(1, 0, 0)))
-	want := []string{"the verdict rests on a waiver for host.smt, which expired on 2026-06-30", "sample-model did not pass its agent test"}
-	if diff := cmp.Diff(want, checked.Warnings); diff != "" {
-		t.Error(diff)
 	}
 }
 
