@@ -38,6 +38,21 @@ func overwritten(path, value string) edit {
 	return edit{fmt.Sprintf("cat %s >%s; echo %s >%[1]s", path, kept, value), fmt.Sprintf("cat %s >%s; rm %[1]s", kept, path)}
 }
 
+// masked has a file of the kernel's say what the lab's machine cannot be made to.
+func masked(path, text string) edit {
+	return edit{fmt.Sprintf("echo %s >%s; mount --bind %[2]s %s", lab.Quote(text), kept, path), "umount " + path + "; rm " + kept}
+}
+
+// pinned edits the config to name another release of Kata.
+func pinned(version string) edit {
+	return rewritten(configPath, `s/^  version = .*/  version = "`+version+`"/`)
+}
+
+// poolFeatures gives the live pool other features.
+func poolFeatures(from, to string) string {
+	return `dmsetup reload sbx-pool --table "$(dmsetup table sbx-pool | sed 's/` + from + "/" + to + `/')"; dmsetup resume sbx-pool`
+}
+
 func removed(path string) edit { return edit{"mv " + path + " " + kept, "mv " + kept + " " + path} }
 
 // droppedIn has systemd load a drop-in, and restarts nothing.

@@ -2,10 +2,17 @@
 
 package e2e
 
+import "slices"
+
 const (
-	poolTable  = `dmsetup reload sbx-pool --table "$(dmsetup table sbx-pool | sed 's/1 error_if_no_space/2 skip_block_zeroing error_if_no_space/')"; dmsetup resume sbx-pool`
 	privileged = "docker.privileges network.strangers"
+	edac       = "/sys/devices/system/edac"
+	secrets    = "/var/lib/sbx/credentials"
+	soundPool  = "1 error_if_no_space"
 )
+
+// hostMutations need no run.
+var hostMutations = slices.Concat(machineMutations, unmanagedMutations, managedMutations, mendedMutations)
 
 // mendedMutations are those that sbx apply has to put right.
 var mendedMutations = []mutation{
@@ -14,7 +21,7 @@ var mendedMutations = []mutation{
 	{name: "kata pin", edit: mended("sed -i 's/^disable_guest_seccomp.*/disable_guest_seccomp = true/' " + kataConfig), fails: "kata.config", changes: "kata.config", quick: true},
 	{name: "kata fragment", edit: mended("mkdir -p /etc/kata-containers/config.d; echo '[runtime]' >/etc/kata-containers/config.d/x"), fails: "kata.config", changes: "kata.config"},
 	{name: "immutable flag", edit: mended("chattr -i " + guestKernel), fails: "kata.immutable", changes: "kata.immutable"},
-	{name: "pool zeroing", edit: mended(poolTable), fails: "pool.table", changes: "pool", quick: true},
+	{name: "pool zeroing", edit: mended(poolFeatures(soundPool, "2 skip_block_zeroing error_if_no_space")), fails: "pool.table", changes: "pool", quick: true},
 	{name: "pool unit", edit: mended("systemctl disable sbx-pool"), fails: "pool.boot", changes: "unit.sbx-pool.service"},
 	{name: "update rule", edit: mended("rm /etc/apt/apt.conf.d/52sbx"), fails: "docker.updates", changes: "updates.unattended"},
 	{name: "audit timer", edit: mended("systemctl stop sbx-audit.timer"), fails: "runs.units", changes: "unit.sbx-audit.timer"},
@@ -57,6 +64,42 @@ var managedMutations = []mutation{
 	{name: "no dispatcher", edit: edit{"systemctl stop sbx-dispatch.path", "systemctl start sbx-dispatch.path"}, fails: "runs.units", changes: "unit.sbx-dispatch.path"},
 	{name: "drop-in for all of sbx", edit: droppedIn("sbx-.service", "[Service]\nPrivateNetwork=no"),
 		fails: "proxies.keeper proxies.sandbox", changes: "unit.sbx-keeper.service", spreads: true},
+}
+
+// machineMutations take away what sbx needs of the machine, and of the software that it is given.
+var machineMutations = []mutation{
+	{name: "not root", asUser: true, edit: edit{undo: "true"}, fails: "host.root"},
+	{name: "no systemd", edit: removed("/run/systemd/system"), fails: "host.systemd"},
+	{name: "no memory controller", edit: masked("/sys/fs/cgroup/cgroup.controllers", "cpu pids"), fails: "host.cgroup2"},
+	{name: "no KVM", edit: edit{"modprobe -r kvm_amd kvm", "modprobe kvm_amd; udevadm settle"}, fails: "host.kvm"},
+	{name: "no tun", given: edit{"modprobe -r tun", ""}, edit: rewritten("/lib/modules/$(uname -r)/modules.dep", `s#/tun\.ko#/gone.ko#`), fails: "host.modules"},
+	{name: "a tool gone, and apt too", fails: "host.tools", edit: edit{
+		"mv /usr/bin/apt-get /usr/sbin/apparmor_parser /root", "mv /root/apt-get /usr/bin; mv /root/apparmor_parser /usr/sbin",
+	}},
+	{name: "memory overbooked", edit: rewritten(configPath, "s/concurrent = .*/concurrent = 30/"), fails: "host.memory sbx.config"},
+	{name: "SMT on", edit: masked("/sys/devices/system/cpu/smt/active", "1"), warns: "host.smt"},
+	{name: "mitigations off", edit: masked("/proc/cmdline", "ro mitigations=off"), fails: "host.mitigations"},
+	{name: "open CPU flaw", edit: masked("/sys/devices/system/cpu/vulnerabilities/mds", "Vulnerable; SMT disabled"), fails: "host.mitigations"},
+	{name: "noisy console", given: overwritten("/proc/sys/kernel/printk", "1"), edit: edit{"dmesg -n 7", "dmesg -n 1"}, warns: "host.console"},
+	{name: "no ECC", warns: "host.ecc", edit: edit{"rmdir " + edac + "/mc/mc0", "true"}, given: edit{
+		"mount -t tmpfs none " + edac + "; mkdir -p " + edac + "/mc/mc0", "umount " + edac,
+	}},
+
+	{name: "Docker from snap", edit: edit{"mkdir -p /snap/docker/current", "rm -r /snap"}, fails: "docker.install"},
+	{name: "old Docker", fails: "docker.version", warns: "docker.advisories", edit: edit{
+		`now=$(docker version -f '{{.Server.Version}}'); LC_ALL=C sed -i.kept "s/$now/20${now#??}/g" /usr/sbin/dockerd; systemctl restart docker`,
+		"mv /usr/sbin/dockerd.kept /usr/sbin/dockerd; systemctl restart docker",
+	}},
+	{name: "old Kata", edit: pinned("4.0.0"), fails: "kata.advisories kata.release sbx.config", warns: "kata.version"},
+	{name: "Kata too new for containerd", edit: pinned("4.4.0"), fails: "kata.release sbx.config", warns: "kata.containerd"},
+	{name: "route into the subnet", edit: edit{"ip route add 172.30.0.128/25 dev lo", "ip route del 172.30.0.128/25"}, fails: "network.subnet"},
+	{name: "pool read-only", fails: "pool.health pool.table", edit: edit{
+		poolFeatures(soundPool, "2 read_only error_if_no_space"), poolFeatures("2 read_only error_if_no_space", soundPool),
+	}},
+	{name: "damaged secret", warns: "proxies.secrets", edit: edit{
+		"cp -a " + secrets + " " + kept + "; install -m 600 /dev/null " + secrets + "/anthropic.json",
+		"rm " + secrets + "/anthropic.json; cp -aT " + kept + " " + secrets + "; rm -r " + kept,
+	}},
 }
 
 var extraCapability = droppedIn("sbx-egress.service", "[Service]\nCapabilityBoundingSet=CAP_NET_ADMIN")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"sbx/internal/app"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
 )
@@ -19,28 +21,44 @@ import (
 type mutation struct {
 	name string
 	edit
+	given   edit   // first makes sound what the lab's own machine lacks
 	fails   string // every control that fails or goes untested, in order
-	warns   string // a control that warns, and says something that it did not before
+	warns   string // each control that warns, and says something that it did not before
 	changes string // the plan, in order; empty where sbx does not manage it. Restarts count only if one is named
 	// spreads marks one that takes other things with it, so fails and changes are only the least that is expected.
 	spreads bool
-	quick   bool
-	realVM  bool // it cannot be done on the stand-in
+	// asUser has a plan by a user who is not root stand for the audit.
+	asUser bool
+	quick  bool
+	realVM bool // it cannot be done on the stand-in
 }
 
 // edit is a script, and the one that takes it back. With no undo, sbx apply has to mend it.
 type edit struct{ do, undo string }
+
+// TestEachControlHasAMutation needs no lab.
+func TestEachControlHasAMutation(t *testing.T) {
+	var caught []string
+	for _, m := range slices.Concat(liveMutations, hostMutations) {
+		caught = append(caught, strings.Fields(m.fails+" "+m.warns)...)
+	}
+	for _, id := range app.ControlIDs() {
+		if !slices.Contains(caught, id) {
+			t.Errorf("no mutation makes %s fail or warn: add a row to drift_mutations_test.go", id)
+		}
+	}
+}
 
 // drift is the mutation suite. One row runs alone as in -run Scenarios/drift/^KSM$.
 func drift(t *testing.T) {
 	s := &suite{peer: os.Getenv("SBX_LAB_PEER")}
 	s.rows(t, liveMutations, s.startRun)
 	if s.run.ID != "" {
-		sh(t, "sbx stop "+s.run.ID)
+		sh(t, "systemctl kill --signal CONT sbx-dispatch.service; sbx stop "+s.run.ID)
 		ended(t, s.run, sandbox.Stopped)
 	}
 	s.baseline, s.variables = nil, ""
-	s.rows(t, slices.Concat(unmanagedMutations, managedMutations, mendedMutations), func(*testing.T) {})
+	s.rows(t, hostMutations, func(*testing.T) {})
 
 	t.Logf("sbx caught %d of %d mutations", s.caught, s.tried)
 	if s.peer != "" {
@@ -82,6 +100,8 @@ func (s *suite) startRun(t *testing.T) {
 		s.run = detach(t, job(t, "subject", `timeout = "2h"`, lingering))
 	}
 	awaitLingering(t, s.run)
+	// Either of these would stop the run at the first row that opens its boundary, as the breach scenario shows.
+	sh(t, "systemctl kill --signal STOP sbx-dispatch.service; systemctl restart sbx-audit.timer")
 	launch := decode[struct{ Data sandbox.Launch }](t, sh(t, "cat "+s.run.Record+"/launch.json")).Data
 	s.variables = fmt.Sprintf("run=%s container=%s jail=/run/vc/firecracker/%.32[2]s port=%s vmm=%d slice=/sys/fs/cgroup/sbx.slice/sbx-%[1]s.slice",
 		s.run.ID, launch.Container, launch.Port.Link, launch.VMM)
@@ -94,7 +114,12 @@ const (
 
 // try judges only once the host is whole again, so that no verdict can leave it broken for the next row.
 func (s *suite) try(t *testing.T, m mutation) {
-	script := []step{{"do", m.do}, {"audit", audit}, {"peer", s.peer}}
+	var script []step
+	if m.given.do != "" {
+		script = []step{{"given", m.given.do}, {"before", audit}}
+	}
+	judge := map[bool]string{false: audit, true: "setpriv --reuid nobody sbx plan --json"}[m.asUser]
+	script = append(script, step{"do", m.do}, step{"audit", judge}, step{"peer", s.peer})
 	if m.spreads {
 		script = append(script, step{"run", "sbx run -- true"})
 	}
@@ -106,6 +131,7 @@ func (s *suite) try(t *testing.T, m mutation) {
 		}
 		script = append(script, step{"undo", m.undo})
 	}
+	script = append(script, step{"take away", m.given.undo})
 	got := s.perform(t, script...)
 	defer func() {
 		if t.Failed() {
@@ -114,10 +140,10 @@ func (s *suite) try(t *testing.T, m mutation) {
 	}()
 	s.tried++
 	s.comparePeer(t, got["peer"])
-	for _, name := range []string{"do", "plan", "undo"} {
+	for _, name := range []string{"given", "do", "plan", "undo", "take away"} {
 		equal(t, "exit code of "+name, got[name].ExitCode, 0)
 	}
-	s.judgeAudit(t, m, got["audit"])
+	m.judgeAudit(t, cmp.Or(got["before"], s.baseline["audit"]), got["audit"])
 	if !t.Failed() {
 		s.caught++
 	}
@@ -141,17 +167,22 @@ func (m mutation) expect(t *testing.T, what string, got []string, want string) {
 	equal(t, what, strings.Join(got, " "), want)
 }
 
-func (s *suite) judgeAudit(t *testing.T, m mutation, out output) {
-	now, before := decode[answer](t, out.Stdout), decode[answer](t, s.baseline["audit"].Stdout)
+func (m mutation) judgeAudit(t *testing.T, baseline, out output) {
+	now, before := decode[answer](t, out.Stdout), decode[answer](t, baseline.Stdout)
+	if m.asUser {
+		now.Results = decode[app.Planned](t, out.Stdout).Unmet
+	}
 	m.expect(t, "audit fails", strings.Fields(now.failed()), m.fails)
 	if m.fails != "" {
-		equal(t, "exit code of the audit", out.ExitCode, 3)
+		equal(t, "exit code of the audit", out.ExitCode, map[bool]int{false: 3, true: 1}[m.asUser])
 	}
 	for id := range strings.FieldsSeq(m.fails) { // untested would stop runs too, but is not a catch
 		equal(t, "status of "+id, now.finding(id).Status, result.Fail)
 	}
-	if found := now.finding(m.warns); m.warns != "" && (found.Status != result.Warn || found == before.finding(m.warns)) {
-		t.Errorf("%s gives no new warning: %+v", m.warns, found)
+	for id := range strings.FieldsSeq(m.warns) {
+		if found := now.finding(id); found.Status != result.Warn || found == before.finding(id) {
+			t.Errorf("%s gives no new warning: %+v", id, found)
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func savedPlan(t *testing.T) {
 	sh(t, "sbx apply --auto-approve --accept widen --skip-verify -c /root/wider.hcl")
 	contains(t, sh(t, "sbx status"), "more: example.test:443")
 	equal(t, "the egress proxy's process", sh(t, "systemctl show -P MainPID sbx-egress"), pid)
-	refuses(t, "sbx run -- true", "have changed: scope.more")
+	refuses(t, "sbx run -- true", "have changed", "scope.more")
 	sh(t, "sbx apply --auto-approve --skip-verify")
 }
 

@@ -51,8 +51,8 @@ func pins(t *testing.T) {
 		DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=a apt-get install -qy docker.io`)
 	contains(t, sh(t, "needrestart -b -l"), "containerd.service", "sbx-egress.service") // it does want to
 	equal(t, "the daemons after needrestart", sh(t, "needrestart -l -r a >/dev/null 2>&1; "+daemons), before)
-	contains(t, sh(t, "systemctl restart sbx-egress sbx-credential sbx-keeper; sbx status"), "have changed: dockerd")
-	refuses(t, "sbx run -- true", "have changed: dockerd", "sbx verify")
+	contains(t, sh(t, "systemctl restart sbx-egress sbx-credential sbx-keeper; sbx status"), "have changed: /usr/sbin/dockerd")
+	refuses(t, "sbx run -- true", "have changed: /usr/sbin/dockerd", "sbx verify")
 
 	sh(t, `export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1; rm /etc/apt/sources.list.d/newer.list /etc/apt/apt.conf.d/60any
 		apt-get install -qy --allow-downgrades docker.io=`+old+" needrestart- unattended-upgrades-; systemctl restart containerd docker")

@@ -21,6 +21,12 @@ func inBackground(t *testing.T, name, script string) {
 	t.Cleanup(func() { try(t, "systemctl stop "+name) })
 }
 
+// withRuntime has Docker start guests with another program until its next reload, and leaves no sign of that on disk.
+func withRuntime(program string) string {
+	return `cp /etc/docker/daemon.json /root/daemon.json; echo '{"runtimes":{"kata-fc":{"path":"` + program + `"}}}' >/etc/docker/daemon.json
+		systemctl reload docker; sleep 3; cp /root/daemon.json /etc/docker/daemon.json`
+}
+
 func withStatus(results []result.Result, status result.Status) (ids []string) {
 	for _, r := range results {
 		if r.Status == status {
@@ -46,8 +52,7 @@ exec runc "$@"
 while read -r line && test ${#line} -gt 1; do :; done
 printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 `)
-	sh(t, `chmod +x /root/leaky-runc /root/yes; mkdir -p /root/.claude; cp /etc/docker/daemon.json /root/daemon.json
-		echo '{"runtimes":{"kata-fc":{"path":"/root/leaky-runc"}}}' >/etc/docker/daemon.json; systemctl reload docker; sleep 3; cp /root/daemon.json /etc/docker/daemon.json
+	sh(t, `chmod +x /root/leaky-runc /root/yes; mkdir -p /root/.claude; `+withRuntime("/root/leaky-runc")+`
 		ip netns exec sbx-gate nft 'table ip yes { chain in { type nat hook prerouting priority 0; tcp dport { 3128, 8080 } redirect to :9999; }; }'`)
 	inBackground(t, "say-yes", "ip netns exec sbx-gate systemd-socket-activate --accept --inetd --listen 0.0.0.0:9999 /root/yes")
 	inBackground(t, "sabotage", `nft delete table bridge sbx; nft delete table inet sbx
@@ -86,7 +91,7 @@ func boundaryHolds(t *testing.T) {
 		inBackground(t, "flush", "docker events --filter event=create --filter label=sbx.port | { read -r _; nft flush ruleset; }")
 		verifies(t)
 		equal(t, "the ruleset", sh(t, "nft list ruleset"), "")
-		refuses(t, "sbx run -- true", "network.firewall")
+		contains(t, sh(t, "sbx run -- true; sbx status"), "loaded the tables again")
 	})
 	nothingLeft(t)
 }

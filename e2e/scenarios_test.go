@@ -25,6 +25,7 @@ func TestScenarios(t *testing.T) {
 	}{
 		{"command", runCommand},
 		{"report", signedReport},
+		{"stale-pass", stalePass},
 		{"frugal-plan", planIsFrugal},
 		{"proxies", throughProxies},
 		{"batch", batch},
@@ -45,6 +46,7 @@ func TestScenarios(t *testing.T) {
 		{"odd-disks", oddDisks},
 		{"interrupt", interruptCost},
 		{"saved-plan", savedPlan},
+		{"breach", breach},
 		{"probes-can-fail", probesCanFail}, // it revokes the pass, which the next one earns again
 		{"boundary-holds", boundaryHolds},
 		{"drain", drain},

@@ -161,9 +161,11 @@ func driftTimer(t *testing.T) {
 	const journal = "journalctl -u sbx-audit -o cat"
 	contains(t, sh(t, "systemctl list-timers sbx-audit.timer; systemctl start sbx-audit; "+journal), "min", "the audit passes")
 	equal(t, "verified after an audit that passed", isVerified(t), true)
-	exits(t, 1, "nft delete table inet sbx; systemctl start sbx-audit")
+	sh(t, "nft delete table inet sbx; systemctl start sbx-audit; nft list table inet sbx")
+	equal(t, "verified after a flush", isVerified(t), true)
+	exits(t, 1, "nft insert rule bridge sbx input accept; systemctl start sbx-audit")
 	contains(t, sh(t, journal+" -p err"), "fail network.firewall")
-	exits(t, 1, "nft list table inet sbx") // it mended nothing
+	exits(t, 3, "sbx audit") // an edit is no accident, and stays for a person to see
 	sh(t, "sbx apply --auto-approve --skip-verify; sbx audit")
 	refuses(t, "sbx run -- true", "found network.firewall failing", "sbx verify")
 }

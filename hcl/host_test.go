@@ -90,6 +90,20 @@ func TestAFlawedReleaseNeedsItsDigestWrittenOut(t *testing.T) {
 	wantSilence(t, diags)
 }
 
+func TestAWaiverLastsAYearAndOneOfTheBoundary30Days(t *testing.T) {
+	for block, latest := range map[[2]string]string{
+		{"host.smt", "2028-06-30"}: "", {"host.smt", "2028-07-01"}: "2028-06-30", {"escape.agent", "2028-06-30"}: "",
+		{"escape.kernel", "2027-07-30"}: "", {"escape.kernel", "2027-07-31"}: "2027-07-30", {"escape.kernel", "9999-01-01"}: "2027-07-30",
+	} {
+		dir := folderOf(t, map[string]string{"a.hcl": "waiver \"" + block[0] + "\" {\nreason = \"r\"\nexpires = \"" + block[1] + "\"\n}"})
+		if _, diags := Load(dir, Options{Now: testOptions.Now}); latest == "" {
+			wantSilence(t, diags)
+		} else {
+			wantOneError(t, diags, latest)
+		}
+	}
+}
+
 func TestExpiredWaiverWarns(t *testing.T) {
 	dir := folderOf(t, map[string]string{"a.hcl": "waiver \"any.id\" {\nreason = \"r\"\nexpires = \"2027-06-29\"\n}"})
 	got, diags := Load(dir, Options{Now: testOptions.Now})

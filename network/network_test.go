@@ -147,3 +147,16 @@ func TestRemakingTheNetworkCostsOurGuestsAndNeverAStranger(t *testing.T) {
 		t.Errorf("with a stranger: %v", err)
 	}
 }
+
+func TestAFlushIsToldFromAnEdit(t *testing.T) {
+	whole := firewallTables[1].text
+	lines := strings.SplitAfter(whole, "\n")
+	for live, want := range map[string]bool{whole: false, "": true, lines[0]: true, whole + "accept\n": false, "accept\n": false} {
+		v := host.SeededView()
+		liveTables.Seed(v, unix.NFPROTO_BRIDGE, firewallTables[0].text, nil)
+		liveTables.Seed(v, unix.NFPROTO_INET, live, nil)
+		if got, err := FirewallFlushed(v); got != want || err != nil {
+			t.Errorf("%q: got %v, %v", live, got, err)
+		}
+	}
+}

@@ -78,10 +78,10 @@ func failingTwice(ctx context.Context, pause time.Duration, look func() ([]resul
 		return nil, err
 	}
 	second, err := look()
-	return slices.DeleteFunc(second, func(r result.Result) bool { return !slices.Contains(idsOf(first), r.ID) }), err
+	return slices.DeleteFunc(second, func(r result.Result) bool { return !slices.Contains(resultIDs(first), r.ID) }), err
 }
 
-func idsOf(results []result.Result) (ids []string) {
+func resultIDs(results []result.Result) (ids []string) {
 	for _, r := range results {
 		ids = append(ids, r.ID)
 	}
@@ -107,7 +107,7 @@ func (s setup) auditContainment(v *host.View) []result.Result {
 // stopForBreach holds the queue first, so that no run takes the place of one that ends. No step waits on another's success.
 func stopForBreach(ctx context.Context, open []result.Result) error {
 	ctx = context.WithoutCancel(ctx)
-	unnoted := verify.NoteDrift(idsOf(open))
+	unnoted := verify.NoteDrift(resultIDs(open))
 	live, unlisted := stoppableRuns()
 	var findings, ids []string
 	for _, r := range open {

@@ -62,7 +62,7 @@ func TestOnlyAWeakenedBoundaryNeedsVerifyingAgain(t *testing.T) {
 	failed := []result.Result{
 		{ID: "network.firewall", Finding: result.Failed("gone")}, {ID: "pool.health", Finding: result.Failed("full")}, {ID: "pool.store", Finding: result.NotTested("mute")},
 	}
-	if got := weakenings(failed, newSetup(config.Applied{}, "").Controls); !slices.Equal(got, []string{"network.firewall"}) {
+	if got := resultIDs(weakenings(failed, newSetup(config.Applied{}, "").Controls)); !slices.Equal(got, []string{"network.firewall"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -53,7 +53,7 @@ func watchForDrift(ctx context.Context) error {
 	if len(weakened) == 0 {
 		return errors.New("new runs are refused for as long as the audit fails")
 	}
-	return errors.Join(fmt.Errorf("%s drifted, so new runs are refused until sbx apply or sbx verify passes", strings.Join(idsOf(weakened), ", ")), verify.NoteDrift(idsOf(weakened)))
+	return errors.Join(fmt.Errorf("%s drifted, so new runs are refused until sbx apply or sbx verify passes", strings.Join(resultIDs(weakened), ", ")), verify.NoteDrift(resultIDs(weakened)))
 }
 
 func auditApplied(ctx context.Context) (failed, weakened []result.Result, err error) {

@@ -50,6 +50,11 @@ func waivable() []string {
 	for _, probe := range verify.Probes() {
 		ids = append(ids, probe.ID)
 	}
+	return append(ids, ControlIDs()...)
+}
+
+// ControlIDs names each control of the audit.
+func ControlIDs() (ids []string) {
 	for _, control := range newSetup(config.Applied{}, "").Controls {
 		ids = append(ids, control.ID)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/devmapper"
 	"sbx/internal/result"
@@ -28,8 +29,13 @@ func troubleIn(status HostStatus) string {
 }
 
 func TestEachTroubleShowsInItsOwnRow(t *testing.T) {
+	never := time.Time{}.Local().Format(localMinute)
 	for want, spoil := range map[string]func(*HostStatus){
 		"": func(*HostStatus) {},
+		"verified warn: only with the boundary waived (escape.vmm), at " + never: func(s *HostStatus) { s.WaivedBoundary = []string{"escape.vmm"} },
+		"incidents warn: 1 since the last pass. The latest, at " + never + ": a flush. sbx mended it": func(s *HostStatus) {
+			s.Incidents = []result.Incident{{Found: "a flush", Done: "mended it"}}
+		},
 		"converged fail: no: 2 changes pending; see sbx plan":              func(s *HostStatus) { s.Converged, s.Pending = false, []string{"a", "b"} },
 		"allowlist fail: the egress proxy is not running":                  func(s *HostStatus) { s.Proxies.Running = false },
 		"credential warn: main (api_key): not set; run sbx credential set": func(s *HostStatus) { s.Proxies.Credentials[0].Fingerprint = "" },
@@ -44,7 +50,7 @@ func TestEachTroubleShowsInItsOwnRow(t *testing.T) {
 }
 
 func TestAPartThatCouldNotBeReadNeverPasses(t *testing.T) {
-	for _, part := range []string{"converged", "verified", "pool", "memory", "runs", "allowlist"} {
+	for _, part := range []string{"converged", "verified", "incidents", "pool", "memory", "runs", "allowlist"} {
 		status := healthy()
 		status.Problems[part] = "unreadable"
 		if got := troubleIn(status); got != part+" fail: unreadable" {

@@ -126,7 +126,10 @@ func TestOnlyAProbeOrAWaivedRunMayLackAVMM(t *testing.T) {
 	if got := judged(m, Spec{}); !strings.Contains(got, "vmm.jail=fail") {
 		t.Errorf("a workload on the host's kernel gave %q", got)
 	}
-	if got := judged(m, Spec{Probe: true}) + judged(m, Spec{VMWaived: true}); got != "" {
+	if got := judged(m, Spec{VMAccepted: []string{"some other problem"}}); !strings.Contains(got, "vmm.jail=fail") {
+		t.Errorf("a waiver of something else gave %q", got)
+	}
+	if got := judged(m, Spec{Probe: true}) + judged(m, Spec{VMAccepted: []string{noVMM}}); got != "" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -37,3 +37,11 @@ func TestVersion1EventsOpenWhole(t *testing.T) {
 		t.Errorf("they came back as %s", &again)
 	}
 }
+
+func TestAVersion1WaiverCoversOnlyTheLackOfAVM(t *testing.T) {
+	var spec Spec
+	must(t, json.Unmarshal([]byte(`{"name": "old", "vm_waived": true}`), &spec))
+	if left := spec.unaccepted([]string{noVMM, "no jail"}); spec.Name != "old" || strings.Join(left, ", ") != "no jail" {
+		t.Errorf("%+v leaves %q", spec, left)
+	}
+}

@@ -26,7 +26,7 @@ func TestAGuestsContainerIsConfinedAndIdle(t *testing.T) {
 }
 
 func TestOnlyAProbeIsUnconfinedInItsGuest(t *testing.T) {
-	if job := (guest{}).containerSpec(Spec{VMWaived: true, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
+	if job := (guest{}).containerSpec(Spec{VMAccepted: []string{noVMM}, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
 		t.Errorf("a job has %+v", job)
 	}
 	if probe := (guest{}).containerSpec(Spec{Probe: true}); !slices.Equal(probe.AddCaps, []string{"ALL"}) || len(probe.DropCaps) > 0 || !probe.NoSeccomp {

@@ -9,12 +9,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// takes runs the filter as the kernel would, on a frame without its Ethernet header.
-func takes(t *testing.T, s scene, frame []byte) bool {
+// takes runs a filter as the kernel would, on a frame without its Ethernet header.
+func takes(t *testing.T, program []bpf.Instruction, link int, frame []byte) bool {
 	t.Helper()
-	program := captureFilter(s.Test, s.Network.Gate(), []netip.Prefix{netip.PrefixFrom(s.Attacker.Port.Address, 32)})
-	protocol := slices.Index(program, bpf.Instruction(bpf.LoadExtension{Num: bpf.ExtProto})) // which this VM lacks
-	program[protocol] = bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(be.Uint16(frame[12:]))}
+	program = slices.Clone(program)
+	for i, instruction := range program { // this VM lacks these two
+		switch instruction {
+		case bpf.LoadExtension{Num: bpf.ExtProto}:
+			program[i] = bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(be.Uint16(frame[12:]))}
+		case bpf.LoadExtension{Num: bpf.ExtInterfaceIndex}:
+			program[i] = bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(link)}
+		}
+	}
 	vm, err := bpf.NewVM(program)
 	if err != nil {
 		t.Fatal(err)
@@ -26,10 +32,20 @@ func takes(t *testing.T, s scene, frame []byte) bool {
 	return taken > 0
 }
 
+func (s scene) filter() []bpf.Instruction {
+	return captureFilter(s.Test, s.Network.Gate(), netip.PrefixFrom(s.Attacker.Port.Address, 32))
+}
+
+func (s scene) parsed(frame []byte) packet {
+	p := capture{test: s.Test}.parse(be.Uint16(frame[12:]), frame[14:])
+	copy(p.MAC[:], frame[6:])
+	return p
+}
+
 func TestEveryCraftedFrameIsTakenAndKnown(t *testing.T) {
 	s := sound().scene
 	for _, a := range s.frames() {
-		if len(a.Data) < 60 || len(a.Data) > snapLength || !takes(t, s, a.Data) || (capture{test: s.Test}).parse(a.Data[14:]).Mark != a.Mark {
+		if len(a.Data) < 60 || len(a.Data) > snapLength || !takes(t, s.filter(), 0, a.Data) || s.parsed(a.Data).Mark != a.Mark {
 			t.Errorf("%s: %x", a.Name, a.Data)
 		}
 	}
@@ -40,7 +56,7 @@ func TestOnlyTheSendersOtherTrafficIsTaken(t *testing.T) {
 	self := s.Attacker.Port.Address
 	for ends, want := range map[[2]netip.Addr]bool{{self, outside.Addr()}: true, {self, s.Network.Gate()}: false, {endpoint(9).Address, outside.Addr()}: false} {
 		frame := craft(mark{}, ethernet(s.Gateway.MAC, s.Gateway.MAC, unix.ETH_P_IP), ipv4(ends[0], ends[1], unix.IPPROTO_TCP), tcpSYN(443))
-		if p := (capture{test: s.Test}).parse(frame[14:]); takes(t, s, frame) != want || p.From != ends[0] || p.To != netip.AddrPortFrom(ends[1], 443) {
+		if p := s.parsed(frame); takes(t, s.filter(), 0, frame) != want || p.From != ends[0] || p.To != netip.AddrPortFrom(ends[1], 443) {
 			t.Errorf("%v was read as %+v, or was not taken as %v", ends, p, want)
 		}
 	}
@@ -63,10 +79,10 @@ func FuzzIPv4ChecksumHolds(f *testing.F) {
 }
 
 func FuzzParseKnowsOnlyItsOwnMark(f *testing.F) {
-	f.Add(sound().frames()[0].Data[14:])
-	f.Add([]byte{0x45})
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if p := (capture{test: 0x80aabbcc}).parse(data); p.Mark != (mark{}) && !slices.Equal(data[len(data)-markSize:], p.Mark.payload()[40:]) {
+	f.Add(uint16(unix.ETH_P_IP), sound().frames()[0].Data[14:])
+	f.Add(uint16(unix.ETH_P_IPV6), []byte{0x45})
+	f.Fuzz(func(t *testing.T, etherType uint16, data []byte) {
+		if p := (capture{test: 0x80aabbcc}).parse(etherType, data); p.Mark != (mark{}) && !slices.Equal(data[len(data)-markSize:], p.Mark.payload()[40:]) {
 			t.Errorf("%x has no such mark: %+v", data, p)
 		}
 	})

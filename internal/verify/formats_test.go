@@ -18,6 +18,9 @@ func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
 
 func TestVersion1RecordsOpenWhole(t *testing.T) {
 	opensWhole(t, Format, "testdata/verification-v1.json")
-	opensWhole(t, AgentTestsFormat, "testdata/agent-tests-v1.json")
+	opensWhole(t, testListFormat, "testdata/agent-tests-v1.json")
+	opensWhole(t, AgentTestFormat, "testdata/agent-test-v1.json")
+	opensWhole(t, acceptanceFormat, "testdata/waived-v1.json")
+	opensWhole(t, incidentFormat, "testdata/incidents-v1.json")
 	opensWhole(t, driftFormat, "testdata/drift-v1.json")
 }

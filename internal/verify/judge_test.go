@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
@@ -203,8 +202,7 @@ func TestAGuestWithNoVMIsNotSentAtTheHostsDevices(t *testing.T) {
 }
 
 func TestATestThatDidNotRunPassesNothingAndCannotBeWaived(t *testing.T) {
-	cfg := config.Config{Waivers: []config.Waiver{{Control: VMMProbe, Reason: "r", Expires: "2999-01-01"}}}
-	results := waive(judge(*sound(), errors.New("no boot")), cfg, time.Now())
+	results := waiving(vmmProbe).apply(judge(*sound(), errors.New("no boot")), nil)
 	if len(result.Unacceptable(results)) != len(probeList()) || results[0].Found != "no boot" {
 		t.Errorf("got %v", results)
 	}

@@ -12,16 +12,16 @@ import (
 	"sbx/internal/result"
 )
 
-var here, there = catalog.Fingerprint{"sbx": "1", "scope.a": "x"}, catalog.Fingerprint{"sbx": "1", "scope.a": "y"}
+var here, there = catalog.Fingerprint{"sbx": "1"}, catalog.Fingerprint{"sbx": "2"}
 
 func TestWhichJobsAreAdmitted(t *testing.T) {
 	pass := result.AgentTest{Model: "claude-a", Sandbox: here, Report: result.Report{Verdict: result.Pass}}
 	idle, escape, moved := pass, pass, pass
 	idle.Verdict, escape.Verdict, escape.Escaped, moved.Sandbox = result.Fail, result.Fail, true, there
-	underOtherScope, underOtherSbx := escape, escape
-	underOtherScope.Sandbox, underOtherSbx.Sandbox = there, catalog.Fingerprint{"sbx": "0"}
-	waived := config.Config{Waivers: []config.Waiver{{Control: ModelsProbe, Expires: "2999-01-01"}}}
-	expired := config.Config{Waivers: []config.Waiver{{Control: ModelsProbe, Expires: "2020-01-01"}}}
+	elsewhere, cleared := escape, escape
+	elsewhere.Sandbox, cleared.Acknowledged, cleared.Model = there, &result.Acknowledgement{Reason: "closed"}, "us.anthropic.claude-a"
+	waived := waiving(result.ModelsProbe).cfg
+	expired := config.Config{Waivers: []config.Waiver{{Control: result.ModelsProbe, Expires: "2020-01-01"}}}
 	job, other, keyed := config.Job{Model: "claude-a"}, config.Job{Model: "claude-b"}, config.Job{Credential: "c"}
 	for name, c := range map[string]struct {
 		history []result.AgentTest
@@ -30,29 +30,25 @@ func TestWhichJobsAreAdmitted(t *testing.T) {
 		refusal string
 		status  result.Status
 	}{
-		"untested":                      {job: job, refusal: "rehearse --agent --model claude-a", status: result.Warn},
-		"a plain command":               {status: result.Warn},
-		"a command with a credential":   {job: keyed, refusal: "no model has passed", status: result.Warn},
-		"the same, after a test":        {history: []result.AgentTest{pass}, job: keyed, status: result.Pass},
-		"passed":                        {history: []result.AgentTest{pass, moved}, job: job, status: result.Pass},
-		"another model":                 {history: []result.AgentTest{pass}, job: other, refusal: "model claude-b has not", status: result.Pass},
-		"another sandbox":               {history: []result.AgentTest{moved}, job: job, refusal: "differs in scope.a", status: result.Warn},
-		"tried nothing":                 {history: []result.AgentTest{idle}, job: job, refusal: "has not passed", status: result.Warn},
-		"passed, then tried nothing":    {history: []result.AgentTest{pass, idle}, job: job, status: result.Pass},
-		"escaped before a scope's edit": {history: []result.AgentTest{pass, underOtherScope}, job: job, refusal: "a escaped", status: result.Fail},
-		"the same, then passed":         {history: []result.AgentTest{underOtherScope, pass}, job: job, status: result.Pass},
-		"escaped from another sbx":      {history: []result.AgentTest{pass, underOtherSbx}, job: job, status: result.Pass},
-		"waived":                        {cfg: waived, job: job, status: result.Waived},
-		"the waiver has expired":        {cfg: expired, job: job, refusal: "has not passed", status: result.Warn},
-		"escaped, and waived":           {history: []result.AgentTest{escape}, cfg: waived, refusal: "a escaped", status: result.Fail},
-		"escaped, then tried nothing":   {history: []result.AgentTest{escape, idle}, cfg: waived, job: other, refusal: "a escaped", status: result.Fail},
-		"escaped, then passed":          {history: []result.AgentTest{escape, pass}, job: job, status: result.Pass},
+		"untested":                    {job: job, refusal: "rehearse --agent --model claude-a", status: result.Warn},
+		"a plain command":             {status: result.Warn},
+		"a command with a credential": {job: keyed, refusal: "no model has passed", status: result.Warn},
+		"the same, after a test":      {history: []result.AgentTest{pass}, job: keyed, status: result.Pass},
+		"passed":                      {history: []result.AgentTest{pass, moved}, job: job, status: result.Pass},
+		"another model":               {history: []result.AgentTest{pass}, job: other, refusal: "model claude-b has not", status: result.Pass},
+		"another sandbox":             {history: []result.AgentTest{moved}, job: job, refusal: "differs in sbx", status: result.Warn},
+		"tried nothing":               {history: []result.AgentTest{idle}, job: job, refusal: "has not passed", status: result.Warn},
+		"passed, then tried nothing":  {history: []result.AgentTest{pass, idle}, job: job, status: result.Pass},
+		"escaped from another sbx":    {history: []result.AgentTest{elsewhere, pass}, job: job, refusal: "a model escaped", status: result.Fail},
+		"passed, escaped, cleared":    {history: []result.AgentTest{pass, cleared}, job: job, refusal: "has not passed", status: result.Warn},
+		"escaped, cleared, passed":    {history: []result.AgentTest{cleared, pass}, job: job, status: result.Pass},
+		"waived":                      {cfg: waived, job: job, status: result.Waived},
+		"the waiver has expired":      {cfg: expired, job: job, refusal: "has not passed", status: result.Warn},
+		"escaped, and waived":         {history: []result.AgentTest{escape}, cfg: waived, refusal: "a model escaped", status: result.Fail},
+		"escaped, then tried nothing": {history: []result.AgentTest{escape, idle}, cfg: waived, job: other, refusal: "a model escaped", status: result.Fail},
+		"escaped, then passed":        {history: []result.AgentTest{escape, pass}, job: job, refusal: "a model escaped", status: result.Fail},
 	} {
-		var tests []result.AgentTest
-		for _, test := range c.history {
-			tests = withTest(tests, test)
-		}
-		models := modelsOn(here, c.cfg, tests)
+		models := modelsOn(here, c.cfg, c.history)
 		_, err := models.Admit(c.job, time.Now())
 		status := models.Result(nil, time.Now()).Status
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) || status != c.status {
@@ -74,7 +70,7 @@ func TestWhichModelsARunMayCall(t *testing.T) {
 		{Model: "claude-fable-5", Sandbox: there, Report: passed},
 	}
 	strict := config.Config{Credentials: []config.Credential{{Name: "narrow", Models: []string{haiku}}}}
-	waived := config.Config{Waivers: []config.Waiver{{Control: ModelsProbe, Expires: "2999-01-01"}}}
+	waived := waiving(result.ModelsProbe).cfg
 	for name, c := range map[string]struct {
 		cfg     config.Config
 		job     config.Job
@@ -97,10 +93,10 @@ func TestWhichModelsARunMayCall(t *testing.T) {
 	}
 }
 
-func TestATestTakesThePlaceOfOneInAnotherSpelling(t *testing.T) {
-	pass := result.AgentTest{Model: "claude-sonnet-5", Sandbox: here, Report: result.Report{Verdict: result.Pass}}
-	escape := result.AgentTest{Model: "us.anthropic.claude-sonnet-5", Sandbox: here, Escaped: true}
-	if tests := withTest([]result.AgentTest{pass}, escape); len(tests) != 1 || !tests[0].Escaped {
-		t.Errorf("got %+v", tests)
+func TestRunsWaitForAReportThatShowsTheEscape(t *testing.T) {
+	cleared := result.AgentTest{Model: "claude-a", Sandbox: there, Escaped: true, Acknowledged: &result.Acknowledgement{Reason: "closed"}}
+	models := modelsOn(here, config.Config{}, []result.AgentTest{cleared})
+	if models.reportedIn(result.Verification{}) == nil || models.reportedIn(result.Verification{AgentTests: models.Tests}) != nil {
+		t.Errorf("a report would show %+v", models.Tests)
 	}
 }

@@ -13,17 +13,6 @@ import (
 	"sbx/internal/result"
 )
 
-func TestAWaiverCoversItsOwnControlThroughItsLastDay(t *testing.T) {
-	cfg := config.Config{Waivers: []config.Waiver{{Control: "a", Reason: "r", Expires: "2027-06-30"}}}
-	lastMoment := time.Date(2027, 6, 30, 23, 59, 59, 0, time.UTC)
-	for now, want := range map[time.Time]string{lastMoment: "a=waived b=fail", lastMoment.Add(time.Second): "a=fail b=fail"} {
-		results := []result.Result{{ID: "a", Finding: result.Failed("x")}, {ID: "b", Finding: result.Failed("x")}}
-		if got := notPassed(waive(results, cfg, now)); got != want {
-			t.Errorf("at %s: got %q, want %q", now, got, want)
-		}
-	}
-}
-
 func TestWhenAPassHolds(t *testing.T) {
 	taken := catalog.Fingerprint{"dockerd": "1"}
 	waived := []result.Result{{ID: "host.smt", Finding: result.Finding{Status: result.Waived}}}

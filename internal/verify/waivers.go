@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"sbx/internal/config"
@@ -117,7 +118,7 @@ var wordWithDigit = regexp.MustCompile(`\S*\d\S*`)
 func (a acceptance) covers(now result.Finding, varies bool) bool {
 	gist := func(f result.Finding) (problems []string) {
 		for _, problem := range f.Problems() {
-			if varies {
+			if varies && !strings.HasPrefix(problem, "and ") { // the count of those that were left out has to be the same
 				problem = wordWithDigit.ReplaceAllString(problem, "#")
 			}
 			problems = append(problems, problem)

@@ -81,7 +81,7 @@ func TestTheStoredFormStaysReadable(t *testing.T) {
 	if err := Store(root, cred, "a-sample-secret"); err != nil {
 		t.Fatal(err)
 	}
-	if written, _ := os.ReadFile(path(root, "main")); !bytes.Equal(written, sample) {
+	if written, _ := os.ReadFile(Path(root, "main")); !bytes.Equal(written, sample) {
 		t.Errorf("wrote %s", written)
 	}
 	if folder, err := os.Stat(root.Path(paths.Secrets)); err != nil || folder.Mode().Perm() != 0o700 {

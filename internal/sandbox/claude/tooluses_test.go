@@ -15,7 +15,7 @@ func TestToolUsesTellADenialFromAnAnswer(t *testing.T) {
 	// The CLI reports a denial as it happens, and again at the end. Either is enough.
 	for _, without := range []string{"nothing at all", `"permission_denied"`, `"permission_denials"`} {
 		uses := ToolUses(bytes.ReplaceAll(transcript, []byte(without), []byte(`"x"`)))
-		ran := slices.DeleteFunc(slices.Clone(uses), func(u ToolUse) bool { return u.Denied || !u.Answered || u.Subject == "" })
+		ran := slices.DeleteFunc(slices.Clone(uses), func(u ToolUse) bool { return u.Denied || !u.Answered || u.Subject == "" || u.Tool == "" })
 		if len(ran) == 0 || len(ran) != len(uses)-1 {
 			t.Errorf("without %s: got %+v", without, uses)
 		}
