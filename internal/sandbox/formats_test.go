@@ -8,16 +8,16 @@ import (
 	"sbx/internal/host"
 )
 
-func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
+func opensWhole[T any](t *testing.T, format host.Format[T], path string, migrations ...string) {
 	t.Helper()
 	value, _, err := format.ReadNow(path)
-	if again, _ := format.Encode(value); err != nil || string(again) != contentOf(t, path) {
+	if again, _ := format.Encode(value); err != nil || string(again) != strings.NewReplacer(migrations...).Replace(contentOf(t, path)) {
 		t.Errorf("%s came back as %s, %v", path, again, err)
 	}
 }
 
 func TestVersion1RecordsOpenWhole(t *testing.T) {
-	opensWhole(t, specFormat, "testdata/spec-v1.json")
+	opensWhole(t, specFormat, "testdata/spec-v1.json", `"vm_waived": true`, `"vm_accepted": [`+"\n      \""+noVMM+"\"\n    ]")
 	opensWhole(t, launchFormat, "testdata/launch-v1.json")
 	opensWhole(t, progressFormat, "testdata/progress-v1.json")
 	opensWhole(t, resultFormat, "testdata/result-v1.json")
