@@ -25,8 +25,14 @@ var machine *lab.Host
 
 func startLab(t testing.TB, suite string) {
 	t.Helper()
+	startLabWith(t, lab.Options{Suite: suite, Durable: !testing.Short()})
+}
+
+func startLabWith(t testing.TB, options lab.Options) {
+	t.Helper()
+	options.Log = os.Stdout
 	var err error
-	if machine, err = lab.Start(t.Context(), lab.Options{Suite: suite, Durable: !testing.Short(), Log: os.Stdout}); err != nil {
+	if machine, err = lab.Start(t.Context(), options); err != nil {
 		t.Fatal(err)
 	}
 	firstApply.tried, firstApply.worked, imageMade = false, false, false

@@ -27,12 +27,13 @@ const (
 // Options chooses the host to start. The zero value is Debian 13 with the Kata
 // that KataVariable names.
 type Options struct {
-	Suite   string // bookworm, trixie (the default) or forky
-	Kata    Kata   // the archive to serve; by default Release, or else what ChooseKata gives with StandInKata
-	Release config.Kata
-	Durable bool      // honour the host's flushes, as a test of power loss needs
-	TryKVM  bool      // use nested KVM if the host then has a /dev/kvm of its own
-	Log     io.Writer // receives a line for each slow step; nil discards them
+	Suite    string // bookworm, trixie (the default) or forky
+	Kata     Kata   // the archive to serve; by default Release, or else what ChooseKata gives with StandInKata
+	Release  config.Kata
+	Hardware Hardware
+	Durable  bool      // honour the host's flushes, as a test of power loss needs
+	TryKVM   bool      // use nested KVM if the host then has a /dev/kvm of its own
+	Log      io.Writer // receives a line for each slow step; nil discards them
 }
 
 // Host is a running lab: the machine, and the decoys around it.
@@ -42,10 +43,11 @@ type Host struct {
 	Kata  Kata   // the archive served at Kata.URL
 	Model *Model // the first handler of ModelName
 
-	disks   disks
-	way     accelerator
-	machine *machine
-	undo    []func() error
+	disks    disks
+	way      accelerator
+	hardware Hardware
+	machine  *machine
+	undo     []func() error
 }
 
 // Start boots a fresh host and returns when it is ready for commands. It builds
@@ -56,7 +58,7 @@ func Start(ctx context.Context, opts Options) (*Host, error) {
 		return nil, err
 	}
 	opts.Suite = cmp.Or(opts.Suite, defaultSuite)
-	h := &Host{Kata: opts.Kata, Model: &Model{}}
+	h := &Host{Kata: opts.Kata, Model: &Model{}, hardware: opts.Hardware}
 	if err := h.start(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the lab: %w", err), h.Close())
 	}
@@ -160,7 +162,7 @@ func (h *Host) firstBoot(ctx context.Context, s seat, disk base, way accelerator
 }
 
 func (h *Host) boot(ctx context.Context) error {
-	machine, err := powerOn(h.seat, h.disks, h.way)
+	machine, err := powerOn(h.seat, h.disks, h.way, h.hardware)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,12 @@ const (
 type machine struct {
 	kill    context.CancelFunc
 	running context.Context // ends, with the reason, once QEMU has exited
+}
+
+// Hardware is how a scenario's machine differs from the usual one.
+type Hardware struct {
+	Memory          string // as QEMU takes it; 6G if empty
+	KernelArguments string
 }
 
 // SpareDisk is an empty disk on the lab's host, for a pool.
@@ -56,13 +63,13 @@ func (d disks) discard() {
 	_, _ = d.system.Close(), d.spare.Close() // either may be nil, and neither was written through
 }
 
-func powerOn(s seat, d disks, way accelerator) (*machine, error) {
+func powerOn(s seat, d disks, way accelerator, hardware Hardware) (*machine, error) {
 	b, options := d.base, ",format=qcow2,if=none,discard=unmap,cache="+d.cache
 	wanted, kill := context.WithCancel(context.Background())
-	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", "6G",
+	qemu := tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", cmp.Or(hardware.Memory, "6G"),
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-display", "none", "-serial", "file:"+s.console(),
-		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.hostname="+s.name,
+		"-kernel", b.file("vmlinuz"), "-initrd", b.file("initrd"), "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.hostname="+s.name+" "+hardware.KernelArguments,
 		"-drive", "id=system,file=/proc/self/fd/3"+options, "-device", "virtio-blk-pci,drive=system",
 		"-drive", "id=spare,file=/proc/self/fd/4"+options, "-device", "virtio-blk-pci,drive=spare,serial=spare",
 		"-netdev", "tap,id=uplink,ifname="+s.tap()+",script=no,downscript=no",
