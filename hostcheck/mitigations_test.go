@@ -12,6 +12,7 @@ import (
 )
 
 // listing reads a file of testdata/cpus, which is in the form that grep . * prints in the kernel's folder of flaws.
+// Each was written from the kernel's wording for that CPU, and not captured from one.
 func listing(t *testing.T, name string) map[string]string {
 	t.Helper()
 	text, err := os.ReadFile("testdata/cpus/" + name)
