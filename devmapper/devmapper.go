@@ -30,7 +30,7 @@ func Domain(cfg config.Config) modules.Domain {
 		boot, removals = append(boot, o.resource()), append(removals, o.removal())
 	}
 	edits := []modules.Edit{containerdEdit(cfg.Storage), dockerEdit}
-	store := storeResource()
+	store := storeResource(cfg.Storage)
 	return modules.Domain{
 		Tools: []modules.Tool{
 			{Program: "dmsetup", Package: "dmsetup"}, {Program: "mkfs.ext4", Package: "e2fsprogs"}, {Program: "udevadm", Package: "udev"},

@@ -3,6 +3,7 @@ package devmapper
 import (
 	"testing"
 
+	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -35,6 +36,6 @@ func TestEmptyingThePoolPricesWhatIsNotSbxs(t *testing.T) {
 		docker.Containerd.Seed(v, docker.ContainerdState{}, nil)
 		docker.Inventory.Seed(v, c.containers, nil)
 		docker.Images.Seed(v, docker.ImageStock{Others: c.images}, nil)
-		expectPlan(t, name, engine.Resource{Plan: storeResource().Teardown}, v, c.want)
+		expectPlan(t, name, engine.Resource{Plan: storeResource(config.Storage{}).Teardown}, v, c.want)
 	}
 }

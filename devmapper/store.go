@@ -3,10 +3,9 @@ package devmapper
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,7 +18,10 @@ import (
 	"sbx/modules"
 )
 
-const snapshotter = "devmapper"
+const (
+	snapshotter     = "devmapper"
+	defaultDataRoot = "/var/lib/docker"
+)
 
 var containerdStore = modules.Set(true, "features", "containerd-snapshotter")
 
@@ -27,32 +29,9 @@ var dockerEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules
 	return []modules.Setting{modules.Set(snapshotter, "storage-driver"), containerdStore}
 }}
 
-func containerdEdit(storage config.Storage) modules.Edit {
-	return modules.Edit{File: modules.ContainerdConfig, Settings: func(doc modules.Document) []modules.Setting {
-		var settings []modules.Setting
-		plugin := "io.containerd.snapshotter.v1." + snapshotter
-		switch version := doc.Get("version"); {
-		case len(doc.Keys()) == 0:
-			settings = append(settings, modules.Set(2, "version"))
-		case version == "" || version == "1":
-			// containerd 1.x silently ignores the long name in such a file, and giving it a version would break its other tables.
-			plugin = snapshotter
-		}
-		return append(settings,
-			modules.Set(poolName(storage), "plugins", plugin, "pool_name"),
-			modules.Set(paths.PoolDatabase, "plugins", plugin, "root_path"),
-			modules.Set(fmt.Sprintf("%dMB", storage.ContainerDisk/config.MiB), "plugins", plugin, "base_image_size"),
-			modules.Set(true, "plugins", plugin, "discard_blocks"),
-		)
-	}}
-}
-
 // storeResource compares the running daemons, which may have started on other settings than those on disk.
-func storeResource() engine.Resource {
+func storeResource(storage config.Storage) engine.Resource {
 	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Teardown: planEmptying, Plan: func(v *host.View) (*engine.Change, error) {
-		if err := refuseOverride(v); err != nil {
-			return nil, err
-		}
 		change := &engine.Change{Action: result.Update}
 		containerd, err := docker.Containerd.Get(v)
 		plugin := "loaded"
@@ -66,6 +45,9 @@ func storeResource() engine.Resource {
 			return nil, err
 		}
 		if change.Differs("containerd's devmapper plugin", plugin, "loaded") {
+			if err := refuseOtherConfig(v); err != nil {
+				return nil, err
+			}
 			change.Restarts = modules.ContainerdConfig.Restarts
 		}
 		store, hidden, err := liveStore(v)
@@ -75,8 +57,27 @@ func storeResource() engine.Resource {
 		if change.Costs = hidden; change.Restarts == nil {
 			change.Restarts = modules.DockerConfig.Restarts
 		}
-		return change, cmp.Or(refuseFlags(v), stopSurvivors(v, change))
+		return change, cmp.Or(refuseFlags(v), describeImages(v, storage, change), stopSurvivors(v, change))
 	}}
+}
+
+// describeImages says where images will lie. Whoever gave Docker a data-root of its own expects them there.
+func describeImages(v *host.View, storage config.Storage, change *engine.Change) error {
+	root, err := containerdRoot(v)
+	if err != nil {
+		return err
+	}
+	doc, err := modules.DockerConfig.Read(v)
+	if err != nil {
+		return err
+	}
+	daemon, _ := docker.Info.Get(v) // liveStore has dealt with the error
+	place := fmt.Sprintf("in %s, and unpacked in the pool %s", root, groundOf(storage, site{}))
+	if dataRoot := cmp.Or(daemon.Root, strings.Trim(doc.Get("data-root"), `"`)); dataRoot != "" && dataRoot != defaultDataRoot {
+		place += "; not under Docker's data-root " + dataRoot + ", which keeps only volumes and logs"
+	}
+	change.Differs("images", "", place)
+	return nil
 }
 
 // refuseOtherPool goes by the database, which the plugin makes as it loads.
@@ -95,18 +96,28 @@ func refuseFlags(v *host.View) error {
 		return err
 	}
 	environment, err := host.ServiceFile(v, paths.DockerUnit, "environ")
-	words := host.Words(commandLine + "\x00" + environment)
-	for i, word := range words {
-		name, value, joined := strings.Cut(word, "=")
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
-		}
+	for name, value := range flags(host.Words(commandLine + "\x00" + environment)) {
 		if slices.Contains([]string{"-s", "--storage-driver", "--feature", "DOCKER_DRIVER"}, name) || name == "--config-file" && value != paths.DockerConfig {
 			return fmt.Errorf("the running Docker was started with %s, which clashes with what sbx sets in %s: "+
 				"take it out of the unit (systemctl cat docker) or of /etc/default/docker, and restart Docker", name, paths.DockerConfig)
 		}
 	}
 	return err
+}
+
+// flags gives each word with the value that it would have as a flag: what follows its "=", or else the next word.
+func flags(words []string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for i, word := range words {
+			name, value, joined := strings.Cut(word, "=")
+			if !joined && i+1 < len(words) {
+				value = words[i+1]
+			}
+			if !yield(name, value) {
+				return
+			}
+		}
+	}
 }
 
 // stopSurvivors stops the containers that live-restore would leave running where no docker command can see them.
@@ -121,39 +132,6 @@ func stopSurvivors(v *host.View, change *engine.Change) error {
 	}
 	return err
 }
-
-// refuseOverride looks through the files that containerd's config imports: a devmapper table there wins over sbx's.
-func refuseOverride(v *host.View) error {
-	files := []string{paths.ContainerdConfig}
-	for i := 0; i < len(files); i++ {
-		doc, err := (&modules.ForeignFile{Path: files[i], Syntax: modules.TOML}).Read(v)
-		if err != nil {
-			return err
-		}
-		if i > 0 && slices.ContainsFunc(doc.Keys("plugins"), func(plugin string) bool { return strings.HasSuffix(plugin, snapshotter) }) {
-			return fmt.Errorf("%s, which containerd imports, overrides sbx's pool: take its devmapper table out", files[i])
-		}
-		var patterns []string
-		_ = json.Unmarshal([]byte(doc.Get("imports")), &patterns) // containerd refuses anything but a list
-		for _, pattern := range patterns {
-			if !filepath.IsAbs(pattern) {
-				pattern = filepath.Join(filepath.Dir(files[i]), pattern)
-			}
-			matches, err := globs.Get(v, pattern)
-			if err != nil {
-				return err
-			}
-			for _, match := range matches {
-				if !slices.Contains(files, match) {
-					files = append(files, match)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-var globs = host.NewKeyed(func(_ *host.View, pattern string) ([]string, error) { return filepath.Glob(pattern) })
 
 // liveStore names the store that Docker is on, and what a switch from it would hide.
 func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
@@ -182,7 +160,7 @@ func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
 func refuseBlindSwitch(v *host.View) error {
 	onPool, err := configuredOnPool(v)
 	if err == nil && !onPool {
-		return errors.New("cannot tell what a change of store would hide while Docker is stopped: run systemctl start docker")
+		return errors.New("cannot tell what a change of store would hide while Docker is stopped: run systemctl start docker. If that fails, journalctl -u docker says why")
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package devmapper
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,47 +10,26 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/modules"
 )
 
-func TestContainerdTableFollowsTheFilesVersion(t *testing.T) {
-	const long = "io.containerd.snapshotter.v1.devmapper"
-	for _, c := range []struct{ text, table, version string }{
-		{"", long, "2"},
-		{"# only a comment\n", long, "2"},
-		{"disabled_plugins = [\"cri\"]\n", "devmapper", ""},
-		{"version = 1\n", "devmapper", "1"},
-		{"version = 2\n[plugins]\n", long, "2"},
-		{"version = 3\n[plugins.'" + long + "']\npool_name = ''\n", long, "3"},
-	} {
-		settings := containerdEdit(config.Storage{ContainerDisk: 20 * config.GiB}).Settings
-		doc, err := modules.TOML.Parse([]byte(c.text))
-		if err == nil {
-			doc, err = doc.With(settings(doc)...)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		again, err := doc.With(settings(doc)...)
-		if err != nil || string(again.Text) != string(doc.Text) || doc.Get("version") != c.version ||
-			doc.Get("plugins", c.table, "pool_name") != `"sbx-pool"` || doc.Get("plugins", c.table, "base_image_size") != `"20480MB"` {
-			t.Errorf("%q became %q, then %q, %v", c.text, doc.Text, again.Text, err)
-		}
-	}
-}
-
 func TestStoreDecisions(t *testing.T) {
-	const live, restart = "Docker's live store; ", paths.DockerUnit
+	const live, restart = "Docker's live store; images; ", paths.DockerUnit
 	onPool := docker.Daemon{Driver: "devmapper", ContainerdStore: true, Images: 3}
 	for name, c := range map[string]struct {
 		daemon             docker.Daemon
 		err                error
 		plugin, file, want string
 		words              []string // of Docker's command line
+		containerdWords    []string
 		otherPool          bool
 	}{
-		"converged":             {daemon: onPool},
-		"plugin failed":         {daemon: onPool, plugin: "no pool", want: "containerd's devmapper plugin; containerd.service; " + restart},
+		"converged":               {daemon: onPool},
+		"plugin failed":           {daemon: onPool, plugin: "no pool", want: "containerd's devmapper plugin; containerd.service; " + restart},
+		"containerd's own config": {daemon: onPool, plugin: "not configured", containerdWords: []string{"-c", "/other.toml"}, want: "error: started with --config /other.toml"},
+		"containerd's usual config": {daemon: onPool, plugin: "no pool", containerdWords: []string{"--config=" + paths.ContainerdConfig},
+			want: "containerd's devmapper plugin; containerd.service; " + restart},
 		"empty graph driver":    {daemon: docker.Daemon{Driver: "overlay2"}, want: live + restart},
 		"graph driver, by name": {daemon: docker.Daemon{Driver: "devmapper"}, want: live + restart},
 		"graph driver in use": {daemon: docker.Daemon{Driver: "overlay2", Images: 3, Containers: 1},
@@ -71,31 +51,38 @@ func TestStoreDecisions(t *testing.T) {
 		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: !c.otherPool}, nil)
 		host.MainPIDs.Seed(v, paths.DockerUnit, 7, nil)
 		host.Files.Seed(v, "/proc/7/cmdline", host.File{Data: []byte(strings.Join(c.words, "\x00"))}, nil)
+		host.MainPIDs.Seed(v, paths.ContainerdUnit, 8, nil)
+		host.Files.Seed(v, "/proc/8/cmdline", host.File{Data: []byte(strings.Join(c.containerdWords, "\x00"))}, nil)
 		host.Files.Seed(v, "/proc/7/environ", host.File{}, nil)
 		docker.Containerd.Seed(v, docker.ContainerdState{DevmapperError: c.plugin}, nil)
 		host.Files.Seed(v, paths.DockerConfig, host.File{Exists: true, Data: []byte(c.file)}, nil)
 		host.Files.Seed(v, paths.ContainerdConfig, host.File{}, nil)
-		expectPlan(t, name, storeResource(), v, c.want)
+		expectPlan(t, name, storeResource(config.Storage{}), v, c.want)
 	}
 }
 
-func TestAnImportedDevmapperTableIsRefused(t *testing.T) {
-	for imported, refused := range map[string]bool{
-		"[plugins.'io.containerd.grpc.v1.cri']":              false,
-		"imports = ['" + paths.ContainerdConfig + "']":       false,
-		"[plugins.'io.containerd.snapshotter.v1.devmapper']": true,
-		"imports = ['/nested.toml']":                         true,
+func TestThePlanSaysWhereImagesWillLie(t *testing.T) {
+	const pool = ", and unpacked in the pool in " + paths.PoolDir
+	const elsewhere = "; not under Docker's data-root /srv/docker, which keeps only volumes and logs"
+	for name, c := range map[string]struct {
+		root, daemonJSON, commandLine, imported, want string
+		err                                           error
+	}{
+		"stock":             {root: "/var/lib/docker", want: "in /var/lib/containerd" + pool},
+		"data-root":         {root: "/srv/docker", want: "in /var/lib/containerd" + pool + elsewhere},
+		"not installed yet": {err: docker.ErrNotInstalled, daemonJSON: `{"data-root": "/srv/docker"}`, want: "in /var/lib/containerd" + pool + elsewhere},
+		"root in an import": {imported: "root = '/big'", want: "in /big" + pool},
+		"root as a flag":    {imported: "root = '/big'", commandLine: "containerd\x00--root=/bigger", want: "in /bigger" + pool},
 	} {
-		v := host.SeededView()
-		for path, text := range map[string]string{paths.ContainerdConfig: "imports = ['conf.d/*.toml']", "/99.toml": imported, "/nested.toml": "[plugins.devmapper]"} {
-			host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(text)}, nil)
-			globs.Seed(v, path, []string{path}, nil)
+		v := configuredView(map[string]string{paths.ContainerdConfig: "imports = ['/1.toml']", "/1.toml": c.imported, paths.DockerConfig: c.daemonJSON, "/proc/8/cmdline": c.commandLine})
+		docker.Info.Seed(v, docker.Daemon{Root: c.root}, c.err)
+		docker.Containerd.Seed(v, docker.ContainerdState{DevmapperError: "not configured"}, nil)
+		host.MainPIDs.Seed(v, paths.DockerUnit, 0, nil)
+		host.MainPIDs.Seed(v, paths.ContainerdUnit, 8, nil)
+		change, err := storeResource(config.Storage{}).Plan(v)
+		if err != nil || !slices.Contains(change.Fields, result.Field{Name: "images", New: c.want}) {
+			t.Errorf("%s: got %+v, %v", name, change, err)
 		}
-		globs.Seed(v, "/etc/containerd/conf.d/*.toml", []string{"/99.toml"}, nil)
-		docker.Info.Seed(v, docker.Daemon{Driver: "devmapper", ContainerdStore: true}, nil)
-		docker.Containerd.Seed(v, docker.ContainerdState{}, nil)
-		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: true}, nil)
-		expectPlan(t, imported, storeResource(), v, map[bool]string{true: "error: overrides sbx's pool"}[refused])
 	}
 }
 

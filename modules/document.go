@@ -24,9 +24,11 @@ type table = map[string]any
 
 // Document is a config file's text with its meaning.
 type Document struct {
-	Text   []byte
-	syntax *Syntax
-	values table
+	Text []byte
+	// Imports are the files that it draws in, in the order in which they override it. Only ForeignFile.Read fills them in.
+	Imports []Import
+	syntax  *Syntax
+	values  table
 }
 
 var byteOrderMark = []byte("\ufeff")
@@ -40,7 +42,7 @@ func (s *Syntax) Parse(text []byte) (Document, error) {
 		return Document{}, fmt.Errorf("it is larger than %d MiB", maxDocumentSize>>20)
 	}
 	values, err := s.decode(bytes.TrimPrefix(text, byteOrderMark))
-	return Document{text, s, values}, err
+	return Document{Text: text, syntax: s, values: values}, err
 }
 
 // Get gives the value at a key as JSON, or "" if there is none.

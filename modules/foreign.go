@@ -20,29 +20,44 @@ type ForeignFile struct {
 	Restarts []string
 	// Dialect, if set, is the key that says how the others are read. Once set, it stays as long as any of them does.
 	Dialect string
+	// ImportsKey, if set, is the key that lists the files that this one draws in.
+	ImportsKey string
 }
 
 // The foreign files.
 var (
-	DockerConfig     = &ForeignFile{"docker.config", paths.DockerConfig, JSON, []string{paths.DockerUnit}, ""}
-	ContainerdConfig = &ForeignFile{"containerd.config", paths.ContainerdConfig, TOML, []string{paths.ContainerdUnit, paths.DockerUnit}, "version"}
+	DockerConfig     = &ForeignFile{ID: "docker.config", Path: paths.DockerConfig, Syntax: JSON, Restarts: []string{paths.DockerUnit}}
+	ContainerdConfig = &ForeignFile{ID: "containerd.config", Path: paths.ContainerdConfig, Syntax: TOML,
+		Restarts: []string{paths.ContainerdUnit, paths.DockerUnit}, Dialect: "version", ImportsKey: "imports"}
 )
 
 // Edit is one domain's settings in a foreign file. They may depend on what the file holds.
 type Edit struct {
 	File     *ForeignFile
 	Settings func(Document) []Setting
+	// Refuse, if set, finds what no edit of the file can mend.
+	Refuse func(Document) error
+	// Try, if set, judges the edited text before it replaces the file. It is asked only when there is something to change.
+	Try func(v *host.View, edited Document) error
 }
 
-// Read parses the file. One that is absent or empty is an empty document.
+// Read parses the file and its imports. One that is absent or empty is an empty document.
 func (f *ForeignFile) Read(v *host.View) (Document, error) {
-	file, err := host.Files.Get(v, f.Path)
+	doc, err := f.parse(v, f.Path)
+	if err == nil && f.ImportsKey != "" {
+		doc.Imports, err = f.readImports(v, doc)
+	}
+	return doc, err
+}
+
+func (f *ForeignFile) parse(v *host.View, path string) (Document, error) {
+	file, err := host.Files.Get(v, path)
 	if err != nil {
 		return Document{}, err
 	}
 	doc, err := f.Syntax.Parse(file.Data)
 	if err != nil {
-		return Document{}, fmt.Errorf("%s is not valid %s: %w. sbx edits only a file that it can read: mend it, or move it aside", f.Path, f.Syntax.name, err)
+		return Document{}, fmt.Errorf("%s is not valid %s: %w. sbx edits only a file that it can read: mend it, or move it aside", path, f.Syntax.name, err)
 	}
 	return doc, nil
 }
@@ -54,6 +69,7 @@ func Merge(edits ...Edit) []engine.Resource {
 	for _, edit := range edits {
 		if file := edit.File; !slices.Contains(seen, file) {
 			seen = append(seen, file)
+			edits := slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.File != file })
 			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons,
 				Teardown: func(v *host.View) (*engine.Change, error) { return file.planGivingBack(v, edits) },
 				Plan:     func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
@@ -62,11 +78,9 @@ func Merge(edits ...Edit) []engine.Resource {
 	return resources
 }
 
-func (f *ForeignFile) wanted(doc Document, edits []Edit) (settings []Setting) {
+func wantedBy(edits []Edit, doc Document) (settings []Setting) {
 	for _, edit := range edits {
-		if edit.File == f {
-			settings = append(settings, edit.Settings(doc)...)
-		}
+		settings = append(settings, edit.Settings(doc)...)
 	}
 	return settings
 }
@@ -76,9 +90,17 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, edit := range edits {
+		if edit.Refuse == nil {
+			continue
+		}
+		if err := edit.Refuse(doc); err != nil {
+			return nil, err
+		}
+	}
 	change := &engine.Change{Action: result.Update, Restarts: f.Restarts}
 	var differing []Setting
-	for _, setting := range f.wanted(doc, edits) {
+	for _, setting := range wantedBy(edits, doc) {
 		if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
 			differing = append(differing, setting)
 			change.Undo = append(change.Undo, f.undoSetting(doc, setting)...)
@@ -90,6 +112,14 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	edited, err := doc.With(differing...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
+	}
+	for _, edit := range edits {
+		if edit.Try == nil {
+			continue
+		}
+		if err := edit.Try(v, edited); err != nil {
+			return nil, err
+		}
 	}
 	current, err := host.Files.Get(v, f.Path)
 	if err != nil {

@@ -19,9 +19,9 @@ func daemonJSON(t *testing.T, path string) engine.Resource {
 	t.Helper()
 	file := &ForeignFile{ID: "docker.config", Path: path, Syntax: JSON, Restarts: []string{"docker.service"}}
 	resources := Merge(
-		Edit{file, func(Document) []Setting { return dockerSettings[:1] }},
-		Edit{ContainerdConfig, func(Document) []Setting { return poolSettings }},
-		Edit{file, func(Document) []Setting { return dockerSettings[1:2] }})
+		Edit{File: file, Settings: func(Document) []Setting { return dockerSettings[:1] }},
+		Edit{File: ContainerdConfig, Settings: func(Document) []Setting { return poolSettings }},
+		Edit{File: file, Settings: func(Document) []Setting { return dockerSettings[1:2] }})
 	if len(resources) != 2 {
 		t.Fatalf("two files gave %d resources", len(resources))
 	}

@@ -23,12 +23,12 @@ func (f *ForeignFile) planGivingBack(v *host.View, edits []Edit) (*engine.Change
 	if err != nil || !current.Exists {
 		return nil, err
 	}
-	before, err := f.Read(v)
+	before, err := f.parse(v, f.Path) // a broken import must not stand in the way
 	if err != nil {
 		return nil, err
 	}
 	change, doc := &engine.Change{Action: result.Update, Restarts: f.Restarts}, before
-	wanted := f.wanted(before, edits)
+	wanted := wantedBy(edits, before)
 	for _, entry := range slices.Backward(settings) {
 		isTable := slices.ContainsFunc(settings, func(u engine.Undo) bool {
 			return len(u.Key) > len(entry.Key) && slices.Equal(u.Key[:len(entry.Key)], entry.Key)

@@ -23,7 +23,7 @@ type foreignLife struct {
 
 func lifeOf(syntax *Syntax, text string, settings ...Setting) *foreignLife {
 	file := &ForeignFile{Path: "/config", Syntax: syntax, Dialect: "version"}
-	return &foreignLife{resource: Merge(Edit{file, func(Document) []Setting { return settings }})[0], text: text}
+	return &foreignLife{resource: Merge(Edit{File: file, Settings: func(Document) []Setting { return settings }})[0], text: text}
 }
 
 func (l *foreignLife) step(plan func(*host.View) (*engine.Change, error)) (changed bool, err error) {
