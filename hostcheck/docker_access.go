@@ -28,7 +28,15 @@ func exposure() []modules.Control {
 }
 
 func checkAccess(v *host.View) (result.Finding, error) {
-	open, err := modules.WritableByOthers(v, paths.DockerConfig, paths.ContainerdConfig)
+	containerd, err := modules.ContainerdConfig.Read(v)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	configs := []string{paths.DockerConfig, paths.ContainerdConfig}
+	for _, imported := range containerd.Imports {
+		configs = append(configs, imported.Path)
+	}
+	open, err := modules.WritableByOthers(v, configs...)
 	if err != nil {
 		return result.Finding{}, err
 	}

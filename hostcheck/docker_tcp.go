@@ -68,8 +68,10 @@ func configuredOnTCP(v *host.View) ([]string, error) {
 	look("the running Docker's command line", hostFlags(host.Words(commandLine)))
 
 	containerd, err := modules.ContainerdConfig.Read(v)
-	for _, address := range []string{containerd.Get("grpc", "tcp_address"), containerd.Get("plugins", "io.containerd.server.v1.grpc-tcp", "address")} {
-		look(paths.ContainerdConfig, []string{strings.Trim(address, `"`)})
+	for _, file := range append([]modules.Import{{Path: paths.ContainerdConfig, Document: containerd}}, containerd.Imports...) {
+		for _, address := range []string{file.Get("grpc", "tcp_address"), file.Get("plugins", "io.containerd.server.v1.grpc-tcp", "address")} {
+			look(file.Path, []string{strings.Trim(address, `"`)})
+		}
 	}
 	return problems, err
 }

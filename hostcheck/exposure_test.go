@@ -49,6 +49,7 @@ func closedHost() []fact {
 }
 
 func TestEachExposureIsReportedByItsControl(t *testing.T) {
+	importing := file(paths.ContainerdConfig, "imports = ['/etc/more.toml']")
 	oldKernel := []fact{file(paths.KernelRelease, "6.1.0-9-arm64"), seed(host.Folders, paths.KernelModules, nil)}
 	for name, c := range map[string]struct {
 		changes []fact
@@ -60,6 +61,7 @@ func TestEachExposureIsReportedByItsControl(t *testing.T) {
 		"live flag":           {[]fact{file("/proc/7/cmdline", "dockerd\x00-Htcp://\x00")}, "docker.tcp=fail"},
 		"socket unit":         {[]fact{property("docker.socket", "Listen", "Stream", "/run/x", "Stream", "[::]:1")}, "docker.tcp=fail"},
 		"containerd's config": {[]fact{file(paths.ContainerdConfig, "[grpc]\ntcp_address = ':1'")}, "docker.tcp=fail"},
+		"containerd's import": {[]fact{importing, file("/etc/more.toml", "[grpc]\ntcp_address = ':1'"), owned("/etc/more.toml", 0, 0, 0o644)}, "docker.tcp=fail"},
 		"live API port":       {[]fact{listening(dockerPID, "127.0.0.1:2375")}, "docker.tcp=fail"},
 		"another port":        {[]fact{listening(dockerPID, "127.0.0.1:9323")}, "docker.tcp=warn"},
 		"containerd outside":  {[]fact{listening(containerdPID, "0.0.0.0:1")}, "docker.tcp=warn"},
@@ -68,6 +70,7 @@ func TestEachExposureIsReportedByItsControl(t *testing.T) {
 		"open socket":     {[]fact{owned(paths.DockerSocket, 0, 0, 0o666)}, "docker.access=fail"},
 		"a user's socket": {[]fact{owned(paths.ContainerdSocket, 5, 0, 0o600)}, "docker.access=fail"},
 		"open config":     {[]fact{owned(paths.DockerConfig, 0, 0, 0o666)}, "docker.access=fail"},
+		"open import":     {[]fact{importing, file("/etc/more.toml", ""), owned("/etc/more.toml", 0, 0, 0o666)}, "docker.access=fail"},
 		"linked socket":   {[]fact{seed(host.Stats, paths.DockerSocket, host.Stat{Link: "/x", Mode: 0o777})}, "docker.access=warn"},
 		"ACL":             {[]fact{seed(host.HasACL, paths.DockerSocket, true)}, "docker.access=warn"},
 		"member":          {[]fact{file(paths.Groups, "docker:x:99:root,u\n")}, "docker.access=warn"},
