@@ -15,6 +15,10 @@ import (
 // leastRoom is about what one guest writes as it starts. Well before this, host.disk warns.
 const leastRoom = 256 * config.MiB
 
+// cowWarning is no failure: such a pool works, the boundary is whole, and the flag cannot be set on a file that holds data.
+const cowWarning = "the pool's files are copy-on-write, so they fragment, and a full disk can damage the pool's metadata: " +
+	"sbx destroy and then sbx apply make them anew without it"
+
 func checkBacking(v *host.View) (result.Finding, error) {
 	recorded, err := recordedSite.Get(v)
 	if err != nil {
@@ -39,12 +43,19 @@ func checkFiles(v *host.View) (result.Finding, error) {
 	if err != nil {
 		return result.Finding{}, err
 	}
-	var problems []string
+	var problems, warnings []string
 	var unfilled config.Size
 	for _, path := range []string{paths.PoolData, paths.PoolMetadata} {
 		file, err := host.Stats.Get(v, path)
 		if err != nil {
 			return result.Finding{}, err
+		}
+		copies, err := copiesOnWrite.Get(v, path)
+		if err != nil {
+			return result.Finding{}, err
+		}
+		if copies {
+			warnings = []string{cowWarning}
 		}
 		unfilled += config.Size(max(0, file.Size-file.Allocated))
 		if !file.Exists {
@@ -60,5 +71,5 @@ func checkFiles(v *host.View) (result.Finding, error) {
 	if config.Size(disk.Free) < min(unfilled, leastRoom) {
 		problems = append(problems, "only "+room)
 	}
-	return modules.FailedIfAny(problems, room), nil
+	return modules.Graded(problems, warnings, room), nil
 }

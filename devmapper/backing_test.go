@@ -17,6 +17,7 @@ func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
 		want result.Status
 	}{
 		"just enough":     {sparse, roomy, result.Pass},
+		"copy-on-write":   {sparse, roomy, result.Warn},
 		"full":            {sparse, host.Filesystem{Free: roomy.Free - 1}, result.Fail},
 		"fully allocated": {host.Stat{Exists: true, Size: 9, Allocated: 9}, host.Filesystem{}, result.Pass},
 		"read-only":       {sparse, host.Filesystem{Free: roomy.Free, ReadOnly: true}, result.Fail},
@@ -29,6 +30,8 @@ func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
 		host.Filesystems.Seed(v, paths.PoolDir, c.disk, nil)
 		host.Stats.Seed(v, paths.PoolData, c.data, nil)
 		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true}, nil)
+		copiesOnWrite.Seed(v, paths.PoolData, false, nil)
+		copiesOnWrite.Seed(v, paths.PoolMetadata, name == "copy-on-write", nil)
 		if got := judge(t, v, "pool.backing"); got.Status != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}

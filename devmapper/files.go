@@ -95,7 +95,10 @@ func resize(path string, set func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(set(f), f.Sync(), f.Close()); err != nil {
+	if err = forbidCOW(f); err == nil {
+		err = set(f)
+	}
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return fmt.Errorf("allocate %s: %w", path, err)
 	}
 	return nil
