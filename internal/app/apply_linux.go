@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type Applied struct {
 
 // Apply converges the host, then verifies it. If a new Kata boots no guest, it returns to the old one, and fails.
 func Apply(ctx context.Context, source Source, options ApplyOptions, w Watcher) (Applied, error) {
+	awaitServices(ctx, w)
 	if os.Geteuid() == 0 { // anyone else is stopped by the requirements, and sees them all
 		unlock, err := lockHost(ctx, host.Exclusive, w)
 		if err != nil {
@@ -65,7 +67,11 @@ func Apply(ctx context.Context, source Source, options ApplyOptions, w Watcher) 
 func (s setup) converge(v *host.View, promised []result.Change, options ApplyOptions, w Watcher) (applied Applied, escapeFailure, err error) {
 	ctx := v.Context()
 	var plan engine.Plan
-	if applied.Planned, plan, err = s.plan(v, w); err != nil {
+	applied.Planned, plan, err = s.plan(v, w)
+	if os.Geteuid() == 0 && (err != nil || len(plan.Changes) > 0) {
+		err = cmp.Or(requireStartable(v), err) // a daemon that is held back is also why a plan fails
+	}
+	if err != nil {
 		options.Show(applied.Planned)
 		return applied, nil, err
 	}
@@ -83,7 +89,7 @@ func (s setup) converge(v *host.View, promised []result.Change, options ApplyOpt
 	if len(plan.Changes) > 0 {
 		w.Step("Applying")
 	}
-	if err := s.Engine.Apply(ctx, plan, w.Progress()); err != nil {
+	if err := awaiting(s.Engine, w).Apply(ctx, plan, w.Progress()); err != nil {
 		return applied, nil, err
 	}
 	if options.SkipVerify {

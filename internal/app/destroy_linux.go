@@ -25,6 +25,7 @@ func Destroy(ctx context.Context, approval Approval, w Watcher) (Destroyed, erro
 	if err := requireRoot(); err != nil {
 		return destroyed, err
 	}
+	awaitServices(ctx, w)
 	unlock, err := lockHost(ctx, host.Exclusive, w)
 	if err != nil {
 		return destroyed, err
@@ -48,13 +49,16 @@ func Destroy(ctx context.Context, approval Approval, w Watcher) (Destroyed, erro
 		return destroyed, err
 	}
 	if found || record.Exists {
-		teardown := newSetup(applied, "").Engine.Teardown()
+		teardown := awaiting(newSetup(applied, "").Engine.Teardown(), w)
 		plan, err := teardown.Plan(v)
 		if err != nil {
 			return destroyed, err
 		}
 		plan = approval.priced(v, plan)
 		if destroyed.Changes = plan.Changes; len(plan.Changes) > 0 {
+			if err := requireStartable(v); err != nil {
+				return destroyed, err
+			}
 			approval.Show(Planned{Changes: plan.Changes})
 			if err := approval.agree(ctx, teardown, plan, w); err != nil {
 				return destroyed, err

@@ -40,6 +40,7 @@ var planFormat = host.Format[savedPlan]{Name: "saved plan", Version: 1}
 
 // Plan changes nothing but the cache, and the file out if one is named. What it returns beside ErrUnmet is worth showing.
 func Plan(ctx context.Context, source Source, out string, w Watcher) (Planned, error) {
+	awaitServices(ctx, w)
 	v := host.NewView(ctx)
 	defer v.Close()
 	s, err := source.load(v, w)

@@ -25,6 +25,7 @@ func Rollback(ctx context.Context, source Source, options ApplyOptions, w Watche
 	if err := requireRoot(); err != nil {
 		return RolledBack{}, err
 	}
+	awaitServices(ctx, w)
 	unlock, err := lockHost(ctx, host.Exclusive, w)
 	if err != nil {
 		return RolledBack{}, err

@@ -56,7 +56,12 @@ func (a *application) applyStage(ctx context.Context, plan Plan, stage Stage) er
 	if err := a.announceRestarts(ctx, stage); err != nil {
 		return err
 	}
-	return a.judgeTrials(ctx, stage, a.payRestarts(ctx, stage, reload))
+	err := a.payRestarts(ctx, stage, reload)
+	// A package starts its own daemon, and a unit may count as started before its daemon answers.
+	if err == nil && a.Await != nil && len(plan.Changes) > 0 {
+		a.Await(ctx)
+	}
+	return a.judgeTrials(ctx, stage, err)
 }
 
 // applyResource plans again first, since earlier changes decide the details and what there is to undo.

@@ -203,3 +203,16 @@ func TestPlanReportsEveryFailureAndEachRestartThatNoStageWouldMake(t *testing.T)
 	_, err := w.plan()
 	expectError(t, err, "late: "+daemon, "unlisted: other.service", "blind: injected")
 }
+
+func TestADaemonThatAPackageStartsIsAwaitedBeforeTheNextStage(t *testing.T) {
+	w := newWorld(t.TempDir())
+	w.manage("package", Packages)
+	w.manage("config", Daemons, restarting)
+	w.Await = func(context.Context) { w.effects = append(w.effects, "await") }
+	if err := w.apply(); err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(slices.Compact(w.effects), " "); got != "package await config restart await" {
+		t.Errorf("got %s", got)
+	}
+}

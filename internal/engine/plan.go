@@ -25,6 +25,8 @@ type Engine struct {
 	Observe      func(context.Context) *host.View
 	// Settle ends a stage: it has systemd read its unit files again, then makes the restarts.
 	Settle func(context.Context, []Restart) error
+	// Await, if set, returns once no service is on its way up. One that is would be planned for as if it were stopped.
+	Await func(context.Context)
 
 	tearsDown bool
 }

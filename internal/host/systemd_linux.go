@@ -3,10 +3,13 @@ package host
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
 )
 
 // Unit is what systemd says of a unit.
@@ -20,6 +23,7 @@ type Unit struct {
 	File         string // the unit file that was loaded
 	DropIns      []string
 	TriggeredBy  []string // its socket units and their like
+	After        []string // the units whose jobs its own waits for
 }
 
 // Active reports whether the unit is up.
@@ -92,6 +96,7 @@ func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
 	u.File, _ = properties["FragmentPath"].(string)
 	u.DropIns, _ = properties["DropInPaths"].([]string)
 	u.TriggeredBy, _ = properties["TriggeredBy"].([]string)
+	u.After, _ = properties["After"].([]string)
 	id, _ := properties["InvocationID"].([]byte)
 	u.InvocationID = hex.EncodeToString(id)
 	since, _ := properties["ActiveEnterTimestamp"].(uint64)
@@ -99,15 +104,35 @@ func (s Systemd) Unit(ctx context.Context, name string) (Unit, error) {
 	return u, nil
 }
 
-// Pending names the units that systemd is starting or stopping, or has yet to.
-func (s Systemd) Pending(ctx context.Context) ([]string, error) {
-	jobs, err := s.conn.ListJobsContext(ctx)
-	names := make([]string, len(jobs))
-	for i, job := range jobs {
-		names[i] = job.Unit
+// JobRunning is the state of a job that no longer waits for others.
+const JobRunning = "running"
+
+// Jobs maps each unit that systemd is starting or stopping, or has yet to, to the state of that job.
+var Jobs = NewFact(func(v *View) (map[string]string, error) {
+	s, err := systemd.Get(v)
+	if err != nil {
+		return nil, err
 	}
-	return names, err
-}
+	jobs, err := s.conn.ListJobsContext(v.ctx)
+	states := map[string]string{}
+	for _, job := range jobs {
+		states[job.Unit] = job.Status
+	}
+	return states, err
+})
+
+// OwnUnit names the unit that this process runs in, or gives "" if it is in none.
+var OwnUnit = NewFact(func(v *View) (string, error) {
+	s, err := systemd.Get(v)
+	if err != nil {
+		return "", err
+	}
+	name, err := s.conn.GetUnitNameByPID(v.ctx, uint32(os.Getpid()))
+	if refusal, ok := errors.AsType[godbus.Error](err); ok && refusal.Name == "org.freedesktop.systemd1.NoUnitForPID" {
+		return "", nil
+	}
+	return name, err
+})
 
 // Reload makes systemd read its unit files again.
 func (s Systemd) Reload(ctx context.Context) error { return s.conn.ReloadContext(ctx) }
