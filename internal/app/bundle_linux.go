@@ -26,6 +26,7 @@ func Audit(ctx context.Context, source Source, dir string, w Watcher) (result.Re
 	if err := requireRoot(); err != nil {
 		return result.Report{}, err
 	}
+	awaitServices(ctx, w)
 	v := host.NewView(ctx)
 	defer v.Close()
 	s, err := source.load(v, w)

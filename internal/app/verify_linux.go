@@ -29,6 +29,7 @@ func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) 
 	if err := requireRoot(); err != nil {
 		return result.Report{}, err
 	}
+	awaitServices(ctx, w)
 	unlock, err := lockHost(ctx, host.Shared, w)
 	if err != nil {
 		return result.Report{}, err
