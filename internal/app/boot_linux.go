@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -23,11 +24,17 @@ const (
 	startsAllowed = 3
 )
 
+// basicTarget comes before every ordinary service, even one that is yet to be installed. cloud-init's bootcmd comes before it.
+const basicTarget = "basic.target"
+
 var daemonUnits = []string{paths.ContainerdUnit, paths.DockerUnit}
 
 // awaitServices waits while systemd is bringing up what sbx needs, as it is for a while after boot or an installation.
 // It does not fail: whatever is still wrong afterwards, the plan or the audit says.
 func awaitServices(ctx context.Context, w Watcher) {
+	if os.Geteuid() != 0 { // no daemon would answer, and the command is about to be refused
+		return
+	}
 	deadline, starts := time.Now().Add(bootAllowance), startCounter{}
 	for said := false; ; said = true {
 		v := host.NewView(ctx)
@@ -153,14 +160,22 @@ func heldByCaller(v *host.View, name string) (string, error) {
 
 // requireStartable refuses a change of the host where sbx and systemd would wait for each other for ever.
 func requireStartable(v *host.View) error {
-	for _, name := range daemonUnits {
+	jobs, err := host.Jobs.Get(v)
+	if err != nil {
+		return err
+	}
+	needed := slices.Clone(daemonUnits)
+	if jobs[basicTarget] != "" {
+		needed = append(needed, basicTarget)
+	}
+	for _, name := range needed {
 		caller, err := heldByCaller(v, name)
 		if err != nil {
 			return err
 		}
 		if caller != "" {
 			return fmt.Errorf("%s cannot start until %s, which runs sbx, has finished, and nothing was changed: "+
-				"run sbx from a unit that is ordered after Docker, such as cloud-init's runcmd", name, caller)
+				"start sbx in a unit that nothing waits for, as with systemd-run --no-block sbx apply --auto-approve", name, caller)
 		}
 	}
 	return nil

@@ -59,6 +59,8 @@ func TestOnlyWhatIsOnItsWayIsWaitedFor(t *testing.T) {
 		"queued behind sbx":     {booting: booting{jobs: jobs{d: waiting, cloudInit: running}, after: after{d: {cloudInit}}}, refused: true},
 		"queued behind a target that waits for sbx": {booting: booting{jobs: jobs{d: waiting, "multi-user.target": waiting, cloudInit: running},
 			after: after{d: {"multi-user.target"}, "multi-user.target": {d, cloudInit}}}, refused: true},
+		"not installed, and sbx runs early in the boot": {booting: booting{jobs: jobs{basicTarget: waiting, cloudInit: running},
+			after: after{basicTarget: {cloudInit}}}, refused: true},
 		"up, and would restart behind sbx":   {booting: booting{docker: justUp, jobs: jobs{cloudInit: running}, after: after{d: {cloudInit}}}, refused: true},
 		"behind sbx, whose unit has started": {booting: booting{jobs: jobs{d: waiting}, after: after{d: {cloudInit}}}, awaited: d},
 		"behind sbx, and already starting":   {booting: booting{jobs: jobs{d: running, cloudInit: running}, after: after{d: {cloudInit}}}, awaited: d},
