@@ -14,7 +14,7 @@ import (
 	"sbx/modules"
 )
 
-// planEmptying removes the containers in the pool, and sbx's own images, while Docker can still see them.
+// planEmptying removes the containers in the pool, BuildKit's cache and sbx's own images, while Docker can still see them.
 func planEmptying(v *host.View) (*engine.Change, error) {
 	settings, err := modules.Recorded(v, engine.UndoSetting)
 	if err != nil {
@@ -67,6 +67,7 @@ func planContents(v *host.View, change *engine.Change, hidesImages bool) error {
 	if others := len(docker.Strangers(containers)); others > 0 {
 		change.Costs = append(change.Costs, result.Cost{Kind: result.CostErase, Detail: result.Count(others, "container") + " in the pool that sbx did not start"})
 	}
+	modules.Then(change, docker.PruneBuildCache)
 	images, err := docker.Images.Get(v)
 	for _, tag := range images.Own {
 		modules.Then(change, func(ctx context.Context) error { return docker.RemoveImage(ctx, tag) })

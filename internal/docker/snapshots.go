@@ -12,8 +12,18 @@ import (
 	content "github.com/containerd/containerd/api/services/content/v1"
 	leases "github.com/containerd/containerd/api/services/leases/v1"
 	namespaces "github.com/containerd/containerd/api/services/namespaces/v1"
+	"github.com/moby/moby/client"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 )
+
+// PruneBuildCache has BuildKit drop all that it keeps in the store that Docker is on.
+// Its records lie in Docker's data-root, and one that outlived its pool would fail each later build that it matches.
+func PruneBuildCache(ctx context.Context) error {
+	if _, err := api().BuildCachePrune(ctx, client.BuildCachePruneOptions{All: true}); err != nil {
+		return fmt.Errorf("prune Docker's build cache: %w", err)
+	}
+	return nil
+}
 
 // ForgetSnapshots has containerd drop its records of all that it has unpacked with one snapshotter, which need not be loaded.
 // The images stay, and are unpacked again on use. A record that outlived its pool would make each later use of that layer fail.
