@@ -1,11 +1,11 @@
 CACHE         := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sbx
-GOLANGCI_PIN  := v2.15.0
+GOLANGCI_PIN  := v2.16.0
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_PIN)/golangci-lint
 CLAUDE_PIN    := $(shell sed -n 's/^const ClaudeVersion = "\(.*\)"/\1/p' internal/lab/*.go)
 CLAUDE        := $(CACHE)/claude-code-$(CLAUDE_PIN)/claude
 LITELLM_PIN   := 1.108.22
 LITELLM       := $(CACHE)/litellm-$(LITELLM_PIN)/bin/litellm
-NFPM_PIN      := v2.48.0
+NFPM_PIN      := v2.49.2
 NFPM          := $(CACHE)/nfpm-$(NFPM_PIN)/nfpm
 VULNCHECK_PIN := v1.11.0
 VULNCHECK     := $(CACHE)/govulncheck-$(VULNCHECK_PIN)/govulncheck
