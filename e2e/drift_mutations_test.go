@@ -68,7 +68,9 @@ var managedMutations = []mutation{
 
 // machineMutations take away what sbx needs of the machine, and of the software that it is given.
 var machineMutations = []mutation{
-	{name: "not root", asUser: true, edit: edit{undo: "true"}, fails: "host.root"},
+	{name: "not root", planned: "setpriv --reuid nobody", edit: edit{undo: "true"}, fails: "host.root"},
+	{name: "SELinux enforcing", edit: edit{undo: "true"}, fails: "host.selinux", planned: `unshare --mount sh -ec 'mount -t tmpfs none /sys/fs; cd /sys/fs
+		mkdir cgroup selinux; mount -t cgroup2 none cgroup; echo 1 >selinux/enforce; exec "$@"' sh`},
 	{name: "no systemd", edit: removed("/run/systemd/system"), fails: "host.systemd"},
 	{name: "no memory controller", edit: masked("/sys/fs/cgroup/cgroup.controllers", "cpu pids"), fails: "host.cgroup2"},
 	{name: "no KVM", edit: edit{"modprobe -r kvm_amd kvm", "modprobe kvm_amd; udevadm settle"}, fails: "host.kvm"},

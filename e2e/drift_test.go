@@ -27,10 +27,10 @@ type mutation struct {
 	changes string // the plan, in order; empty where sbx does not manage it. Restarts count only if one is named
 	// spreads marks one that takes other things with it, so fails and changes are only the least that is expected.
 	spreads bool
-	// asUser has a plan by a user who is not root stand for the audit.
-	asUser bool
-	quick  bool
-	realVM bool // it cannot be done on the stand-in
+	// planned is how to start an sbx that alone meets the fault. Its plan's requirements stand for the audit.
+	planned string
+	quick   bool
+	realVM  bool // it cannot be done on the stand-in
 }
 
 // edit is a script, and the one that takes it back. With no undo, sbx apply has to mend it.
@@ -118,7 +118,10 @@ func (s *suite) try(t *testing.T, m mutation) {
 	if m.given.do != "" {
 		script = []step{{"given", m.given.do}, {"before", audit}}
 	}
-	judge := map[bool]string{false: audit, true: "setpriv --reuid nobody sbx plan --json"}[m.asUser]
+	judge := audit
+	if m.planned != "" {
+		judge = m.planned + " sbx plan --json"
+	}
 	script = append(script, step{"do", m.do}, step{"audit", judge}, step{"peer", s.peer})
 	if m.spreads {
 		script = append(script, step{"run", "sbx run -- true"})
@@ -169,12 +172,13 @@ func (m mutation) expect(t *testing.T, what string, got []string, want string) {
 
 func (m mutation) judgeAudit(t *testing.T, baseline, out output) {
 	now, before := decode[answer](t, out.Stdout), decode[answer](t, baseline.Stdout)
-	if m.asUser {
-		now.Results = decode[app.Planned](t, out.Stdout).Unmet
+	refusal := 3
+	if m.planned != "" {
+		now.Results, refusal = decode[app.Planned](t, out.Stdout).Unmet, 1
 	}
 	m.expect(t, "audit fails", strings.Fields(now.failed()), m.fails)
 	if m.fails != "" {
-		equal(t, "exit code of the audit", out.ExitCode, map[bool]int{false: 3, true: 1}[m.asUser])
+		equal(t, "exit code of the audit", out.ExitCode, refusal)
 	}
 	for id := range strings.FieldsSeq(m.fails) { // untested would stop runs too, but is not a catch
 		equal(t, "status of "+id, now.finding(id).Status, result.Fail)

@@ -8,13 +8,18 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/hcl"
 	"sbx/internal/config"
 	"sbx/internal/sandbox/inputs"
 )
 
-var machine = config.Machine{Arch: "amd64", CPUs: 16, Memory: 64 * config.GiB, Hostname: "rack-7", FreeDisk: config.TiB}
+var (
+	machine = config.Machine{Arch: "amd64", CPUs: 16, Memory: 64 * config.GiB, Hostname: "rack-7", FreeDisk: config.TiB}
+	// options has a day on which the samples' waivers hold.
+	options = hcl.Options{Machine: machine, Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+)
 
 func TestExamples(t *testing.T) {
 	hosts, _ := filepath.Glob("*.hcl")
@@ -93,7 +98,7 @@ func wantSilence(t *testing.T, diags hcl.Diagnostics) {
 // checkJobs holds an example, unlike a sample, to the default host and to inputs that exist.
 func checkJobs(t *testing.T, name string) {
 	t.Helper()
-	opts := hcl.Options{Machine: machine}
+	opts := options
 	isExample := filepath.IsLocal(name)
 	if isExample {
 		opts.Host = &config.Config{}
@@ -109,7 +114,7 @@ func checkJobs(t *testing.T, name string) {
 
 func checkConfig(t *testing.T, name string) {
 	t.Helper()
-	declared, diags := hcl.Load(name, hcl.Options{Machine: machine})
+	declared, diags := hcl.Load(name, options)
 	wantSilence(t, diags)
 	resolved, err := config.Resolve(declared, machine, nil)
 	if err != nil {
