@@ -83,7 +83,7 @@ func (s Source) load(v *host.View, w Watcher) (setup, error) {
 		return setup{}, err
 	}
 	machine, err := catalog.Machine(v)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrPermission) { // host.root tells such a user what to do
 		return setup{}, err
 	}
 	options := s.options(machine)
