@@ -25,11 +25,14 @@ var knownFailures = []struct {
 		"The guest got no block device for its disk, so Docker is not on the pool. Run sbx apply, and see that docker info names devmapper."},
 	{regexp.MustCompile(`(?i)firecracker\.(socket|pid)|failed to connect to firecracker`),
 		"The jailer or Firecracker ended before the guest booted, and Kata discards what they say. Run sbx audit, which checks KVM and the release's files; if it passes, this release's VMM, kernel or image does not work here: pin another, or run sbx rollback."},
-	{regexp.MustCompile(`(?i)timed out connecting to (hybrid )?vsock|failed to check if grpc server is working`),
+	{regexp.MustCompile(`(?i)timed out connecting to (hybrid )?vsock|failed to check if grpc server is working|create container timeout`),
 		"The guest's agent never answered. Nested virtualization that cannot run Firecracker does this, as does a guest kernel or image that does not boot on this CPU: use bare metal, pin another release, or run sbx rollback."},
 	{regexp.MustCompile(`(?i)panicked at|KATA_CONF_FILE`),
 		"The shim is Kata's Rust one, or was pointed at another config. Pin the kata-go-static asset, and take KATA_CONF_FILE out of containerd's environment."},
 }
+
+// polling is what Kata logs, as an error, in every boot until Firecracker's socket is there.
+const polling = "getting vm status failed"
 
 // evidenceLabel stands between a known cause and the line that shows it.
 const evidenceLabel = "\nThe line that shows it: "
@@ -47,6 +50,7 @@ func (d diagnosis) Unwrap() error { return d.failure }
 // A failure with no known cause is returned as it is.
 func Diagnose(failure error, journal ...string) error {
 	lines := append(strings.Split(failure.Error(), "\n"), journal...)
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, polling) })
 	for _, known := range knownFailures {
 		if i := slices.IndexFunc(lines, known.symptom.MatchString); i >= 0 {
 			return diagnosis{failure, known.advice, lines[i]}

@@ -14,3 +14,11 @@ func TestAFailedBootGetsOneCauseAndItsLine(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWhatEveryBootLogsIsNoCause(t *testing.T) {
+	got := Diagnose(errors.New("failed to create shim task: create container timeout: 1f8e"),
+		`msg="getting vm status failed" error="dial unix /run/vc/firecracker/1f8e/root/run/firecracker.socket: connect: no such file or directory"`)
+	if !strings.Contains(got.Error(), "agent never answered") {
+		t.Errorf("got %v", got)
+	}
+}
