@@ -19,7 +19,8 @@ type accelerator struct {
 
 var (
 	// Emulation gives the host a working /dev/kvm anywhere, but with a second vCPU its guests hang or reset it.
-	emulation = accelerator{"emulation", []string{"-accel", "tcg", "-cpu", "max", "-smp", "1"}, bootTimeout}
+	// Five levels of page tables make each miss of an emulated TLB dearer, and buy the lab nothing.
+	emulation = accelerator{"emulation", []string{"-accel", "tcg", "-cpu", "max,la57=off", "-smp", "1"}, bootTimeout}
 	nestedKVM = accelerator{"nested KVM", []string{"-accel", "kvm", "-cpu", "host", "-smp", "2"}, time.Minute}
 )
 
