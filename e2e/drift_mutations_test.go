@@ -5,10 +5,11 @@ package e2e
 import "slices"
 
 const (
-	privileged = "docker.privileges network.strangers"
-	edac       = "/sys/devices/system/edac"
-	secrets    = "/var/lib/sbx/credentials"
-	soundPool  = "1 error_if_no_space"
+	privileged   = "docker.privileges network.strangers"
+	edac         = "/sys/devices/system/edac"
+	secrets      = "/var/lib/sbx/credentials"
+	notInstalled = "kata.config kata.immutable kata.release sbx.config"
+	soundPool    = "1 error_if_no_space"
 )
 
 // hostMutations need no run.
@@ -92,8 +93,8 @@ var machineMutations = []mutation{
 		`now=$(docker version -f '{{.Server.Version}}'); LC_ALL=C sed -i.kept "s/$now/20${now#??}/g" /usr/sbin/dockerd; systemctl restart docker`,
 		"mv /usr/sbin/dockerd.kept /usr/sbin/dockerd; systemctl restart docker",
 	}},
-	{name: "old Kata", edit: pinned("4.0.0"), fails: "kata.advisories kata.release sbx.config", warns: "kata.version"},
-	{name: "Kata too new for containerd", edit: pinned("4.4.0"), fails: "kata.release sbx.config", warns: "kata.containerd"},
+	{name: "old Kata", edit: pinned("4.0.0"), fails: "kata.advisories " + notInstalled, warns: "kata.version"},
+	{name: "Kata too new for containerd", edit: pinned("4.4.0"), fails: notInstalled, warns: "kata.containerd"},
 	{name: "route into the subnet", edit: edit{"ip route add 172.30.0.128/25 dev lo", "ip route del 172.30.0.128/25"}, fails: "network.subnet"},
 	{name: "pool read-only", fails: "pool.health pool.table", edit: edit{
 		poolFeatures(soundPool, "2 read_only error_if_no_space"), poolFeatures("2 read_only error_if_no_space", soundPool),

@@ -74,7 +74,9 @@ func checkCgroups(v *host.View) (result.Finding, error) {
 var kvmFailure = host.NewFact(func(*host.View) (string, error) {
 	const kvmCreateVM = 0xAE01
 	device, err := os.OpenFile(paths.KVM, os.O_RDWR, 0)
-	if err != nil {
+	if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 { // which says nothing of the machine
+		return "", err
+	} else if err != nil {
 		return err.Error(), nil
 	}
 	defer func() { _ = device.Close() }()
