@@ -21,8 +21,8 @@ func (h *Host) Fit(cfg config.Config, packedImage config.Size) config.Config {
 // withCPUWaived replaces any waiver of the real host's CPU flaws. The VM's CPU is emulated, or hides its microcode.
 func withCPUWaived(cfg config.Config) config.Config {
 	waiver := config.Waiver{Control: "host.mitigations", Reason: "The CPU of a disposable VM says nothing of the host's", Expires: waiversEnd()}
-	others := slices.DeleteFunc(slices.Clone(cfg.Waivers), func(w config.Waiver) bool { return w.Control == waiver.Control })
-	cfg.Waivers = append(others, waiver)
+	cfg.Waivers = slices.DeleteFunc(slices.Clone(cfg.Waivers), func(w config.Waiver) bool { return w.Control == waiver.Control })
+	cfg.Waivers = append(cfg.Waivers, waiver)
 	return cfg
 }
 

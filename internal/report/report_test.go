@@ -144,7 +144,8 @@ Verdict: FAIL (1 pass, 1 untested)
 }
 
 func TestResultsKeepPassesForVerbose(t *testing.T) {
-	results := append(wholePass().Results, result.Result{ID: "host.smt", Finding: result.Warned("SMT is on"), Remedy: "Turn it off."})
+	results := wholePass().Results
+	results = append(results, result.Result{ID: "host.smt", Finding: result.Warned("SMT is on"), Remedy: "Turn it off."})
 	show := func(p Printer) { p.Results(results) }
 	if got := printed(false, show); got != "  26 pass, 1 warn\n  warn     host.smt              SMT is on\n" {
 		t.Error(got)
