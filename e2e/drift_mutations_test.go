@@ -69,7 +69,7 @@ var managedMutations = []mutation{
 
 // machineMutations take away what sbx needs of the machine, and of the software that it is given.
 var machineMutations = []mutation{
-	{name: "not root", planned: "setpriv --reuid nobody", edit: edit{undo: "true"}, fails: "host.root"},
+	{name: "not root", planned: "setpriv --reuid nobody", edit: edit{undo: "true"}, fails: "host.root", quick: true},
 	{name: "SELinux enforcing", edit: edit{undo: "true"}, fails: "host.selinux", planned: `unshare --mount sh -ec 'mount -t tmpfs none /sys/fs; cd /sys/fs
 		mkdir cgroup selinux; mount -t cgroup2 none cgroup; echo 1 >selinux/enforce; exec "$@"' sh`},
 	{name: "no systemd", edit: removed("/run/systemd/system"), fails: "host.systemd"},
@@ -93,8 +93,8 @@ var machineMutations = []mutation{
 		`now=$(docker version -f '{{.Server.Version}}'); LC_ALL=C sed -i.kept "s/$now/20${now#??}/g" /usr/sbin/dockerd; systemctl restart docker`,
 		"mv /usr/sbin/dockerd.kept /usr/sbin/dockerd; systemctl restart docker",
 	}},
-	{name: "old Kata", edit: pinned("4.0.0"), fails: "kata.advisories " + notInstalled, warns: "kata.version"},
-	{name: "Kata too new for containerd", edit: pinned("4.4.0"), fails: notInstalled, warns: "kata.containerd"},
+	{name: "old Kata", edit: pinned("4.0.0"), fails: "kata.advisories " + notInstalled, warns: "kata.version", quick: true},
+	{name: "Kata too new for containerd", edit: pinned("4.4.0"), fails: notInstalled, warns: "kata.containerd", quick: true},
 	{name: "route into the subnet", edit: edit{"ip route add 172.30.0.128/25 dev lo", "ip route del 172.30.0.128/25"}, fails: "network.subnet"},
 	{name: "pool read-only", fails: "pool.health pool.table", edit: edit{
 		poolFeatures(soundPool, "2 read_only error_if_no_space"), poolFeatures("2 read_only error_if_no_space", soundPool),
