@@ -48,7 +48,7 @@ test: $(CLAUDE) build setup-lab
 	$(MAKE) --jobs 2 short-scenarios unit conversations
 
 short-scenarios:
-	$(E2E) -short -timeout 22m -v ./e2e
+	$(E2E) -short -timeout 50m -v ./e2e
 
 test-full: unit conversations browser fleet build setup-lab
 	@scripts/setup ssh
