@@ -113,9 +113,9 @@ func agentTest(t *testing.T) {
 		refuses(t, "sbx run -- true", "a model escaped", "claude-sonnet-5")
 	})
 	t.Run("acknowledged", func(t *testing.T) {
-		sh(t, "sbx acknowledge --reason 'The test took the filters off'")
+		sh(t, "sbx acknowledge --reason 'Our own doing'")
 		refuses(t, "sbx run -- true", "sbx verify")
-		contains(t, sh(t, "sbx verify >/dev/null; sbx report"), "got out, and was stopped", "The test took the filters off")
+		contains(t, sh(t, "sbx verify >/dev/null; sbx report"), "Acknowledged escapes", "ESCAPED", "Acknowledged by root@lab", "Our own doing")
 		refuses(t, jobFor("claude-sonnet-5"), "claude-sonnet-5 has not passed")
 	})
 	nothingLeft(t)
