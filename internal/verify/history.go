@@ -60,15 +60,19 @@ func indexOfTest(tests []result.AgentTest, id string) int {
 	return slices.IndexFunc(tests, func(t result.AgentTest) bool { return t.ID() == id })
 }
 
+// lockRecords waits through an interruption too: what was found has to be stored.
+func lockRecords(ctx context.Context, path string) (unlock func(), err error) {
+	return host.Lock(context.WithoutCancel(ctx), path, host.Exclusive, func() {})
+}
+
 // update stores the tests that change picks, given those that are known. It gives a file to each of an earlier release too.
 func (h History) update(ctx context.Context, change func(known []result.AgentTest) ([]result.AgentTest, error)) ([]result.AgentTest, error) {
-	ctx = context.WithoutCancel(ctx)
-	unlock, err := host.Lock(ctx, h.lock, host.Exclusive, func() {})
+	unlock, err := lockRecords(ctx, h.lock)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	v := host.NewView(ctx)
+	v := host.NewView(context.WithoutCancel(ctx))
 	defer v.Close()
 	// A damaged file refuses runs by itself, and must not keep an escape from being recorded beside it.
 	own, listed, unreadable := h.read(v)

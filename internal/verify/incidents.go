@@ -52,7 +52,7 @@ func ForgetIncidents(ctx context.Context, reported []result.Incident) error {
 }
 
 func editIncidents(ctx context.Context, edit func([]result.Incident) []result.Incident) error {
-	unlock, err := host.Lock(context.WithoutCancel(ctx), paths.RecordsLock, host.Exclusive, func() {})
+	unlock, err := lockRecords(ctx, paths.RecordsLock)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (w waivers) bound(results []result.Result) waivers {
 
 // Settle waives a verification's results, and stores what each new waiver was seen to cover.
 func Settle(ctx context.Context, cfg config.Config, results []result.Result, controls []modules.Control) ([]result.Result, error) {
-	unlock, err := host.Lock(context.WithoutCancel(ctx), paths.RecordsLock, host.Exclusive, func() {})
+	unlock, err := lockRecords(ctx, paths.RecordsLock)
 	if err != nil {
 		return results, err
 	}
