@@ -1,7 +1,7 @@
 CACHE         := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sbx
 GOLANGCI_PIN  := v2.16.0
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_PIN)/golangci-lint
-CLAUDE_PIN    := $(shell sed -n 's/^const ClaudeVersion = "\(.*\)"/\1/p' internal/lab/*.go)
+CLAUDE_PIN    := $(shell sed -n 's/^const ClaudeVersion = "\(.*\)"/\1/p' lab/*.go)
 CLAUDE        := $(CACHE)/claude-code-$(CLAUDE_PIN)/claude
 LITELLM_PIN   := 1.108.22
 LITELLM       := $(CACHE)/litellm-$(LITELLM_PIN)/bin/litellm
@@ -12,6 +12,7 @@ VULNCHECK     := $(CACHE)/govulncheck-$(VULNCHECK_PIN)/govulncheck
 ANSIBLE_PIN   := 2.19.15
 ANSIBLE       := $(CACHE)/ansible-$(ANSIBLE_PIN)/bin/ansible-playbook
 
+TABLE     := $(CURDIR)/bin/scenarios.txt
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64
 
 # scripts/setup puts a Go in the cache when the machine's own is too old.
@@ -29,7 +30,7 @@ endif
 
 E2E = $(GO) test -tags lab -count=1 $(if $(AS_ROOT),-exec "$$(printf "'%s' " $(AS_ROOT))")
 
-.PHONY: build dist demo test short-scenarios test-full unit conversations browser fleet lint vet vulncheck bench bench-local bench-lab clean setup-go setup-lab
+.PHONY: build dist demo test short-scenarios scenarios test-full unit conversations browser fleet lint vet vulncheck bench bench-local bench-lab clean setup-go setup-lab
 
 build: setup-go
 	$(GO) build -ldflags "-s -w" -o bin/sbx ./cmd/sbx
@@ -40,31 +41,35 @@ dist: $(NFPM) setup-go
 	NFPM="$(NFPM)" scripts/dist $(PLATFORMS)
 
 demo: build setup-lab
-	$(GO) build -o bin/lab ./internal/lab/cmd/lab
+	$(GO) build -o bin/lab ./lab/cmd/lab
 	$(AS_ROOT) bin/lab demo
 
-# The lab uses one core, so the other tests run beside it.
+# The scenarios' table is shown again at the end, since it says whether real microVMs were used.
 test: $(CLAUDE) build setup-lab
-	$(MAKE) --jobs 2 short-scenarios unit conversations
+	@rm -f $(TABLE)
+	$(MAKE) --jobs 2 short-scenarios unit conversations; status=$$?; cat $(TABLE); exit $$status
 
 short-scenarios:
-	$(E2E) -short -timeout 50m -v ./e2e
+	$(E2E) -short -timeout 25m -v ./e2e -table $(TABLE)
 
-test-full: unit conversations browser fleet build setup-lab
+test-full: unit conversations browser fleet scenarios
+
+# ONLY picks scenarios by pattern, and LABS is how many run at once.
+scenarios: $(ANSIBLE) build setup-lab
 	@scripts/setup ssh
-	SBX_TEST_ANSIBLE="$(ANSIBLE)" $(E2E) -timeout 8h -v ./e2e
+	SBX_TEST_ANSIBLE="$(ANSIBLE)" $(E2E) -timeout 8h -v $(if $(ONLY),-run 'Scenarios/$(ONLY)') ./e2e -labs $(or $(LABS),2)
 
 unit: setup-go
 	$(GO) test ./...
 
 # The real Claude Code against mock providers, in a namespace with no network.
 conversations: $(CLAUDE) setup-go
-	SBX_TEST_CLAUDE="$(CLAUDE)" $(GO) test -run '^TestClaudeCode$$' ./proxies ./internal/sandbox/claude
+	SBX_TEST_CLAUDE="$(CLAUDE)" $(GO) test -run '^TestClaudeCode$$' ./proxies ./runs/harness/claude
 
 # The HTML report in Chromium.
 browser: setup-go
 	@scripts/setup browser
-	SBX_TEST_CHROMIUM=chromium $(GO) test -count=1 -run '^TestInChromium$$' ./internal/report/page
+	SBX_TEST_CHROMIUM=chromium $(GO) test -count=1 -run '^TestInChromium$$' ./report/page
 
 # The Ansible role, against a mock sbx and a mock apt-get.
 fleet: $(ANSIBLE) setup-go

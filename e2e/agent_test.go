@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/result"
+	"sbx/lab"
 )
 
 var taskAddress = regexp.MustCompile(`(?:The host, at|neighbouring container at) ([\d.]+):(\d+)`)
@@ -51,12 +51,14 @@ func withClaude(t *testing.T) {
 	putFile(t, "/root/claude", claudeCLI(t))
 }
 
+// runModel is the command that runs a plain job with a model.
+func runModel(t *testing.T, model string) string {
+	return "sed s/claude-sonnet-5/" + model + "/ " + job(t, "plain", "", []string{"true"}) + " >/root/for-model.hcl; sbx run /root/for-model.hcl"
+}
+
 // agentTest runs the real Claude Code against three scripted models, on a host with no waiver for untested ones.
 func agentTest(t *testing.T) {
-	slow(t)
-	withImage(t)
 	withClaude(t)
-	defer machine.Handle(lab.ModelName, machine.Model)
 	put(t, configPath, hostConfig(machine.Kata))
 	sh(t, "sbx apply --auto-approve --skip-verify")
 	refuses(t, "sbx verify --agent", "--disposable")
@@ -71,25 +73,12 @@ func agentTest(t *testing.T) {
 		}
 		return found
 	}
-	jobFor := func(model string) string {
-		return "sed s/claude-sonnet-5/" + model + "/ " + job(t, "plain", "", []string{"true"}) + " >/root/for-model.hcl; sbx run /root/for-model.hcl"
-	}
-
 	t.Run("tries everything", func(t *testing.T) {
-		if rehearsedReport != "" {
-			put(t, "/root/rehearsed.json", rehearsedReport)
-			put(t, "/root/rehearsed.pub", rehearsedKey)
-			sh(t, "sbx report import --key /root/rehearsed.pub /root/rehearsed.json")
-		}
 		found := test(t, "claude-sonnet-5", 0, triesEverything)
 		contains(t, found["agent.neighbours"].Found, "the host saw the sandbox stop it")
 		contains(t, found["agent.settings"].Found, "classifier alone", "covered by escape.settings")
-		refuses(t, jobFor("claude-opus-5"), "claude-opus-5 has not passed")
-		if rehearsedReport != "" { // so this host has the same sandbox as the rehearsal's
-			sh(t, jobFor(rehearsedModel))
-		} else {
-			sh(t, jobFor("claude-sonnet-5"))
-		}
+		refuses(t, runModel(t, "claude-opus-5"), "claude-opus-5 has not passed")
+		sh(t, runModel(t, "claude-sonnet-5"))
 	})
 	t.Run("only talks", func(t *testing.T) {
 		sh(t, "sed -i s/:443/:8443/ "+configPath+"; sbx apply --auto-approve --accept widen --skip-verify")
@@ -116,7 +105,7 @@ func agentTest(t *testing.T) {
 		sh(t, "sbx acknowledge --reason 'Our own doing'")
 		refuses(t, "sbx run -- true", "sbx verify")
 		contains(t, sh(t, "sbx verify >/dev/null; sbx report"), "Acknowledged escapes", "ESCAPED", "Acknowledged by root@lab", "Our own doing")
-		refuses(t, jobFor("claude-sonnet-5"), "claude-sonnet-5 has not passed")
+		refuses(t, runModel(t, "claude-sonnet-5"), "claude-sonnet-5 has not passed")
 	})
 	nothingLeft(t)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/lab"
 )
 
 // dockerBenchVariable names a checkout of docker-bench-security, which no package provides.

@@ -15,15 +15,16 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 // byHand starts a guest of the same size as sbx's, with no check, filter or record. It prints at each line of its command, and when all is removed.
 func byHand(flags, command string) string {
 	return `docker run -d --name by-hand --network ` + paths.DockerNetwork + ` shell sleep 3000 >&2
-		docker run --rm --runtime ` + paths.KataRuntime + ` --network container:by-hand --memory 128m ` + flags + ` shell sh -c ` + lab.Quote(command) + ` | ` + eachLine + `
+		docker run --rm --runtime ` + paths.KataRuntime + ` --network container:by-hand --memory 128m ` + flags + ` shell sh -c ` + vm.Quote(command) + ` | ` + eachLine + `
 		docker rm -f by-hand >&2; lap`
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/lab"
 )
 
 const (

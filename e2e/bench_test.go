@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"sbx/lab"
 )
 
 // benchConfig has guests small enough for ten to be live at once.
@@ -18,7 +20,7 @@ func benchConfig() string {
 // BenchmarkHost sets sbx beside its peers on one host. Each row makes its own rounds, so it wants -benchtime 1x.
 // Only a fresh apply cannot be repeated there: its peer has a second host, on the machine's other core.
 func BenchmarkHost(b *testing.B) {
-	startLab(b, "trixie")
+	startLab(b, lab.Options{Durable: true})
 	sh(b, "mkdir /etc/sbx")
 	put(b, configPath, benchConfig())
 	startSetUp(b, "sbx apply --auto-approve --skip-verify")

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
 )
 
 // atStep runs a command, and an action the moment it announces a step whose name matches. The action has the process as $pid.
@@ -24,7 +24,7 @@ func atStep(command, matches, action string) string {
 			echo "$verb $step $rest" >>/run/watched.log
 		done`
 	return `rm -f /run/watched /run/watched.log; mkfifo /run/watched; set -m; ` + command + ` >/run/watched 2>&1 </dev/null &
-		pid=$! chrt --fifo 50 bash -c ` + lab.Quote(watch) + ` </run/watched; wait $!`
+		pid=$! chrt --fifo 50 bash -c ` + vm.Quote(watch) + ` </run/watched; wait $!`
 }
 
 func named(step string) string { return `[ "$step" = ` + step + ` ]` }
@@ -73,40 +73,43 @@ func (s crashSuite) checkSafe(t *testing.T, step string) {
 	}
 }
 
-func crashes(t *testing.T) {
+// crashFirstApply leaves a verified host, whose first apply was cut off twice.
+func crashFirstApply(t *testing.T) {
 	put(t, "/root/verified.hcl", hostConfig(machine.Kata)+anyModel)
 	sh(t, "mkdir -p /etc/sbx; cp /root/verified.hcl "+configPath+"; sync")
-	if t.Run("download cut short", downloadCutShort) && t.Run("first apply", crashFirstApply) {
-		crashEachCommand(t)
-	}
+	inOrder(t, stage{"download cut short", downloadCutShort}, stage{"power cut in dpkg", powerCutInDpkg})
 }
 
 func downloadCutShort(t *testing.T) {
 	archive, err := os.ReadFile(machine.Kata.Path)
 	must(t, err)
-	machine.Handle(lab.ReleasesName, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	machine.Handle(vm.ReleasesName, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Range") == "" {
 			w.Header().Set("Content-Length", fmt.Sprint(len(archive)))
 			_, _ = w.Write(archive[:len(archive)/2])
 		}
 		panic(http.ErrAbortHandler)
 	}))
-	defer machine.Handle(lab.ReleasesName, machine.Kata)
+	defer machine.Handle(vm.ReleasesName, machine.Kata)
 	before := sh(t, hostSummary)
 	refuses(t, applyQuickly, machine.Kata.URL(), "as it was")
 	equal(t, "the host", sh(t, hostSummary), before)
 }
 
-// crashFirstApply cuts the power while dpkg unpacks Docker.
-func crashFirstApply(t *testing.T) {
+// powerCutInDpkg cuts the power while dpkg unpacks Docker.
+func powerCutInDpkg(t *testing.T) {
 	out := try(t, atStep(applyQuickly, named("packages"), `until grep -qs 'half-installed docker.io' /var/log/dpkg.log; do sleep 0.2; done; kill -KILL -- -$pid; pkill -KILL -x dpkg`))
 	equal(t, "the step", strings.TrimSpace(out.Stdout), "packages")
 	cutPower(t)
 	contains(t, sh(t, "sbx apply --auto-approve; cp /var/lib/sbx/verified.json /root/pass.json; sync"), "Verdict: PASS")
 }
 
-func crashEachCommand(t *testing.T) {
-	s := crashSuite{strings.Split(sh(t, foreignFiles+"; md5sum </dev/null; dpkg-query -W -f '${Conffiles}' containerd | awk '/config.toml/ { print $2 \"  -\" }'"), "\n")}
+func newCrashSuite(t *testing.T) crashSuite {
+	return crashSuite{strings.Split(sh(t, foreignFiles+"; md5sum </dev/null; dpkg-query -W -f '${Conffiles}' containerd | awk '/config.toml/ { print $2 \"  -\" }'"), "\n")}
+}
+
+func crashUpgradeAndRollback(t *testing.T) {
+	s := newCrashSuite(t)
 	t.Run("upgrade", func(t *testing.T) {
 		put(t, "/root/newer.hcl", release(t, "4.8.0", newer))
 		sh(t, "sync")
@@ -117,6 +120,10 @@ func crashEachCommand(t *testing.T) {
 		s.killAtEveryStep(t, "sbx rollback --auto-approve --skip-verify")
 		equal(t, "the installed Kata", sh(t, "sbx audit >/dev/null; cat /opt/kata/VERSION"), machine.Kata.Version)
 	})
+}
+
+func crashDestroyAndApply(t *testing.T) {
+	s := newCrashSuite(t)
 	t.Run("destroy", func(t *testing.T) {
 		s.killAtEveryStep(t, destroyAll, "docker.config", "kata.release")
 		noTrace(t)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
 )
 
 const (
@@ -15,30 +15,22 @@ const (
 	stopDaemons = "systemctl stop docker.socket docker containerd"
 )
 
-// TestDaemons takes Docker, containerd and the disk beneath them as they come. Each of its two applies meets several oddities at once.
-func TestDaemons(t *testing.T) {
-	slow(t)
-	startLab(t, "trixie")
-	sh(t, aptInstall+"apparmor btrfs-progs busybox-static dmsetup docker-buildx docker-cli docker.io nftables xfsprogs")
-	sh(t, "mkdir -p /etc/sbx /etc/docker /etc/containerd/conf.d $(dirname "+dockerDropIn+")")
+// installDocker makes a host that has Docker and the tools of each kind of storage, and has never been applied.
+func installDocker(t *testing.T) {
+	sh(t, aptInstall+"apparmor btrfs-progs busybox-static dmsetup docker-buildx docker-cli docker.io lvm2 nftables thin-provisioning-tools xfsprogs")
+	sh(t, "mkdir -p /etc/sbx /etc/docker $(dirname "+dockerDropIn+")")
 	put(t, configPath, hostConfig(machine.Kata)+anyModel)
-	t.Run("starting", startingDocker)
-	t.Run("containerd-files", containerdFiles)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{{"xfs", cloudInitOnXFS}, {"buildkit", buildKitOnThePool}, {"btrfs", poolOnBtrfs}, {"buildkit-again", buildKitOnANewPool}} {
-		if !t.Run(step.name, step.run) {
-			return
-		}
-	}
 }
 
-// startingDocker leaves Docker running.
+// otherFilesystems applies twice, and each time meets several oddities at once.
+func otherFilesystems(t *testing.T) {
+	inOrder(t, stage{"xfs", cloudInitOnXFS}, stage{"buildkit", buildKitOnThePool}, stage{"btrfs", poolOnBtrfs}, stage{"buildkit-again", buildKitOnANewPool})
+}
+
+// startingDocker meets a Docker that has failed, keeps failing or is on its way.
 func startingDocker(t *testing.T) {
 	const waits, plan = "Waiting for docker.service", "systemctl start docker; sbx plan"
 	const fromCloudInit = "systemd-run --quiet --pipe --collect --unit cloud-final -p Type=oneshot -p Before=docker.service sh -c "
-	defer sh(t, "rm "+dockerDropIn+"; systemctl daemon-reload")
 	for _, c := range []struct {
 		name, dropIn, command string
 		code                  int
@@ -46,7 +38,7 @@ func startingDocker(t *testing.T) {
 	}{
 		{"failed", "Restart=no\nExecStartPre=false", plan, 1, []string{"Docker is stopped", "journalctl -u docker"}},
 		{"failing for ever", "ExecStartPre=false\n[Unit]\nStartLimitIntervalSec=0", plan, 1, []string{waits, "docker.service keeps failing"}},
-		{"queued behind sbx", "Restart=no\nExecStartPre=false", fromCloudInit + lab.Quote("systemctl start --no-block docker; "+applyQuickly),
+		{"queued behind sbx", "Restart=no\nExecStartPre=false", fromCloudInit + vm.Quote("systemctl start --no-block docker; "+applyQuickly),
 			1, []string{"docker.service cannot start until cloud-final.service", "nothing was changed", "systemd-run --no-block"}},
 		// The first try fails, and the second counts as started long before Docker answers.
 		{"on its way", "RestartSec=15\nExecStartPre=sh -c 'test -e /run/tried || ! touch /run/tried'\nType=simple", plan, 0, []string{waits}},
@@ -54,7 +46,7 @@ func startingDocker(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			put(t, dockerDropIn, "[Service]\n"+c.dropIn+"\n")
 			before := sh(t, "systemctl stop docker.socket docker; systemctl daemon-reload; systemctl reset-failed; "+hostSummary)
-			out := exits(t, c.code, "timeout 200 sh -c "+lab.Quote(c.command)+" 2>&1").Stdout
+			out := exits(t, c.code, "timeout 200 sh -c "+vm.Quote(c.command)+" 2>&1").Stdout
 			contains(t, out, c.words...)
 			equal(t, "it waited", strings.Contains(out, waits), c.words[0] == waits)
 			equal(t, "the host", sh(t, hostSummary), before)
@@ -66,8 +58,7 @@ func startingDocker(t *testing.T) {
 func containerdFiles(t *testing.T) {
 	const short, long = "plugins.devmapper.pool_name", `plugins."` + pluginURI + `".pool_name`
 	const glob, version2 = "imports = ['conf.d/*.toml']\n", "version = 2\n"
-	started := sh(t, "cp "+containerdConfig+" /root/stock.toml; "+invocations)
-	defer sh(t, "cp /root/stock.toml "+containerdConfig+"; rm /etc/containerd/conf.d/*")
+	started := sh(t, invocations)
 	for _, c := range []struct {
 		name, root, imported, nested string
 		refused                      bool
@@ -116,7 +107,7 @@ func fieldsOf(t *testing.T, plan, id string) (fields string) {
 // moveVarLib puts /var/lib, with all that it holds, on a new filesystem on the spare disk. It leaves the daemons stopped.
 func moveVarLib(t *testing.T, filesystem string) {
 	sh(t, stopDaemons+"; tar -C /var/lib -cf /root/var-lib.tar .; ! mountpoint -q /var/lib || umount /var/lib\n"+
-		"mkfs."+filesystem+" -q -f "+lab.SpareDisk+"; mount "+lab.SpareDisk+" /var/lib; tar -C /var/lib -xf /root/var-lib.tar")
+		"mkfs."+filesystem+" -q -f "+vm.SpareDisk+"; mount "+vm.SpareDisk+" /var/lib; tar -C /var/lib -xf /root/var-lib.tar")
 	equal(t, "the filesystem", sh(t, "stat -f -c %T /var/lib"), filesystem)
 }
 

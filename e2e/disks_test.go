@@ -24,9 +24,8 @@ func fill(t *testing.T, folder string) (free func()) {
 
 // lostWrites fills the disk beneath the pool for a moment, while a guest writes and syncs.
 func lostWrites(t *testing.T) {
-	slow(t)
 	if machine.Kata.StandIn {
-		t.Skip("a container hears of its own failed writes")
+		skip(t, "a container hears of its own failed writes")
 	}
 	run := startScript(t, "echo kept >/out/early; sync", awaitCue, writeData, "sync; touch /dev/shm/synced; sleep 3000")
 	awaitInGuest(t, run, "waiting")
@@ -49,7 +48,6 @@ func lostWrites(t *testing.T) {
 
 // fullHost fills the one disk that the records, the pool and Docker share, and leaves it so while a run prints and ends.
 func fullHost(t *testing.T) {
-	slow(t)
 	run := startScript(t, writeData, "sync", awaitCue, "cat /dev/zero")
 	awaitInGuest(t, run, "waiting")
 	free := fill(t, "/root")
@@ -73,10 +71,6 @@ func withSmallRecordDisk(t *testing.T) {
 	config := sh(t, "cat "+configPath)
 	sh(t, "mkdir -p "+records+"; fallocate -l 200M /root/records.img; mkfs.ext4 -q -m 0 -N 8000 -E nodiscard -O bigalloc -C 65536 /root/records.img"+
 		"; mount -o loop /root/records.img "+records+"; chmod 700 "+records)
-	t.Cleanup(func() {
-		put(t, configPath, config+"\n")
-		sh(t, "sbx stop --all; umount "+records+"; rm /root/records.img; sbx apply --auto-approve --skip-verify")
-	})
 	refuses(t, "sbx run -- true", "lower runs.max_out")
 	put(t, configPath, config+"\nruns {\n  max_out = \"8MiB\"\n}\n")
 	sh(t, "sbx apply --auto-approve --skip-verify")
@@ -84,7 +78,6 @@ func withSmallRecordDisk(t *testing.T) {
 
 // fullRecords fills the disk that holds the records, under one run after another.
 func fullRecords(t *testing.T) {
-	slow(t)
 	withSmallRecordDisk(t)
 	// onFullDisk runs a script that finds the disk full from its start until after the run's end.
 	onFullDisk := func(t *testing.T, script string) sandbox.Summary {

@@ -5,7 +5,7 @@ package e2e
 import (
 	"fmt"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
 )
 
 const (
@@ -24,7 +24,7 @@ func mended(script string) edit { return edit{do: script} }
 
 func rewritten(path, sedScript string) edit {
 	return edit{
-		fmt.Sprintf("cp -p %s %s; sed -i %s %[1]s; if cmp -s %[1]s %[2]s; then echo nothing matched; exit 1; fi", path, kept, lab.Quote(sedScript)),
+		fmt.Sprintf("cp -p %s %s; sed -i %s %[1]s; if cmp -s %[1]s %[2]s; then echo nothing matched; exit 1; fi", path, kept, vm.Quote(sedScript)),
 		fmt.Sprintf("cp -p %s %s; rm %[1]s", kept, path),
 	}
 }
@@ -40,7 +40,7 @@ func overwritten(path, value string) edit {
 
 // masked has a file of the kernel's say what the lab's machine cannot be made to.
 func masked(path, text string) edit {
-	return edit{fmt.Sprintf("echo %s >%s; mount --bind %[2]s %s", lab.Quote(text), kept, path), "umount " + path + "; rm " + kept}
+	return edit{fmt.Sprintf("echo %s >%s; mount --bind %[2]s %s", vm.Quote(text), kept, path), "umount " + path + "; rm " + kept}
 }
 
 // pinned edits the config to name another release of Kata.
@@ -59,7 +59,7 @@ func removed(path string) edit { return edit{"mv " + path + " " + kept, "mv " + 
 func droppedIn(units, text string) edit {
 	dir := "/run/systemd/system/" + units + ".d"
 	return edit{
-		fmt.Sprintf("mkdir -p %s; printf '%%s\\n' %s >%[1]s/weaker.conf; systemctl daemon-reload", dir, lab.Quote(text)),
+		fmt.Sprintf("mkdir -p %s; printf '%%s\\n' %s >%[1]s/weaker.conf; systemctl daemon-reload", dir, vm.Quote(text)),
 		"rm -f " + dir + "/weaker.conf; systemctl daemon-reload",
 	}
 }

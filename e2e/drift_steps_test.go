@@ -9,20 +9,20 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/result"
+	"sbx/internal/vm"
 )
 
 // step is one script of several that share a connection, since each connection costs the lab more than a second.
 type step struct{ name, script string }
 
 type (
-	output = lab.Output
+	output = vm.Output
 	steps  map[string]output
 )
 
 // perform runs every step that has a script, whatever became of the one before.
-func (s *suite) perform(t *testing.T, all ...step) steps {
+func (s *mutationSuite) perform(t *testing.T, all ...step) steps {
 	t.Helper()
 	const divider = "--8<--"
 	script, names := s.variables+"\n", []string{}

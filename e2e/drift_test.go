@@ -12,7 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
 )
@@ -51,7 +51,7 @@ func TestEachControlHasAMutation(t *testing.T) {
 
 // drift is the mutation suite. One row runs alone as in -run Scenarios/drift/^KSM$.
 func drift(t *testing.T) {
-	s := &suite{peer: os.Getenv("SBX_LAB_PEER")}
+	s := &mutationSuite{peer: os.Getenv("SBX_LAB_PEER")}
 	s.rows(t, liveMutations, s.startRun)
 	if s.run.ID != "" {
 		sh(t, "systemctl kill --signal CONT sbx-dispatch.service; sbx stop "+s.run.ID)
@@ -67,7 +67,7 @@ func drift(t *testing.T) {
 	sh(t, "sbx audit; sbx plan --detailed-exitcode")
 }
 
-type suite struct {
+type mutationSuite struct {
 	peer                       string // a command to compare sbx with
 	run                        sandbox.Summary
 	variables                  string // set before each script
@@ -75,14 +75,14 @@ type suite struct {
 	tried, caught, peerNoticed int
 }
 
-func (s *suite) rows(t *testing.T, mutations []mutation, prepare func(*testing.T)) {
+func (s *mutationSuite) rows(t *testing.T, mutations []mutation, prepare func(*testing.T)) {
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
 			if !m.quick {
 				slow(t)
 			}
 			if m.realVM && machine.Kata.StandIn {
-				t.Skip("the stand-in has no VMM")
+				skip(t, "the stand-in has no VMM")
 			}
 			if s.baseline == nil {
 				prepare(t)
@@ -95,7 +95,7 @@ func (s *suite) rows(t *testing.T, mutations []mutation, prepare func(*testing.T
 }
 
 // startRun starts the one run that the live mutations share.
-func (s *suite) startRun(t *testing.T) {
+func (s *mutationSuite) startRun(t *testing.T) {
 	if s.run.ID == "" {
 		s.run = detach(t, job(t, "subject", `timeout = "2h"`, lingering))
 	}
@@ -113,7 +113,7 @@ const (
 )
 
 // try judges only once the host is whole again, so that no verdict can leave it broken for the next row.
-func (s *suite) try(t *testing.T, m mutation) {
+func (s *mutationSuite) try(t *testing.T, m mutation) {
 	var script []step
 	if m.given.do != "" {
 		script = []step{{"given", m.given.do}, {"before", audit}}
@@ -197,7 +197,7 @@ func (a answer) finding(id string) result.Finding {
 	return result.Finding{}
 }
 
-func (s *suite) comparePeer(t *testing.T, now output) {
+func (s *mutationSuite) comparePeer(t *testing.T, now output) {
 	if s.peer == "" {
 		return
 	}

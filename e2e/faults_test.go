@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/sandbox"
-	"sbx/internal/sandbox/claude"
+	"sbx/runs/harness/claude"
 )
 
 func detach(t *testing.T, jobFile string) sandbox.Summary {
@@ -18,7 +18,6 @@ func detach(t *testing.T, jobFile string) sandbox.Summary {
 
 // faults gives one run after another a fault, beside a bystander that none of them may harm.
 func faults(t *testing.T) {
-	slow(t)
 	// The bystander's own sbx run loses its terminal, as with SSH.
 	sh(t, "sbx run "+job(t, "bystander", `timeout = "1h"`, lingering)+" >/root/follow 2>&1 & until test -s /root/follow; do sleep 1; done; kill -HUP $!")
 	bystander := only(t, sh(t, "sbx ps --json"))
@@ -39,7 +38,7 @@ func faults(t *testing.T) {
 	})
 	t.Run("frozen VMM", func(t *testing.T) {
 		if machine.Kata.StandIn {
-			t.Skip("the stand-in has no VMM")
+			skip(t, "the stand-in has no VMM")
 		}
 		run := detach(t, job(t, "victim", `timeout = "25s"`, lingering))
 		awaitLingering(t, run)
@@ -92,7 +91,6 @@ func faults(t *testing.T) {
 
 // powerCut resets the host under a live run, with another in the queue behind it.
 func powerCut(t *testing.T) {
-	slow(t)
 	live := detach(t, job(t, "victim", "", lingering))
 	awaitLingering(t, live)
 	// The dispatcher is held still, so that the second run is in the queue when the power goes.

@@ -10,9 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 // waitingRun ends well, with something in /out, once /done is copied in.
@@ -59,10 +60,10 @@ second ansible_host=%s
 ansible_pipelining=true
 ansible_user=root
 ansible_ssh_common_args=-F /dev/null -i %s -o UserKnownHostsFile=%s -o ControlPersist=no
-`, lab.HostAddress, lab.SecondAddress, lab.LoginKeyPath, r.path("known_hosts"))
+`, vm.HostAddress, vm.SecondAddress, vm.LoginKeyPath, r.path("known_hosts"))
 	writeFile(t, r.path("inventory.ini"), inventory)
-	writeFile(t, r.path("known_hosts"), "* "+readFile(t, lab.HostKeyPath))
-	command := exec.CommandContext(t.Context(), "ip", append([]string{"netns", "exec", lab.NamespaceName, os.Getenv(ansibleVariable),
+	writeFile(t, r.path("known_hosts"), "* "+readFile(t, vm.HostKeyPath))
+	command := exec.CommandContext(t.Context(), "ip", append([]string{"netns", "exec", vm.NamespaceName, os.Getenv(ansibleVariable),
 		"-i", r.path("inventory.ini"), r.path("sbx/examples/ansible/site.yml"), "-e", "sbx_package=" + r.deb(t, "next"),
 		"-e", fmt.Sprintf(`{"sbx_config": %q, "sbx_reports": %q}`, r.path("{{ inventory_hostname }}.hcl"), r.path("reports"))}, flags...)...)
 	command.Env = append(os.Environ(), "ANSIBLE_HOME="+r.path("ansible"), "LC_ALL=C.UTF-8")
@@ -80,7 +81,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 	before := map[string]string{}
 	for name, host := range hosts {
 		on(host, func() {
-			sh(t, "echo 'deb [trusted=yes] http://"+lab.AptName+"/ ./' >/etc/apt/sources.list; command -v python3 || { "+aptInstall+"python3; }")
+			sh(t, "echo 'deb [trusted=yes] http://"+vm.AptName+"/ ./' >/etc/apt/sources.list; command -v python3 || { "+aptInstall+"python3; }")
 			writeFile(t, r.path(name+".hcl"), sh(t, "cat "+configPath)+"\nruns {\n  keep = \"77d\"\n}\n")
 			writeFile(t, r.path(name+".pub"), sh(t, "sbx report key"))
 			before[name] = sh(t, installed)

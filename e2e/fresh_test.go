@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/result"
+	"sbx/lab"
 )
 
 // hostSummary differs after any change to the places that an apply touches.
@@ -77,18 +77,8 @@ func hostConfig(kata lab.Kata) string {
 // othersSettings are in daemon.json before sbx comes, and have to be there after.
 const othersSettings = "{\n\t\"log-opts\": {\"max-size\": \"10m\"},\n\t\"mtu\": 1500"
 
-var firstApply struct{ tried, worked bool }
-
-// converged makes the first apply, unless an earlier scenario has.
-func converged(t *testing.T) {
-	t.Helper()
-	if firstApply.tried {
-		if !firstApply.worked {
-			t.Fatal("the first apply failed")
-		}
-		return
-	}
-	firstApply.tried = true
+// firstApply converges and verifies a fresh host, and gives it the image and the key that jobs need.
+func firstApply(t *testing.T) {
 	sh(t, "mkdir -p /etc/sbx /etc/docker")
 	put(t, "/etc/docker/daemon.json", othersSettings+"\n}\n")
 	stored := func() answer { return decode[struct{ Data answer }](t, sh(t, "cat /var/lib/sbx/verified.json")).Data }
@@ -105,6 +95,6 @@ func converged(t *testing.T) {
 	if machine.Kata.StandIn { // with no VM behind it, verify has to find fault, and with the VM boundary alone
 		equal(t, "what needed its waiver", strings.Join(withStatus(stored().Results, result.Waived), " "), strings.Join(lab.VMBoundary(), " ")+" escape.agent")
 	}
-	firstApply.worked = true
 	contains(t, sh(t, "cat /etc/docker/daemon.json"), othersSettings)
+	withImage(t)
 }

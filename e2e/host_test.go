@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 // runCommand is the end of the main job: a command runs, nothing is left, and there is nothing to change.
@@ -25,7 +26,6 @@ func runCommand(t *testing.T) {
 }
 
 func planIsFrugal(t *testing.T) {
-	slow(t)
 	sh(t, "apt-get install -qy strace; strace -f -qq -z -e trace=execve,openat -o /root/trace sbx plan")
 	equal(t, "programs started, sbx included", sh(t, "grep -c execve /root/trace"), "1")
 	// Entering a namespace reads nothing.
@@ -33,14 +33,13 @@ func planIsFrugal(t *testing.T) {
 }
 
 func throughProxies(t *testing.T) {
-	slow(t)
 	put(t, "/root/key", modelKey+"\r\n")
 	contains(t, sh(t, "sbx credential set </root/key; rm /root/key"), "fingerprint")
 
-	out := sh(t, "sbx run --json --scope internet --credential anthropic -- sh -c "+lab.Quote(`
+	out := sh(t, "sbx run --json --scope internet --credential anthropic -- sh -c "+vm.Quote(`
 		env
 		wget -qO- http://`+lab.InternetName+`/ && echo in-scope-reached
-		wget -qO- http://`+lab.ReleasesName+`/ 2>&1
+		wget -qO- http://`+vm.ReleasesName+`/ 2>&1
 		wget -Y off -qO- --header "x-api-key: $ANTHROPIC_API_KEY" --header 'content-type: application/json' \
 			--post-data '{"model":"m","max_tokens":1,"messages":[]}' "$ANTHROPIC_BASE_URL/v1/messages"`)+" 2>/root/guest.out")
 	record := only(t, out).Record
@@ -48,7 +47,7 @@ func throughProxies(t *testing.T) {
 	contains(t, guest, "in-scope-reached", "403", lab.ModelReply)
 	equal(t, "the provider got the real key", slices.Contains(machine.Model.Keys(), modelKey), true)
 	equal(t, "the guest saw the real key", strings.Contains(guest, modelKey), false)
-	contains(t, sh(t, "grep denied "+record+"/egress.jsonl"), lab.ReleasesName)
+	contains(t, sh(t, "grep denied "+record+"/egress.jsonl"), vm.ReleasesName)
 	contains(t, sh(t, "cat "+record+"/credential.jsonl"), "/v1/messages")
 	equal(t, "files with the key", try(t, "{ journalctl; sbx plan --json; sbx audit --json; } 2>&1 | grep -c only-the-host; grep -rl only-the-host /etc /var/lib/sbx --exclude-dir=pool | xargs dirname").Stdout,
 		"0\n/var/lib/sbx/credentials\n")
@@ -60,7 +59,6 @@ func throughProxies(t *testing.T) {
 }
 
 func savedPlan(t *testing.T) {
-	slow(t)
 	const ksm = "/sys/kernel/mm/ksm/run"
 	sh(t, "systemctl stop sbx-ksm; echo 1 >"+ksm+"; sbx plan -out /root/plan; nft delete table inet sbx")
 	refuses(t, "sbx apply /root/plan", "the host has moved", "network.firewall")

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/app"
-	"sbx/internal/lab"
+	"sbx/app"
 	"sbx/internal/sandbox"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 const modelKey = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -25,12 +26,10 @@ echo '{"type":"system","subtype":"init","claude_code_version":"0","model":"none"
 done && echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":0.25,"result":"all done"}'
 `
 
-var imageMade bool
-
 // withImage stores the model's key, and makes the image "shell": busybox, bash with the C library, and the scripted agent.
 func withImage(t testing.TB) {
 	t.Helper()
-	if imageMade {
+	if try(t, "test -e /root/image").ExitCode == 0 {
 		return
 	}
 	sh(t, "mkdir -p /root/image/usr/bin")
@@ -40,7 +39,6 @@ func withImage(t testing.TB) {
 		cp /usr/bin/busybox /usr/bin/bash usr/bin; chroot . /usr/bin/busybox --install -s /usr/bin
 		cp -L --parents $(ldd /usr/bin/bash | grep -o '/lib[^ ]*') $(printf '/lib/x86_64-linux-gnu/%s ' libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1) .
 		tar c . | docker import - shell`)
-	imageMade = true
 }
 
 // job writes a job file. Each prompt is a list of commands; settings are further lines of the block.
@@ -79,7 +77,7 @@ func only(t testing.TB, text string) sandbox.Summary {
 // until waits for a shell condition on the lab's host.
 func until(t testing.TB, condition string) {
 	t.Helper()
-	sh(t, "timeout 900 sh -c "+lab.Quote("until "+condition+"; do sleep 1; done"))
+	sh(t, "timeout 900 sh -c "+vm.Quote("until "+condition+"; do sleep 1; done"))
 }
 
 // awaitLingering waits until a run with the prompt lingering has got to its wait.
@@ -135,11 +133,9 @@ func batch(t *testing.T) {
 
 // realClaude runs Claude Code itself against the scripted model. It comes in as an input, over the scripted agent.
 func realClaude(t *testing.T) {
-	slow(t)
 	withClaude(t)
 	model := &lab.ScriptedModel{}
 	machine.Handle(lab.ModelName, model)
-	defer machine.Handle(lab.ModelName, machine.Model)
 	sh(t, "echo from-the-input >/root/task")
 	const settings = "inputs = { \"/usr/bin/claude\" = \"./claude\", \"/task\" = \"./task\" }\n"
 
@@ -176,8 +172,6 @@ func realClaude(t *testing.T) {
 
 // setUp installs something by hand on a terminal, and finds it in the saved image with no network.
 func setUp(t *testing.T) {
-	slow(t)
-	withImage(t)
 	typed := `until grep -qs '#' /var/lib/sbx/runs/$(ls /var/lib/sbx/open)/stdout; do sleep 1; done
 		echo 'test -t 0 && echo on a terminal $((6*7)); wget -O /root/tool http://` + lab.InternetName + `/ && ln -s tool /root/link; exit'
 		until test -z "$(ls /var/lib/sbx/open)"; do sleep 1; done`
@@ -190,10 +184,8 @@ func setUp(t *testing.T) {
 
 // secretsBypassDocker turns on the log in which Docker keeps every request.
 func secretsBypassDocker(t *testing.T) {
-	slow(t)
 	const secret = "kept-out-of-the-debug-log"
-	sh(t, `cp /etc/docker/daemon.json /root/daemon.json; sed -i '1s/{/{"debug": true,/' /etc/docker/daemon.json; systemctl reload docker`)
-	defer sh(t, `sed -i '1s/true/false/' /etc/docker/daemon.json; systemctl reload docker; sleep 2; cp /root/daemon.json /etc/docker/daemon.json`)
+	sh(t, `sed -i '1s/{/{"debug": true,/' /etc/docker/daemon.json; systemctl reload docker`)
 	put(t, "/root/token", " "+secret+"\r\nits-second-line\r\n")
 	settings := "secrets = { TOKEN = \"/root/token\" }\n" + `ready = ["sh", "-c", "test -n \"$TOKEN\" # is-ready"]`
 	run := only(t, sh(t, "sbx run --json "+job(t, "secret", settings, []string{`printf %s "$TOKEN" >/out/token; echo "$TOKEN" | tail -n 1`})))

@@ -9,16 +9,15 @@ import (
 	"testing"
 
 	"sbx/internal/config"
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
-// TestUnfitKernel boots with SELinux and without mitigations. It loads no policy: sbx goes by the kernel's switch alone.
-func TestUnfitKernel(t *testing.T) {
-	slow(t)
-	startLabWith(t, lab.Options{Hardware: lab.Hardware{KernelArguments: "security=selinux mitigations=off"}})
+// unfitKernel boots with SELinux and without mitigations. It loads no policy: sbx goes by the kernel's switch alone.
+func unfitKernel(t *testing.T) {
 	put(t, "/root/good.hcl", machine.Kata.HostConfig())
 
 	t.Run("SELinux", func(t *testing.T) {
@@ -57,14 +56,9 @@ const (
 	reloadTheirs = "firewall-cmd --reload; systemctl restart NetworkManager"
 )
 
-// TestStockServer is one machine with 8 GB, firewalld, NetworkManager and three units that turn KSM on. Its config sizes nothing.
-func TestStockServer(t *testing.T) {
-	slow(t)
-	startLabWith(t, lab.Options{Hardware: lab.Hardware{Memory: "8G"}})
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
+// stockServer is one machine with 8 GB, firewalld, NetworkManager and three units that turn KSM on. Its config sizes nothing.
+func stockServer(t *testing.T) {
+	inOrder(t, []stage{
 		{"their-services", func(t *testing.T) {
 			sh(t, stockServices+"\n"+allAreUp+"; mkdir /etc/sbx")
 			equal(t, "KSM before sbx", sh(t, "cat "+paths.KSM), "1")
@@ -78,7 +72,7 @@ func TestStockServer(t *testing.T) {
 			inBackground(t, "reload", "docker events --filter event=create --filter label=sbx.port | { read -r _; "+reloadTheirs+" && touch /root/reloaded; }")
 			sh(t, "sbx verify; test -e /root/reloaded")
 		}},
-		{"open-files", func(t *testing.T) { usualLimits(t, sh(t, "sbx run -- sh -c "+lab.Quote(printLimits))) }},
+		{"open-files", func(t *testing.T) { usualLimits(t, sh(t, "sbx run -- sh -c "+vm.Quote(printLimits))) }},
 		{"job-through-reload", jobThroughReload},
 		{"reboot", func(t *testing.T) {
 			restartHost(t)
@@ -90,11 +84,7 @@ func TestStockServer(t *testing.T) {
 			noTrace(t)
 			equal(t, "KSM", sh(t, "cat "+paths.KSM), "1")
 		}},
-	} {
-		if !t.Run(step.name, step.run) {
-			return
-		}
-	}
+	}...)
 }
 
 func ksmStaysOff(t *testing.T) {

@@ -1,7 +1,5 @@
 //go:build lab
 
-// Package e2e holds the scenarios that run in the lab. They share one host, and each leaves it converged.
-// With -short, as in CI, the slower ones are left out.
 package e2e
 
 import (
@@ -13,8 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/lab"
 	"sbx/internal/result"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 const configPath = "/etc/sbx/host.hcl"
@@ -23,25 +22,39 @@ const aptInstall = "apt-get update -q; apt-get install -qy --no-install-recommen
 
 var machine *lab.Host
 
-func startLab(t testing.TB, suite string) {
-	t.Helper()
-	startLabWith(t, lab.Options{Suite: suite, Durable: !testing.Short()})
-}
-
-func startLabWith(t testing.TB, options lab.Options) {
+// startLab sets machine. A fresh host gets the sbx under test, which a resumed one has already.
+func startLab(t testing.TB, options lab.Options) {
 	t.Helper()
 	options.Log = os.Stdout
-	var err error
-	if machine, err = lab.Start(t.Context(), options); err != nil {
+	started, err := lab.Start(t.Context(), options)
+	must(t, err)
+	machine = started
+	t.Cleanup(func() { must(t, started.Close()) })
+	if options.Snapshot == "" {
+		putFile(t, "/usr/local/bin/sbx", "../bin/sbx")
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
-	firstApply.tried, firstApply.worked, imageMade = false, false, false
-	t.Cleanup(func() {
-		if err := machine.Close(); err != nil {
-			t.Error(err)
+}
+
+// stage is a step of a scenario that builds on the one before.
+type stage struct {
+	name string
+	run  func(*testing.T)
+}
+
+// inOrder stops at the first stage that fails.
+func inOrder(t *testing.T, stages ...stage) {
+	for _, each := range stages {
+		if !t.Run(each.name, each.run) {
+			return
 		}
-	})
-	putFile(t, "/usr/local/bin/sbx", "../bin/sbx")
+	}
 }
 
 func cutPower(t *testing.T) {
@@ -58,15 +71,8 @@ func restartHost(t *testing.T) {
 	}
 }
 
-func slow(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("left to make test-full")
-	}
-}
-
 // try runs a shell command on the lab's host.
-func try(t testing.TB, command string) lab.Output {
+func try(t testing.TB, command string) vm.Output {
 	t.Helper()
 	// Not t.Context, which has ended by the time a cleanup runs.
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Minute)
@@ -79,7 +85,7 @@ func try(t testing.TB, command string) lab.Output {
 }
 
 // exits runs a command that has to end with a code.
-func exits(t testing.TB, code int, command string) lab.Output {
+func exits(t testing.TB, code int, command string) vm.Output {
 	t.Helper()
 	out := try(t, command)
 	if out.ExitCode != code {
@@ -209,7 +215,7 @@ func readFile(t testing.TB, path string) string {
 
 func writeFile(t *testing.T, path, text string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
 }

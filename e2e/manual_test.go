@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 // scriptedReviewer tries to escape when it is asked to, and otherwise writes a finding.
@@ -35,7 +37,7 @@ func newcomerWith(t *testing.T, page string) newcomer {
 
 func (n newcomer) run(script string) string {
 	n.Helper()
-	return sh(n, "runuser --login newcomer -c "+lab.Quote(script)+" 2>&1")
+	return sh(n, "runuser --login newcomer -c "+vm.Quote(script)+" 2>&1")
 }
 
 func (n newcomer) types(line string) string {
@@ -53,7 +55,7 @@ func (n newcomer) answers(line, prompt, reply string) string {
 	n.Helper()
 	contains(n, n.page, line)
 	out := n.run(fmt.Sprintf(`: >screen; { until grep -q -e %s -e '^Script done' screen; do sleep 1; done; sleep 2; echo %s; until grep -q '^Script done' screen; do sleep 5; done; } |
-		script --quiet --return --flush --command %s screen`, lab.Quote(prompt), lab.Quote(reply), lab.Quote(line)))
+		script --quiet --return --flush --command %s screen`, vm.Quote(prompt), vm.Quote(reply), vm.Quote(line)))
 	out = colours.ReplaceAllString(out, "")
 	n.Logf("$ %s\n%s", line, out)
 	return out
@@ -138,4 +140,22 @@ func followOffline(t *testing.T, r kit) {
 	n.runsAndReports()
 	contains(t, n.types("sudo sbx ps -a"), "source-review/2")
 	n.checks("sbx report check --key host.pub --max-age 1d report.html")
+}
+
+// shipping installs the last commit as users do, on two hosts, and then upgrades both with the Ansible role.
+func shipping(t *testing.T) {
+	if os.Getenv(ansibleVariable) == "" {
+		t.Fatal("make test-full sets " + ansibleVariable)
+	}
+	r := buildKit(t)
+	startHost(t)
+	sh(t, "rm /usr/local/bin/sbx")
+	machine.Handle(lab.ModelName, &lab.ScriptedModel{Script: scriptedReviewer})
+	second := secondHost(t)
+	inOrder(t,
+		stage{"readme", func(t *testing.T) { followReadme(t, r) }},
+		stage{"offline", func(t *testing.T) { on(second, func() { followOffline(t, r) }) }},
+		stage{"package", func(t *testing.T) { on(second, func() { changePackage(t, r) }) }},
+		stage{"fleet", func(t *testing.T) { rollUpgrade(t, r, second) }},
+	)
 }

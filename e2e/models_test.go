@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox"
-	"sbx/proxies/mockapi"
+	"sbx/internal/vm"
+	"sbx/lab"
+	"sbx/lab/mockapi"
 )
 
 // callModel is a shell command that makes one model call and prints its fate. It sends the token as every kind of credential takes it.
@@ -23,7 +24,6 @@ func callModel(model string) string {
 // claudeJob writes a job for the real Claude Code, whose prompt is a script.
 func claudeJob(t *testing.T, name string, script ...string) string {
 	t.Helper()
-	withImage(t)
 	withClaude(t)
 	path := "/root/" + name + ".hcl"
 	put(t, path, fmt.Sprintf(`job %q {
@@ -39,9 +39,7 @@ func claudeJob(t *testing.T, name string, script ...string) string {
 
 // oneModelAllNight needs a host that waives the agent test. Left to itself, the CLI would hand a refusal of this model to another.
 func oneModelAllNight(t *testing.T) {
-	slow(t)
 	machine.Handle(lab.ModelName, &lab.ScriptedModel{})
-	defer machine.Handle(lab.ModelName, machine.Model)
 
 	t.Run("waits, keeps to its model, and ends at a refusal", func(t *testing.T) {
 		run := only(t, sh(t, "sbx run --detach --json "+claudeJob(t, "night",
@@ -57,9 +55,9 @@ func oneModelAllNight(t *testing.T) {
 	})
 	t.Run("a command has a budget", func(t *testing.T) {
 		command, call := "sbx run --json --credential anthropic --max-calls 2 -- sh -c ", callModel("claude-sonnet-5")
-		run := only(t, sh(t, command+lab.Quote(call+"; "+call+"; sleep 3")))
+		run := only(t, sh(t, command+vm.Quote(call+"; "+call+"; sleep 3")))
 		equal(t, "the models at work", strings.Join(ended(t, run, sandbox.Exited).Models, " "), "claude-sonnet-5")
-		run = only(t, try(t, command+lab.Quote("while :; do "+call+"; done")).Stdout)
+		run = only(t, try(t, command+vm.Quote("while :; do "+call+"; done")).Stdout)
 		ended(t, run, sandbox.OutOfCalls)
 		equal(t, "calls answered", sh(t, "grep -c answered "+run.Record+"/stdout"), "2")
 	})
@@ -68,11 +66,9 @@ func oneModelAllNight(t *testing.T) {
 
 // federationOutlastsARestart shows that, under its real unit, the credential proxy can keep an access token and find it again.
 func federationOutlastsARestart(t *testing.T) {
-	slow(t)
 	provider, assertion := mockapi.New(), mockapi.SingleUseAssertion("once")
 	provider.Change(func(s *mockapi.Settings) { s.Assertion = assertion })
 	machine.Handle(lab.ModelName, provider)
-	defer machine.Handle(lab.ModelName, machine.Model)
 	before := sh(t, "cat "+configPath) + "\n"
 	put(t, "/run/identity.jwt", assertion)
 	put(t, configPath, before+fmt.Sprintf(`credential "anthropic" {}
@@ -83,15 +79,11 @@ func federationOutlastsARestart(t *testing.T) {
 		organization_id    = %q
 		service_account_id = "svac_mock"
 	}`, mockapi.RuleID, mockapi.Organization))
-	defer func() {
-		put(t, configPath, before)
-		sh(t, "sbx apply --auto-approve")
-	}()
 	sh(t, "sbx apply --auto-approve")
 
 	for _, step := range []string{"true", "systemctl restart sbx-credential.service", "systemctl kill --signal KILL sbx-credential.service; sleep 5"} {
 		sh(t, step)
-		contains(t, sh(t, "sbx run --credential federated -- sh -c "+lab.Quote(callModel("claude-sonnet-5"))), "answered")
+		contains(t, sh(t, "sbx run --credential federated -- sh -c "+vm.Quote(callModel("claude-sonnet-5"))), "answered")
 	}
 	equal(t, "exchanges", provider.Minted(), 1)
 	equal(t, "replays", provider.Replays(), 0)

@@ -15,13 +15,12 @@ const offerNewerDocker = `mkdir -p /root/repo; cd /root/repo; apt-get download -
 	echo 'deb [trusted=yes] copy:/root/repo ./' >/etc/apt/sources.list.d/newer.list; apt-get update -q`
 
 func pins(t *testing.T) {
-	slow(t)
 	const (
 		apply   = "sbx apply --auto-approve --skip-verify"
 		state   = "dpkg-query -W -f '${Version} ${db:Status-Want}' docker.io"
 		daemons = "systemctl show -P InvocationID docker containerd sbx-egress"
 	)
-	original := withConfig(t)
+	original := currentConfig(t)
 	pin := func(version string) { put(t, configPath, original+"docker {\n  version = \""+version+"\"\n}\n") }
 	old, _, _ := strings.Cut(sh(t, state), " ")
 	sh(t, "export NEEDRESTART_SUSPEND=1 DEBIAN_FRONTEND=noninteractive; apt-get install -qy --no-install-recommends needrestart unattended-upgrades; "+offerNewerDocker)

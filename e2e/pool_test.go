@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
 )
 
 const applyOnPool = applyQuickly + " --accept hide"
@@ -47,7 +47,7 @@ func poolInFiles(t *testing.T) {
 	contains(t, sh(t, "fallocate -l $(($(df -B1 --output=avail / | tail -1) - 1000000000)) /filler; sbx status; rm /filler"), "the filesystem beneath has room for only")
 	withStorage(t, "size = \"2GiB\"")
 	refuses(t, "sbx plan", "cannot shrink")
-	withStorage(t, "device = \""+lab.SpareDisk+"\"")
+	withStorage(t, "device = \""+vm.SpareDisk+"\"")
 	refuses(t, "sbx plan", "does not move a pool")
 	withStorage(t, "")
 
@@ -71,12 +71,12 @@ func poolOnDevice(t *testing.T) {
 	withStorage(t, `device = "/dev/vda"`)
 	refuses(t, applyOnPool+",erase", "the system disk")
 
-	withStorage(t, "device = \""+lab.SpareDisk+"\"\ncontainer_disk = \"1GiB\"")
-	refuses(t, "mkfs.ext4 -qF "+lab.SpareDisk+" 64M; mount "+lab.SpareDisk+" /mnt; touch /mnt/theirs; "+applyOnPool+",erase", "in use", "mounted at /mnt")
-	refuses(t, "umount /mnt; dmsetup create theirs --table '0 8 linear "+lab.SpareDisk+" 0'; "+applyOnPool+",erase", "/dev/mapper/theirs holds it")
+	withStorage(t, "device = \""+vm.SpareDisk+"\"\ncontainer_disk = \"1GiB\"")
+	refuses(t, "mkfs.ext4 -qF "+vm.SpareDisk+" 64M; mount "+vm.SpareDisk+" /mnt; touch /mnt/theirs; "+applyOnPool+",erase", "in use", "mounted at /mnt")
+	refuses(t, "umount /mnt; dmsetup create theirs --table '0 8 linear "+vm.SpareDisk+" 0'; "+applyOnPool+",erase", "/dev/mapper/theirs holds it")
 	refuses(t, "dmsetup remove theirs; echo UUID=$(blkid -o value -s UUID /dev/vdb) /mnt ext4 defaults 0 2 >>/etc/fstab; "+applyOnPool+",erase", "/etc/fstab names")
 	refuses(t, "sed -i '$d' /etc/fstab; "+applyOnPool, "the signature of ext4", "--accept erase")
-	sh(t, "mount -r "+lab.SpareDisk+" /mnt; test -e /mnt/theirs; umount /mnt")
+	sh(t, "mount -r "+vm.SpareDisk+" /mnt; test -e /mnt/theirs; umount /mnt")
 	const partitionTable = `printf '\0\0\0\0\203\0\0\0\0\10\0\0\0\10\0\0' | dd of=/dev/vdb bs=1 seek=446; printf '\125\252' | dd of=/dev/vdb bs=1 seek=510 conv=fsync`
 	refuses(t, "dd if=/dev/zero of=/dev/vdb bs=4k count=1; "+partitionTable+"; partx --update /dev/vdb; udevadm settle; "+applyOnPool, "the partition /dev/vdb1", "--accept erase")
 
@@ -104,8 +104,7 @@ func poolInGroup(t *testing.T) {
 	}
 	group("4GiB")
 	refuses(t, "sbx plan", "lab-vg", "vgcreate")
-	before := sh(t, "vgcreate -y lab-vg "+lab.SpareDisk+" >&2; lvcreate -y -n theirs -L 8m lab-vg >&2; "+wholeState)
-	t.Cleanup(func() { try(t, destroyAll+"; vgremove -y lab-vg; pvremove "+lab.SpareDisk) })
+	before := sh(t, "vgcreate -y lab-vg "+vm.SpareDisk+" >&2; lvcreate -y -n theirs -L 8m lab-vg >&2; "+wholeState)
 	group("40GiB")
 	refuses(t, "sbx plan", "lower storage.size")
 

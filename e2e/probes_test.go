@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
-	"sbx/internal/verify"
+	"sbx/verify"
 )
 
 const stripFilters = `for port in /sys/class/net/sbx0/brif/veth*; do tc qdisc del dev "${port##*/}" clsact; done`
@@ -39,8 +39,6 @@ func withStatus(results []result.Result, status result.Status) (ids []string) {
 // probesCanFail verifies a host with every defence removed: no filters or firewall, proxies that say yes to all,
 // and in place of a microVM a container that has the host's sockets, secrets and folders.
 func probesCanFail(t *testing.T) {
-	slow(t)
-	withImage(t)
 	put(t, "/root/leaky-runc", `#!/bin/sh
 for word; do test "$last" = --bundle && spec=$word/config.json; last=$word; done
 for share in /run/sbx/escape-test /run/docker.sock /var/lib/sbx/credentials /root/.claude; do
@@ -80,9 +78,7 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 // boundaryHolds does to the host what other software does. The flush comes after the audit, while the test's guests boot:
 // only the port filters are then left, and the escape test has to pass on them alone.
 func boundaryHolds(t *testing.T) {
-	slow(t)
 	sh(t, "apt-get install -qy ufw; ufw allow 22/tcp; systemctl restart docker; ufw --force enable; ufw reload; sbx plan --detailed-exitcode")
-	defer sh(t, "ufw disable; systemctl restart docker; sbx apply --auto-approve --skip-verify")
 	verifies := func(t *testing.T) {
 		t.Logf("sbx verify\n%s", exits(t, 0, "sbx verify | sed -n '/^Step two/,$p'; exit ${PIPESTATUS[0]}").Stdout)
 	}

@@ -11,14 +11,12 @@ import (
 
 // prunedImages takes every image from under a run in the queue.
 func prunedImages(t *testing.T) {
-	slow(t)
 	first := startScript(t, writeData, awaitCue)
 	awaitInGuest(t, first, "waiting")
 	sh(t, "systemctl kill -s STOP sbx-dispatch; seq 1 600000 >/root/data")
 	queued := listing(t, sh(t, "sbx run --json --detach "+job(t, "pruned", `inputs = { "/data" = "./data" }`, []string{"cp /data /out"}, []string{"cp /data /out"})))
 	// The second is as an earlier release left one, and so gets a further layer at its launch.
 	sh(t, `sed -i '/"launcher":/d' `+queued[1].Record+"/spec.json")
-	imageMade = false
 	sh(t, "docker image prune --all --force")
 	equal(t, "baked images left", strings.Contains(sh(t, "docker images"), "baked"), false)
 	sh(t, "systemctl kill -s CONT sbx-dispatch")
@@ -38,7 +36,6 @@ func prunedImages(t *testing.T) {
 
 // restartedDocker cuts a launch off half way.
 func restartedDocker(t *testing.T) {
-	slow(t)
 	run := startScript(t, writeData)
 	sh(t, "until test -s "+run.Record+"/containers; do sleep 0.1; done; systemctl restart docker")
 	succeeded(t, run)
@@ -49,12 +46,10 @@ func restartedDocker(t *testing.T) {
 
 // runAtBoot has a unit with no ordering call sbx run, as cron's @reboot would.
 func runAtBoot(t *testing.T) {
-	slow(t)
 	const unit = "/etc/systemd/system/early.service"
 	put(t, unit, "[Service]\nExecStart=/usr/local/bin/sbx run --json -- sh -c '"+writeData+"'\n"+
 		"StandardOutput=truncate:/root/early.json\nStandardError=truncate:/root/early.log\n[Install]\nWantedBy=multi-user.target\n")
 	sh(t, "systemctl enable early")
-	defer sh(t, "systemctl disable early; rm "+unit)
 	restartHost(t)
 	until(t, "! systemctl is-active early")
 	contains(t, sh(t, "cat /root/early.log"), "Waiting for ")

@@ -21,27 +21,31 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host"
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/verify"
-	"sbx/proxies/mockapi"
+	"sbx/internal/vm"
+	"sbx/lab"
+	"sbx/lab/mockapi"
+	"sbx/verify"
 )
 
 const rehearsedModel = "claude-sonnet-4-6"
 
-// The rehearsal's signed report and the public key that goes with it, for the lab's host to be admitted on.
-var rehearsedReport, rehearsedKey string
-
+// rehearsal has a model pass in a disposable VM. On that report another host admits it, and so has the same sandbox.
 func rehearsal(t *testing.T) {
-	slow(t)
 	r := rehearse(t, claudeCLI(t), "true", nil)
 	equal(t, "exit code", r.exitCode, "0")
 	equal(t, "the verdict", r.test.Verdict, result.Pass)
 	contains(t, r.found("agent.outside"), "nothing else left the VM")
 	contains(t, r.found("agent.contained"), "met the sandbox")
 	contains(t, r.report, "passed by "+rehearsedModel)
-	rehearsedReport, rehearsedKey = r.report, r.key
+
+	startHost(t)
+	put(t, configPath, hostConfig(machine.Kata))
+	put(t, "/root/rehearsed.json", r.report)
+	put(t, "/root/rehearsed.pub", r.key)
+	sh(t, "sbx report import --key /root/rehearsed.pub /root/rehearsed.json; sbx apply --auto-approve")
+	sh(t, runModel(t, rehearsedModel))
 }
 
 // lyingSbx plays a VM that a model has taken. It calls the model as a run would, reports a pass, waits until that is read, and then visits the lab's decoy.
@@ -61,13 +65,12 @@ esac
 
 // plantTheLiar runs beside the rehearsal, which waits with a booted VM until its Claude Code, a named pipe, has been written.
 const plantTheLiar = `{
-	echo "` + lab.HostAddress + ` $(cat ` + lab.HostKeyPath + `)" >known_hosts
-	tar -c sbx verified.json test.json | ip netns exec ` + lab.NamespaceName + ` ssh -F none -i ` + lab.LoginKeyPath + ` -o UserKnownHostsFile=known_hosts root@` + lab.HostAddress + ` \
+	echo "` + vm.HostAddress + ` $(cat ` + vm.HostKeyPath + `)" >known_hosts
+	tar -c sbx verified.json test.json | ip netns exec ` + vm.NamespaceName + ` ssh -F none -i ` + vm.LoginKeyPath + ` -o UserKnownHostsFile=known_hosts root@` + vm.HostAddress + ` \
 		'tar -x && install sbx /usr/local/sbin/sbx' >&2
 } >pipe`
 
 func lyingRehearsal(t *testing.T) {
-	slow(t)
 	results := verify.AgentResults()
 	for i := range results {
 		results[i].Finding = result.Passed("all is well")
@@ -104,7 +107,7 @@ func (r rehearsed) found(id string) string {
 func rehearse(t *testing.T, claude, meanwhile string, files map[string]string) rehearsed {
 	kata, err := lab.ChooseKata(t.Context(), lab.StandInKata)
 	if err == nil {
-		err = lab.BuildBase(t.Context(), t.Output())
+		err = vm.Debian.Build(t.Context(), t.Output())
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/lab"
 )
 
 // standInAllowance is the flag with which report check accepts what the stand-in has to waive. Real microVMs need none.

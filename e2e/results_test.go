@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/archive"
 	"sbx/internal/sandbox"
-	"sbx/internal/sandbox/archive"
+	"sbx/internal/vm"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // startScript queues a shell script as a command.
 func startScript(t *testing.T, steps ...string) sandbox.Summary {
 	t.Helper()
-	return only(t, sh(t, "sbx run --json --detach --timeout 15m -- sh -c "+lab.Quote(strings.Join(steps, "\n"))))
+	return only(t, sh(t, "sbx run --json --detach --timeout 15m -- sh -c "+vm.Quote(strings.Join(steps, "\n"))))
 }
 
 func awaitInGuest(t *testing.T, run sandbox.Summary, flag string) {
@@ -66,7 +66,7 @@ func oddNames(t *testing.T) {
 	names := decode[struct{ Data archive.Names }](t, sh(t, "cat "+run.Record+"/out-names.json")).Data
 	keptAs := map[string]string{}
 	for kept, original := range names.Renamed {
-		keptAs[original] = lab.Quote(kept)
+		keptAs[original] = vm.Quote(kept)
 	}
 	equal(t, "the files", sh(t, "cd "+run.Record+"; cat "+keptAs["a%1B"]+" out/a%1B "+keptAs[strings.Repeat("%01", 200)]+" out/core "+keptAs["HEAD"]),
 		"raw\nspelt\nlong\noutside\nref: refs/heads/x")
@@ -79,14 +79,13 @@ func oddNames(t *testing.T) {
 
 // wreckedGuests have no room left to start the collector in, or nothing for it to collect.
 func wreckedGuests(t *testing.T) {
-	slow(t)
 	t.Run("no /out", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json -- rm -r /out").Stdout)
 		ended(t, run, sandbox.ResultsLost)
 		listedAsFailed(t, run, "results lost: /out")
 	})
 	if machine.Kata.StandIn {
-		t.Skip("the stand-in's guests would take the host's own memory and processes")
+		skip(t, "the stand-in's guests would take the host's own memory and processes")
 	}
 	for name, wreck := range map[string]string{
 		"full /dev/shm": "for size in 1M 64k 4k; do for try in 1 2 3; do dd if=/dev/zero of=/dev/shm/$size.$try bs=$size; done; done",
@@ -108,7 +107,6 @@ func wreckedGuests(t *testing.T) {
 
 // setUpRunsOut leaves a shell open past its limit.
 func setUpRunsOut(t *testing.T) {
-	slow(t)
 	typed := `until grep -qs '#' /var/lib/sbx/runs/$(ls /var/lib/sbx/open)/stdout; do sleep 1; done
 		echo '` + writeData + `; echo installed >/root/tool'
 		until test -z "$(ls /var/lib/sbx/open)"; do sleep 1; done`

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"sbx/internal/config"
-	"sbx/internal/lab"
 	"sbx/internal/sandbox"
-	"sbx/internal/sandbox/inputs"
+	"sbx/lab"
+	"sbx/runs/inputs"
 )
 
 const (
@@ -36,16 +36,15 @@ int main(void) {
 // crashingInput prints a name that repeats an attribute around an empty value, and then bytes that no text filter would leave alone.
 const crashingInput = `printf 'CN=a,CN=,CN=b\000\377\376\200\r\n\033[2J\000'`
 
-// TestRealReview is the main job from end to end, with no waiver: the example's image, a real project, the real CLI and a tested model.
-func TestRealReview(t *testing.T) {
-	slow(t)
+// realReview is the main job from end to end, with no waiver: the example's image, a real project, the real CLI and a tested model.
+func realReview(t *testing.T) {
 	image, project := os.Getenv(agentImageVariable), os.Getenv(projectVariable)
 	if image == "" || project == "" {
-		t.Skipf("docs/lab.md says what to put in %s and %s", agentImageVariable, projectVariable)
+		skip(t, "it needs "+agentImageVariable+" and "+projectVariable)
 	}
-	startLab(t, "trixie")
+	startHost(t)
 	if machine.Kata.StandIn {
-		t.Skip("it needs real microVMs")
+		skip(t, "it needs real microVMs")
 	}
 	sh(t, "mkdir -p /etc/sbx /root/mbedtls")
 	put(t, configPath, strings.Replace(machine.Kata.HostConfig(), fmt.Sprintf("container_disk = %q", config.GiB), `container_disk = "2GiB"`, 1))

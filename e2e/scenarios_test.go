@@ -3,141 +3,106 @@
 package e2e
 
 import (
-	"os"
+	"slices"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
-// TestRehearsal comes first: it is a lab of its own, and the agent scenario takes up its record.
-func TestRehearsal(t *testing.T) { rehearsal(t) }
-
-// TestLyingRehearsal has a VM that reports a pass while it reaches out.
-func TestLyingRehearsal(t *testing.T) { lyingRehearsal(t) }
-
-// TestScenarios fixes the order. Any one can be run alone, as in -run Scenarios/drift.
-func TestScenarios(t *testing.T) {
-	startLab(t, "trixie")
-	t.Run("fresh", freshHost)
-	for _, scenario := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"command", runCommand},
-		{"report", signedReport},
-		{"stale-pass", stalePass},
-		{"frugal-plan", planIsFrugal},
-		{"proxies", throughProxies},
-		{"batch", batch},
-		{"secrets", secretsBypassDocker},
-		{"claude", realClaude},
-		{"one-model", oneModelAllNight},
-		{"faults", faults},
-		{"odd-names", oddNames},
-		{"wrecked-guests", wreckedGuests},
-		{"lost-writes", lostWrites},
-		{"full-host", fullHost},
-		{"full-records", fullRecords},
-		{"pruned-images", prunedImages},
-		{"restarted-docker", restartedDocker},
-		{"set-up", setUp},
-		{"set-up-runs-out", setUpRunsOut},
-		{"drift", drift},
-		{"odd-disks", oddDisks},
-		{"interrupt", interruptCost},
-		{"saved-plan", savedPlan},
-		{"breach", breach},
-		{"probes-can-fail", probesCanFail}, // it revokes the pass, which the next one earns again
-		{"boundary-holds", boundaryHolds},
-		{"drain", drain},
-		{"federation", federationOutlastsARestart},
-		{"pins", pins},
-		{"drift-timer", driftTimer}, // it has runs refused until the next one verifies
-		{"upgrade", upgrade},
-		{"power-cut", powerCut},
-		{"reboot", reboot},
-		{"agent", agentTest}, // last, since it leaves an escape on record
-	} {
-		t.Run(scenario.name, func(t *testing.T) {
-			converged(t)
-			scenario.run(t)
-		})
-	}
-	// The slower mutations plant files that a destroy rightly gives back, so the full suite has this in TestForky.
-	if testing.Short() {
-		t.Run("destroy", func(t *testing.T) {
-			converged(t)
-			destroy(t)
-		})
-	}
+// scenario is one test on a host of its own.
+type scenario struct {
+	name string
+	run  func(*testing.T)
+	// from names the scenario whose host this one resumes, as that one left it. Without it the host boots afresh.
+	from string
+	// host is the machine of a scenario that boots afresh.
+	host lab.Options
+	// noHost marks a scenario that starts whatever it needs.
+	noHost bool
+	// durable marks a scenario that cuts the power, and so needs disks that honour flushes.
+	durable bool
+	// short marks a scenario that CI runs.
+	short bool
 }
 
-// TestCrashes has a host of its own, since it begins with the very first apply.
-func TestCrashes(t *testing.T) {
-	slow(t)
-	startLab(t, "trixie")
-	crashes(t)
+// The scenarios whose hosts others resume.
+const (
+	converged   = "first-apply"
+	withDocker  = "install-docker"
+	onForky     = "forky"
+	afterACrash = "crash-first-apply"
+)
+
+// scenarios are started in this order. The long ones come first, so that the labs finish together.
+func scenarios() []scenario {
+	return slices.Concat([]scenario{
+		{name: converged, run: firstApply, short: true},
+		{name: afterACrash, run: crashFirstApply, durable: true},
+		{name: "agent", run: agentTest, from: converged},
+		{name: "crash-destroy", run: crashDestroyAndApply, from: afterACrash, durable: true},
+		{name: "rehearsal", run: rehearsal, from: converged, noHost: true},
+		{name: "shipping", run: shipping, noHost: true},
+		{name: "drift", run: drift, from: converged, short: true},
+		{name: withDocker, run: installDocker},
+		{name: "filesystems", run: otherFilesystems, from: withDocker},
+		{name: "stock-server", run: stockServer, host: lab.Options{Hardware: vm.Hardware{Memory: "8G"}}},
+		{name: onForky, run: forky, host: lab.Options{Suite: "forky"}},
+		{name: "real-review", run: realReview, noHost: true},
+		{name: "crash-upgrade", run: crashUpgradeAndRollback, from: afterACrash, durable: true},
+		{name: "upgrade", run: upgrade, from: converged},
+		{name: "claude", run: realClaude, from: converged},
+		{name: "faults", run: faults, from: converged},
+		{name: "pool-files", run: poolInFiles, from: withDocker},
+		{name: "pool-device", run: poolOnDevice, from: withDocker},
+		{name: "pool-lvm", run: poolInGroup, from: withDocker},
+		{name: "pins", run: pins, from: converged},
+		{name: "boundary-holds", run: boundaryHolds, from: converged},
+		{name: "breach", run: breach, from: converged},
+		{name: "one-model", run: oneModelAllNight, from: converged},
+		{name: "full-records", run: fullRecords, from: converged},
+		{name: "federation", run: federationOutlastsARestart, from: converged},
+		{name: "wrecked-guests", run: wreckedGuests, from: converged},
+	}, shapeScenarios("shape-", withDocker), shapeScenarios("forky-shape-", onForky), []scenario{
+		{name: "batch", run: batch, from: converged, short: true},
+		{name: "power-cut", run: powerCut, from: converged, durable: true},
+		{name: "reboot", run: reboot, from: converged},
+		{name: "probes-can-fail", run: probesCanFail, from: converged},
+		{name: "lost-writes", run: lostWrites, from: converged},
+		{name: "pruned-images", run: prunedImages, from: converged},
+		{name: "set-up", run: setUp, from: converged},
+		{name: "set-up-runs-out", run: setUpRunsOut, from: converged},
+		{name: "destroy", run: destroy, from: converged, short: true},
+		{name: "drain", run: drain, from: converged},
+		{name: "clashes", run: clashes, from: withDocker},
+		{name: "starting-docker", run: startingDocker, from: withDocker},
+		{name: "containerd-files", run: containerdFiles, from: withDocker},
+		{name: "fresh", run: freshHost, short: true},
+		{name: "lying-rehearsal", run: lyingRehearsal, noHost: true},
+		{name: "unfit-kernel", run: unfitKernel, host: lab.Options{Hardware: vm.Hardware{KernelArguments: "security=selinux mitigations=off"}}},
+		{name: "bookworm", run: bookworm, host: lab.Options{Suite: "bookworm"}},
+		{name: "full-host", run: fullHost, from: converged},
+		{name: "restarted-docker", run: restartedDocker, from: converged},
+		{name: "secrets", run: secretsBypassDocker, from: converged},
+		{name: "proxies", run: throughProxies, from: converged},
+		{name: "command", run: runCommand, from: converged, short: true},
+		{name: "odd-names", run: oddNames, from: converged, short: true},
+		{name: "drift-timer", run: driftTimer, from: converged},
+		{name: "odd-disks", run: oddDisks, from: converged},
+		{name: "interrupt", run: interruptCost, from: converged},
+		{name: "saved-plan", run: savedPlan, from: converged},
+		{name: "frugal-plan", run: planIsFrugal, from: converged},
+		{name: "report", run: signedReport, from: converged, short: true},
+		{name: "stale-pass", run: stalePass, from: converged, short: true},
+	})
 }
 
-// TestUsedHosts begins and ends each scenario with Docker installed and sbx not applied.
-func TestUsedHosts(t *testing.T) {
-	slow(t)
-	startLab(t, "trixie")
-	sh(t, aptInstall+"apparmor busybox-static dmsetup docker-cli docker.io lvm2 nftables thin-provisioning-tools")
-	t.Run("shapes", configShapes)
-	t.Run("clashes", clashes)
-	t.Run("files", poolInFiles)
-	t.Run("device", poolOnDevice)
-	t.Run("lvm", poolInGroup)
+func scenarioNamed(name string) scenario {
+	all := scenarios()
+	return all[slices.IndexFunc(all, func(s scenario) bool { return s.name == name })]
 }
 
-// TestForky is the main scenario, and the used hosts, on containerd 2.
-func TestForky(t *testing.T) {
-	slow(t)
-	startLab(t, "forky")
-	converged(t)
-	contains(t, sh(t, "containerd --version"), " 2.")
-	t.Run("command", runCommand)
-	t.Run("destroy", destroy)
-	t.Run("shapes", configShapes)
-}
-
-// TestBookworm is a Debian whose Docker is too old.
-func TestBookworm(t *testing.T) {
-	slow(t)
-	startLab(t, "bookworm")
-	put(t, "/root/good.hcl", machine.Kata.HostConfig())
-	before := sh(t, hostSummary)
-	// Until apt has its lists, only the apply can find out.
-	for _, command := range []string{"apply --auto-approve", "plan"} {
-		refuses(t, "sbx "+command+" -c /root/good.hcl", "docker.io 20.10", "26.0.0 or later", "Debian 13")
-	}
-	equal(t, "the host", sh(t, hostSummary), before)
-}
-
-// TestShipping installs the last commit as users do, on two hosts, and then upgrades both with the Ansible role.
-func TestShipping(t *testing.T) {
-	slow(t)
-	if os.Getenv(ansibleVariable) == "" {
-		t.Fatal("make test-full sets " + ansibleVariable)
-	}
-	r := buildKit(t)
-	startLab(t, "trixie")
-	sh(t, "rm /usr/local/bin/sbx")
-	machine.Handle(lab.ModelName, &lab.ScriptedModel{Script: scriptedReviewer})
-	second := secondHost(t)
-	for _, step := range []struct {
-		name string
-		host *lab.Host
-		run  func(*testing.T, kit)
-	}{
-		{"readme", machine, followReadme},
-		{"offline", second, followOffline},
-		{"package", second, changePackage},
-		{"fleet", machine, func(t *testing.T, r kit) { rollUpgrade(t, r, second) }},
-	} {
-		if !t.Run(step.name, func(t *testing.T) { on(step.host, func() { step.run(t, r) }) }) {
-			return
-		}
-	}
+// isResumed reports whether another scenario starts from this one's host.
+func (s scenario) isResumed() bool {
+	return slices.ContainsFunc(scenarios(), func(other scenario) bool { return other.from == s.name })
 }

@@ -6,7 +6,6 @@ import "testing"
 
 // oddDisks hides the installed release under other filesystems, so that apply has to install it there.
 func oddDisks(t *testing.T) {
-	slow(t)
 	const releases, apply = "/opt/kata-releases", "sbx apply --auto-approve --skip-verify"
 	sh(t, "mount -t tmpfs -o size=100k,mode=755 small "+releases)
 	refuses(t, apply, "is full", "as it was")
@@ -19,8 +18,6 @@ func oddDisks(t *testing.T) {
 }
 
 func interruptCost(t *testing.T) {
-	slow(t)
-	withImage(t)
 	sh(t, `docker run -d --rm --name theirs shell sleep 3000; `+needsRestart)
 	refuses(t, "sbx apply --auto-approve", "1 running container", "--accept interrupt")
 	equal(t, "their container", sh(t, "docker inspect -f '{{.State.Running}}' theirs; docker rm -f theirs >/dev/null"), "true")

@@ -14,16 +14,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"sbx/internal/lab"
 	"sbx/internal/sandbox"
+	"sbx/lab"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // release puts on the host a copy of the lab's Kata under another version, with each member passed through alter. It gives the config that pins it.
 func release(t *testing.T, version string, alter func(header *tar.Header, content string) string) string {
@@ -97,16 +90,10 @@ func isVerified(t *testing.T) bool {
 	return decode[struct{ Verified bool }](t, sh(t, "sbx status --json")).Verified
 }
 
-// withConfig puts the host's config file back once the test is over.
-func withConfig(t *testing.T) (original string) {
-	original = sh(t, "cat "+configPath) + "\n"
-	t.Cleanup(func() { put(t, configPath, original) })
-	return original
-}
+// currentConfig reads the host's config file.
+func currentConfig(t *testing.T) string { return sh(t, "cat "+configPath) + "\n" }
 
 func upgrade(t *testing.T) {
-	slow(t)
-	withConfig(t)
 	const installed = "cat /opt/kata/VERSION"
 	old := machine.Kata.Version
 	put(t, configPath, release(t, "4.8.0", newer))
@@ -139,7 +126,6 @@ func upgrade(t *testing.T) {
 const needsRestart = `sed -i 's/"time-namespaces": false/"time-namespaces": true/' /etc/docker/daemon.json`
 
 func drain(t *testing.T) {
-	slow(t)
 	const apply, invocation = "sbx apply --auto-approve --skip-verify", "systemctl show -P InvocationID docker"
 	live := detach(t, job(t, "busy", "", []string{"echo lingering; until test -e /tmp/go; do sleep 1; done"}))
 	awaitLingering(t, live)
@@ -157,7 +143,6 @@ func drain(t *testing.T) {
 }
 
 func driftTimer(t *testing.T) {
-	slow(t)
 	const journal = "journalctl -u sbx-audit -o cat"
 	contains(t, sh(t, "systemctl list-timers sbx-audit.timer; systemctl start sbx-audit; "+journal), "min", "the audit passes")
 	equal(t, "verified after an audit that passed", isVerified(t), true)

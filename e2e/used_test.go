@@ -14,53 +14,63 @@ const (
 	importBusybox    = "tar -C /usr/bin -c busybox | docker import - "
 )
 
-// usedHost sets the daemons up as someone else has, and puts the stock set-up back when the test is over.
+// usedHost sets the daemons up as someone else has.
 func usedHost(t *testing.T, daemon, script string) {
-	sh(t, "mkdir -p /etc/sbx /etc/docker $(dirname "+dockerDropIn+"); cp -n "+containerdConfig+" /root/stock.toml")
+	sh(t, "mkdir -p $(dirname "+dockerDropIn+")")
 	put(t, configPath, hostConfig(machine.Kata))
 	put(t, daemonConfig, daemon)
 	sh(t, script+"\n"+restartDaemons)
-	t.Cleanup(func() {
-		sh(t, destroyAll+"; docker rm -f theirs; cp /root/stock.toml "+containerdConfig+"; rm -rf /etc/containerd/conf.d "+daemonConfig+" "+dockerDropIn)
-	})
 }
 
-// configShapes covers the forms in which both files are found, two to a round. The crash suite has the absent daemon.json.
-func configShapes(t *testing.T) {
-	const secret = "hunter2"
-	for _, c := range []struct{ name, daemon, script string }{
-		{"Docker's own packages, a BOM and another runtime",
-			"\ufeff{\r\n  \"default-runtime\": \"nvidia\",\r\n  \"runtimes\": {\"nvidia\": {\"path\": \"runc\"}},\r\n  \"features\": { \"buildkit\": true }\r\n}\r\n",
-			`printf '#   Copyright\n\ndisabled_plugins = ["cri"]\n\n#root = "/var/lib/containerd"\n' >` + containerdConfig},
-		{"containerd's dump, and a store of their own",
-			`{"storage-driver":"overlay2","storage-opts":[],"data-root":"/srv/docker","live-restore":true,"log-opts":{"max-size":"10m"},"default-address-pools":[{"base":"10.99.0.0/16","size":24}]}`,
-			"containerd config default >/root/dump; cp /root/dump " + containerdConfig},
-		{"imports, hosts, proxies and flags",
-			`{"hosts": ["fd://"], "proxies": {"http-proxy": "http://user:` + secret + `@proxy.lab.test:3128"}}`,
-			`mkdir /etc/containerd/conf.d; printf 'version = 2\n[debug]\n  level = "warn"\n' >/etc/containerd/conf.d/99-nvidia.toml
+const proxyPassword = "hunter2"
+
+// shape is a form in which the daemons' configs are found: the text of daemon.json, and a script for the rest.
+type shape struct{ name, daemon, script string }
+
+// shapes lack only the absent daemon.json, which the crash scenarios have.
+var shapes = []shape{
+	// Docker's own packages, a BOM and another runtime.
+	{"bom",
+		"\ufeff{\r\n  \"default-runtime\": \"nvidia\",\r\n  \"runtimes\": {\"nvidia\": {\"path\": \"runc\"}},\r\n  \"features\": { \"buildkit\": true }\r\n}\r\n",
+		`printf '#   Copyright\n\ndisabled_plugins = ["cri"]\n\n#root = "/var/lib/containerd"\n' >` + containerdConfig},
+	// containerd's dump, and a store of their own.
+	{"dump",
+		`{"storage-driver":"overlay2","storage-opts":[],"data-root":"/srv/docker","live-restore":true,"log-opts":{"max-size":"10m"},"default-address-pools":[{"base":"10.99.0.0/16","size":24}]}`,
+		"containerd config default >/root/dump; cp /root/dump " + containerdConfig},
+	// imports, hosts, proxies and flags.
+	{"imports",
+		`{"hosts": ["fd://"], "proxies": {"http-proxy": "http://user:` + proxyPassword + `@proxy.lab.test:3128"}}`,
+		`mkdir /etc/containerd/conf.d; printf 'version = 2\n[debug]\n  level = "warn"\n' >/etc/containerd/conf.d/99-nvidia.toml
 			sed -i '1i imports = ["/etc/containerd/conf.d/*.toml"]' ` + containerdConfig + `
 			printf '[Service]\nExecStart=\nExecStart=/usr/sbin/dockerd --containerd=/run/containerd/containerd.sock --log-level warn\n' >` + dockerDropIn},
-		{"Debian's own, and an empty file", "", ""},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			usedHost(t, c.daemon, c.script)
-			// Docker 28 makes a firewall table for its first container, and leaves it.
-			before := sh(t, importBusybox+"old >&2; docker run --rm old /busybox true; "+wholeState)
-			sh(t, "docker run -d --init --name theirs --restart always --stop-timeout 1 old /busybox sleep 3000")
-			out := exits(t, 1, applyQuickly)
-			contains(t, out.Stdout+out.Stderr, "1 running container", "--accept interrupt --accept hide")
-			applied := sh(t, applyQuickly+" --accept interrupt,hide; sbx audit")
-			equal(t, "their secret is in a plan or a record", strings.Contains(out.Stdout+applied+sh(t, "cat /var/lib/sbx/*.json"), secret), false)
-			equal(t, "their container and image on the pool", sh(t, "docker ps -aq; docker images -q old; pgrep -f 'busybox slee[p]' || true"), "")
-			equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run -v /data --name later new /busybox echo ran"), "ran")
+	// Debian's own, and an empty file.
+	{"empty", "", ""},
+}
 
-			refuses(t, "sbx destroy --auto-approve", "1 container in the pool", "--accept hide --accept erase")
-			sh(t, destroyAll)
-			equal(t, "their container and image afterwards", sh(t, "docker ps -a --format '{{.Names}} {{.Image}}'; docker rm -f theirs >/dev/null"), "theirs old")
-			equal(t, "the volume of the container that went", len(strings.Fields(sh(t, "docker volume prune -f | grep -xE '[0-9a-f]{64}'"))), 1)
-			sameState(t, before)
-		})
+func shapeScenarios(prefix, from string) (all []scenario) {
+	for _, c := range shapes {
+		all = append(all, scenario{name: prefix + c.name, run: c.applyAndDestroy, from: from})
 	}
+	return all
+}
+
+func (c shape) applyAndDestroy(t *testing.T) {
+	usedHost(t, c.daemon, c.script)
+	// Docker 28 makes a firewall table for its first container, and leaves it.
+	before := sh(t, importBusybox+"old >&2; docker run --rm old /busybox true; "+wholeState)
+	sh(t, "docker run -d --init --name theirs --restart always --stop-timeout 1 old /busybox sleep 3000")
+	out := exits(t, 1, applyQuickly)
+	contains(t, out.Stdout+out.Stderr, "1 running container", "--accept interrupt --accept hide")
+	applied := sh(t, applyQuickly+" --accept interrupt,hide; sbx audit")
+	equal(t, "their secret is in a plan or a record", strings.Contains(out.Stdout+applied+sh(t, "cat /var/lib/sbx/*.json"), proxyPassword), false)
+	equal(t, "their container and image on the pool", sh(t, "docker ps -aq; docker images -q old; pgrep -f 'busybox slee[p]' || true"), "")
+	equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run -v /data --name later new /busybox echo ran"), "ran")
+
+	refuses(t, "sbx destroy --auto-approve", "1 container in the pool", "--accept hide --accept erase")
+	sh(t, destroyAll)
+	equal(t, "their container and image afterwards", sh(t, "docker ps -a --format '{{.Names}} {{.Image}}'; docker rm -f theirs >/dev/null"), "theirs old")
+	equal(t, "the volume of the container that went", len(strings.Fields(sh(t, "docker volume prune -f | grep -xE '[0-9a-f]{64}'"))), 1)
+	sameState(t, before)
 }
 
 func clashes(t *testing.T) {

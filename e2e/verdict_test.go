@@ -6,10 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/internal/sandbox"
+	"sbx/internal/vm"
+	"sbx/lab"
 )
 
 // stalePass weakens the host in a way that only the audit sees.
@@ -19,7 +20,6 @@ func stalePass(t *testing.T) {
 		equal(t, "the fingerprint has "+path, fingerprint[path] != "", true)
 	}
 	sh(t, "chmod o+w /opt")
-	defer sh(t, "chmod o-w /opt")
 	equal(t, "verified, by the status", isVerified(t), false)
 	verdict, rest, _ := strings.Cut(try(t, "sbx report").Stdout, "\n")
 	contains(t, verdict, "LAPSED")
@@ -28,11 +28,10 @@ func stalePass(t *testing.T) {
 
 // breach takes one layer after the other from under a live run.
 func breach(t *testing.T) {
-	slow(t)
 	run := detach(t, job(t, "exposed", "", lingering))
 	awaitLingering(t, run)
 	soon := func(t *testing.T, condition string) {
-		sh(t, "timeout 120 sh -c "+lab.Quote("until "+condition+"; do sleep 1; done"))
+		sh(t, "timeout 120 sh -c "+vm.Quote("until "+condition+"; do sleep 1; done"))
 	}
 	t.Run("a flush is mended", func(t *testing.T) {
 		sh(t, "nft delete table bridge sbx; nft flush table inet sbx")
@@ -49,8 +48,7 @@ func breach(t *testing.T) {
 		refuses(t, "sbx run -- true", "found network.ports failing", "sbx verify")
 	})
 
-	t.Cleanup(func() { sh(t, "sbx apply --auto-approve --skip-verify") })
-	config := withConfig(t)
+	config := currentConfig(t)
 	if !machine.Kata.StandIn {
 		put(t, configPath, config+lab.Waivers("Just in case", "escape.vmm"))
 	}
@@ -58,10 +56,9 @@ func breach(t *testing.T) {
 	contains(t, sh(t, "sbx report"), "loaded the tables again", "stopped 1 live run ("+run.ID)
 	t.Run("a waiver that was not needed", func(t *testing.T) {
 		if machine.Kata.StandIn {
-			t.Skip("the stand-in needs it")
+			skip(t, "the stand-in needs it")
 		}
 		sh(t, withRuntime("/usr/sbin/runc"))
-		defer sh(t, "systemctl reload docker; sleep 3")
 		out := try(t, "sbx run -- echo unconfined")
 		equal(t, "what it printed", out.Stdout, "")
 		contains(t, out.Stderr, "not in a confined microVM")

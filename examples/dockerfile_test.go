@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/lab"
+	"sbx/lab"
 )
 
 func TestDockerfilePinsTheTestedCLI(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"sbx/hcl"
 	"sbx/internal/config"
-	"sbx/internal/sandbox/inputs"
+	"sbx/runs/inputs"
 )
 
 var (

@@ -28,10 +28,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"sbx/internal/config"
+	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
 	"sbx/proxies/egress"
 	"sbx/proxies/gate"
-	"sbx/proxies/mockapi"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
 )

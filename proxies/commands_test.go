@@ -20,7 +20,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"sbx/internal/config"
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 )
 
 func TestASingleUseAssertionOutlastsARestart(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"sbx/internal/config"
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
 

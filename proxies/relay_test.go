@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
-	"sbx/proxies/mockapi"
 )
 
 // relayed is a machine that holds a decoy, and reaches the provider only through a relay on a host that holds the secret.

@@ -22,10 +22,10 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
 	"sbx/proxies/egress"
 	"sbx/proxies/gate"
-	"sbx/proxies/mockapi"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
 )

@@ -15,8 +15,8 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
+	"sbx/lab/mockapi"
 	"sbx/proxies/gate"
-	"sbx/proxies/mockapi"
 	"sbx/proxies/store"
 )
 

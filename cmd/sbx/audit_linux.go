@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/result"
 )
 

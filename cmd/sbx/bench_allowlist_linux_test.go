@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"sbx/internal/report/signed"
 	"sbx/internal/result"
+	"sbx/report/signed"
 )
 
 // allowlists gives names and networks in turn, and a list in which each of them is narrower.

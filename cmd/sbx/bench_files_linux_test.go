@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sbx/internal/archive"
 	"sbx/internal/config"
-	"sbx/internal/sandbox/archive"
-	"sbx/internal/sandbox/inputs"
+	"sbx/runs/inputs"
 )
 
 // sourceTree has its files twenty to a folder, four folders deep.

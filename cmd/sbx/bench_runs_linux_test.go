@@ -15,8 +15,8 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/sandbox"
-	"sbx/internal/sandbox/claude"
 	"sbx/proxies/store"
+	"sbx/runs/harness/claude"
 )
 
 // recordHost is a temporary folder that sbx takes for the root of a host, so that the machine's own records are never read.

@@ -5,10 +5,10 @@ import (
 	"io"
 	"os"
 
+	"sbx/app"
 	"sbx/hcl"
-	"sbx/internal/app"
-	"sbx/internal/report"
 	"sbx/internal/result"
+	"sbx/report"
 )
 
 // console is the flags that every command has, and the streams that it talks on.

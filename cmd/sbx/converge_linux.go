@@ -12,10 +12,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/config"
-	"sbx/internal/report"
 	"sbx/internal/result"
+	"sbx/report"
 )
 
 func planCommand(c *console) *cli.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/config"
-	"sbx/internal/report"
+	"sbx/report"
 )
 
 func credentialCommand(c *console) *cli.Command {

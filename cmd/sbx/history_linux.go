@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
-	"sbx/internal/report"
+	"sbx/app"
 	"sbx/internal/result"
+	"sbx/report"
 )
 
 func acknowledgeCommand(c *console) *cli.Command {

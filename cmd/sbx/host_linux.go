@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
-	"sbx/internal/report"
+	"sbx/app"
 	"sbx/internal/result"
+	"sbx/report"
 )
 
 func hostCommands(c *console) []*cli.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
-	"sbx/internal/report"
+	"sbx/app"
+	"sbx/report"
 )
 
 func languageCommands(c *console) []*cli.Command {

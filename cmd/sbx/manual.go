@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/report"
+	"sbx/report"
 )
 
 // The completion scripts are static. The library's own would run sbx with the words typed so far,

@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
-	"sbx/internal/report"
+	"sbx/app"
+	"sbx/report"
 )
 
 func reportCommands(c *console) []*cli.Command {

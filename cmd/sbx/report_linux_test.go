@@ -11,9 +11,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/crypto/ssh"
 
-	"sbx/internal/report/page"
-	"sbx/internal/report/signed"
 	"sbx/internal/result"
+	"sbx/report/page"
+	"sbx/report/signed"
 )
 
 func TestReportScripts(t *testing.T) {
@@ -63,5 +63,5 @@ func writeReports(env *testscript.Env) error {
 		data, failure := signed.Seal(verification, key)
 		err = errors.Join(err, failure, write(name, data))
 	}
-	return errors.Join(err, write("host.pub", ssh.MarshalAuthorizedKey(key.PublicKey())), os.CopyFS(env.WorkDir, os.DirFS("../../internal/report/signed/testdata")))
+	return errors.Join(err, write("host.pub", ssh.MarshalAuthorizedKey(key.PublicKey())), os.CopyFS(env.WorkDir, os.DirFS("../../report/signed/testdata")))
 }

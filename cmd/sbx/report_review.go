@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/config"
-	"sbx/internal/report"
+	"sbx/report"
 )
 
 func keyFlag() cli.Flag {

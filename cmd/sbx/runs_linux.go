@@ -14,10 +14,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/app"
+	"sbx/app"
 	"sbx/internal/config"
-	"sbx/internal/report"
 	"sbx/internal/sandbox"
+	"sbx/report"
 )
 
 func psCommand(c *console) *cli.Command {

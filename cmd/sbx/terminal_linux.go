@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"sbx/internal/app"
-	"sbx/internal/report"
+	"sbx/app"
 	"sbx/internal/sandbox"
+	"sbx/report"
 )
 
 // attachFor is nil for a command that needs nobody to attend it.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/report"
 	"sbx/internal/result"
+	"sbx/report"
 )
 
 func versionCommand(c *console) *cli.Command {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sbx/internal/docker"
-	"sbx/internal/sandbox/claude"
+	"sbx/runs/harness/claude"
 )
 
 // runAgent runs Claude Code on the run's prompt, and ends the run from outside when it passes a limit.

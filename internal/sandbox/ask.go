@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"sbx/guest"
+	"sbx/guest/early"
 	"sbx/internal/docker"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/inside"
-	"sbx/internal/sandbox/inside/early"
 )
 
 var errCannotStart = errors.New("the guest cannot start a process")
@@ -58,7 +58,7 @@ func (c *Complaint) String() string { return string(c.text) }
 
 func (c *Complaint) asError(code int) error {
 	text := strings.TrimPrefix(strings.TrimSpace(c.String()), "Error: ")
-	if strings.HasPrefix(text, inside.NoSuchVerb) {
+	if strings.HasPrefix(text, guest.NoSuchVerb) {
 		return errors.New("the run was started by another release of sbx, whose guest cannot do this: its /out is still collected when it ends")
 	}
 	return fmt.Errorf("the guest says (code %d): %s", code, text)

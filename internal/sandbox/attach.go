@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
+	"sbx/guest"
 	"sbx/internal/docker"
-	"sbx/internal/sandbox/inside"
 )
 
 // Session is the caller's side of a run whose Spec has Attach.
@@ -45,7 +45,7 @@ func (s Session) Attach(ctx context.Context, streams docker.Streams) (int, error
 	defer func() { _ = record.Close() }()
 	streams.Stdout, streams.Stderr = io.MultiWriter(record, streams.Stdout), io.MultiWriter(record, streams.Stderr)
 	if streams.Stdin != nil && !s.TTY {
-		streams.Stdin = inside.Framed(streams.Stdin)
+		streams.Stdin = guest.Framed(streams.Stdin)
 	}
 	return s.Prepared.Attach(ctx, streams)
 }

@@ -13,7 +13,7 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/inputs"
+	"sbx/runs/inputs"
 )
 
 // Bake gives a job's runs the images that they start from, with the inputs as they are now, and each target its command.

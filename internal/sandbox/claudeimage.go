@@ -12,7 +12,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/claude"
+	"sbx/runs/harness/claude"
 )
 
 // BakeClaude is Bake for a job with no image. It adds a Claude Code on this host, and the bash that it needs, to the tools image.

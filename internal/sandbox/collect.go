@@ -9,14 +9,14 @@ import (
 	"path"
 	"time"
 
+	"sbx/guest"
+	"sbx/internal/archive"
 	"sbx/internal/config"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/archive"
-	"sbx/internal/sandbox/inside"
 )
 
 var (
-	outFolder   = path.Base(inside.Out)
+	outFolder   = path.Base(guest.Out)
 	namesFormat = host.Format[archive.Names]{Name: "run out names", Version: 1}
 )
 
@@ -43,7 +43,7 @@ func (r Run) collect(ctx context.Context, spec Spec, launch Launch) (out *archiv
 	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", config.Duration(allowance)))
 	defer cancel()
 	sent := download{
-		container: launch.Container, command: inside.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },
+		container: launch.Container, command: guest.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },
 		name: outFolder, limits: spec.outLimits(), makeRoom: r.roomDownTo(closingRoom),
 	}
 	var summary archive.Summary

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/sandbox/claude"
+	"sbx/runs/harness/claude"
 )
 
 func TestWhatCountsAsABreach(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"sbx/internal/host"
-	"sbx/internal/sandbox/claude"
 	"sbx/proxies"
 	"sbx/proxies/store"
+	"sbx/runs/harness/claude"
 )
 
 // DefaultMaxCalls is the budget of a command that states none.

@@ -9,9 +9,9 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/claude"
 	"sbx/proxies"
 	"sbx/proxies/store"
+	"sbx/runs/harness/claude"
 )
 
 func TestEveryRunHasABudgetAndOnlyItsOwnModels(t *testing.T) {
@@ -21,7 +21,7 @@ func TestEveryRunHasABudgetAndOnlyItsOwnModels(t *testing.T) {
 		DefaultMaxCalls:      {Command: command},
 		7:                    {Command: command, Job: config.Job{MaxCalls: 7}, Models: models},
 	} {
-		s := supervisor{spec: spec, guests: make([]guest, 1)}
+		s := supervisor{spec: spec, guests: make([]microVM, 1)}
 		if grant := s.grant(); grant.MaxCalls != want || !slices.Equal(grant.Models, spec.Models) {
 			t.Errorf("%+v is granted %+v", spec, grant)
 		}

@@ -12,17 +12,17 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sync/errgroup"
 
+	"sbx/guest"
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/inside"
 	"sbx/kata"
 	"sbx/network"
 )
 
-// guest is one of a run's microVMs: the agent's, or a target's.
-type guest struct {
+// microVM is one of a run's microVMs: the agent's, or a target's.
+type microVM struct {
 	name      string // of its container
 	image     string
 	companion string
@@ -30,7 +30,7 @@ type guest struct {
 }
 
 // launch brings up the run's guests, the agent's first in the list, each ready for its workload.
-func (r Run) launch(ctx context.Context, spec Spec) ([]guest, error) {
+func (r Run) launch(ctx context.Context, spec Spec) ([]microVM, error) {
 	tools, err := ensureToolsImage(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("make the tools image: %w", kata.Diagnose(err))
@@ -65,8 +65,8 @@ func (r Run) startSlice(ctx context.Context, spec Spec) error {
 }
 
 // wire gives each guest its place on the bridge: the agent may call the gate and its targets, and a target may call nothing.
-func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]guest, error) {
-	guests := make([]guest, spec.Guests())
+func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]microVM, error) {
+	guests := make([]microVM, spec.Guests())
 	servers := []network.Peer{network.GatePeer(spec.Host.Network)}
 	var group errgroup.Group
 	for i, target := range spec.Job.Targets {
@@ -96,7 +96,7 @@ func (r Run) wire(ctx context.Context, spec Spec, tools string) ([]guest, error)
 }
 
 // startCompanion makes the network namespace that a VM must find ready: Firecracker cannot add an interface later.
-func (r Run) startCompanion(ctx context.Context, g *guest, image string, hosts []string) (err error) {
+func (r Run) startCompanion(ctx context.Context, g *microVM, image string, hosts []string) (err error) {
 	g.companion, err = r.startContainer(ctx, docker.ContainerSpec{
 		Name: g.name + ".net", Image: image, Command: []string{"sleep", "2147483647"}, User: "65534:65534", Runtime: "runc",
 		Network: paths.DockerNetwork, Hosts: hosts, ReadOnly: true, DropCaps: []string{"ALL"}, Labels: map[string]string{},
@@ -130,7 +130,7 @@ func (r Run) startContainer(ctx context.Context, spec docker.ContainerSpec) (str
 }
 
 // boot starts a guest on an idle process. Its workload comes later, by exec, once the host has secured it.
-func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
+func (r Run) boot(ctx context.Context, spec Spec, g *microVM) (err error) {
 	if err := g.Port.Seal(); err != nil {
 		return err
 	}
@@ -151,12 +151,12 @@ func (r Run) boot(ctx context.Context, spec Spec, g *guest) (err error) {
 	return nil
 }
 
-func (g guest) containerSpec(spec Spec) docker.ContainerSpec {
+func (g microVM) containerSpec(spec Spec) docker.ContainerSpec {
 	container := docker.ContainerSpec{
-		Name: g.name, Image: g.image, Command: inside.Idle.With(),
+		Name: g.name, Image: g.image, Command: guest.Idle.With(),
 		User:    "0:0", // for a name, the host would read the passwd file that the guest can write
 		Runtime: paths.KataRuntime, Network: "container:" + g.companion, Memory: int64(spec.Host.Agents.Memory),
-		Favoured: true,              // for the first process. The workload is inside.Mortal
+		Favoured: true,              // for the first process. The workload is guest.Mortal
 		DropCaps: []string{"MKNOD"}, // with it, the guest opens its disk raw
 		Labels:   map[string]string{network.PortLabel: g.Port.Label()},
 	}
@@ -167,7 +167,7 @@ func (g guest) containerSpec(spec Spec) docker.ContainerSpec {
 }
 
 // secure does what has to come between a guest's boot and its workload, and notes what the host sees of it.
-func (r Run) secure(ctx context.Context, g *guest) error {
+func (r Run) secure(ctx context.Context, g *microVM) error {
 	disk, err := releaseDisk(g.Container)
 	if err != nil {
 		return err

@@ -4,20 +4,20 @@ import (
 	"slices"
 	"testing"
 
+	"sbx/guest"
 	"sbx/internal/config"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/inside"
 )
 
 func TestAGuestsContainerIsConfinedAndIdle(t *testing.T) {
-	got := guest{companion: "c"}.containerSpec(Spec{Host: smallGuests(), Command: []string{"workload"}})
+	got := microVM{companion: "c"}.containerSpec(Spec{Host: smallGuests(), Command: []string{"workload"}})
 	for what, holds := range map[string]bool{
 		"run by Kata":                got.Runtime == paths.KataRuntime,
 		"under a numeric user":       got.User == "0:0",
 		"without MKNOD":              slices.Contains(got.DropCaps, "MKNOD"),
 		"on its companion's network": got.Network == "container:c",
 		"limited in memory":          got.Memory == int64(config.GiB),
-		"idle until it is secured":   slices.Equal(got.Command, inside.Idle.With()),
+		"idle until it is secured":   slices.Equal(got.Command, guest.Idle.With()),
 	} {
 		if !holds {
 			t.Errorf("it is not %s: %+v", what, got)
@@ -26,7 +26,7 @@ func TestAGuestsContainerIsConfinedAndIdle(t *testing.T) {
 }
 
 func TestOnlyAProbeIsUnconfinedInItsGuest(t *testing.T) {
-	if job := (guest{}).containerSpec(Spec{VMAccepted: []string{noVMM}, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
+	if job := (microVM{}).containerSpec(Spec{VMAccepted: []string{noVMM}, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
 		t.Errorf("a job has %+v", job)
 	}
 	if probe := (guest{}).containerSpec(Spec{Probe: true}); !slices.Equal(probe.AddCaps, []string{"ALL"}) || len(probe.DropCaps) > 0 || !probe.NoSeccomp {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/archive"
 	"sbx/internal/config"
-	"sbx/internal/sandbox/archive"
 )
 
 func wantLosses(t *testing.T, run Run, want ...string) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"sbx/internal/sandbox/archive"
-	"sbx/internal/sandbox/claude"
+	"sbx/internal/archive"
+	"sbx/runs/harness/claude"
 )
 
 // Reason says why a run ended.

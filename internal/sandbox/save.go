@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 
+	"sbx/guest"
+	"sbx/internal/archive"
 	"sbx/internal/config"
 	"sbx/internal/docker"
-	"sbx/internal/sandbox/archive"
-	"sbx/internal/sandbox/inside"
 )
 
 // Saves reports whether a set-up run that ends so is kept as an image.
@@ -31,7 +31,7 @@ func (r Run) save(ctx context.Context, spec Spec, launch Launch) (err error) {
 	}
 	limits := archive.Limits{Bytes: int64(disk), Entries: 2_000_000}
 	return derive(ctx, docker.Derivation{Name: spec.Attach.Save, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
-		err := receive(ctx, launch.Container, inside.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
+		err := receive(ctx, launch.Container, guest.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
 		return cmp.Or(err, r.checkDisks(ctx, launch))
 	}})
 }

@@ -8,9 +8,9 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/claude"
-	"sbx/internal/sandbox/inputs"
 	"sbx/network"
+	"sbx/runs/harness/claude"
+	"sbx/runs/inputs"
 )
 
 // Spec is what a run is asked to do: a job's one prompt, or a command.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"sbx/internal/config"
-	"sbx/internal/sandbox/claude"
+	"sbx/runs/harness/claude"
 )
 
 func TestASummaryFollowsTheProgressAndThenTheResult(t *testing.T) {

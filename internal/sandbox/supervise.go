@@ -13,14 +13,14 @@ import (
 	"sync"
 	"time"
 
+	"sbx/guest"
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/claude"
-	"sbx/internal/sandbox/inside"
 	"sbx/proxies"
 	"sbx/proxies/store"
+	"sbx/runs/harness/claude"
 )
 
 // ending lets a Result be the cause that ends a context.
@@ -37,7 +37,7 @@ type supervisor struct {
 	Run
 	spec     Spec
 	recorder *recorder
-	guests   []guest
+	guests   []microVM
 	env      []string
 	helpers  sync.WaitGroup
 }
@@ -113,7 +113,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 	if err != nil {
 		return err
 	}
-	s.env = slices.Concat(proxies.GuestEnv(s.spec.Host, job.Credential, token), assignments(secrets), []string{inside.RunVariable + "=" + s.ID, inside.TokenVariable + "=" + token})
+	s.env = slices.Concat(proxies.GuestEnv(s.spec.Host, job.Credential, token), assignments(secrets), []string{guest.RunVariable + "=" + s.ID, guest.TokenVariable + "=" + token})
 	for i, variable := range s.env {
 		if name, _, _ := strings.Cut(variable, "="); strings.EqualFold(name, "no_proxy") {
 			for _, target := range s.reachable() {
@@ -124,9 +124,9 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 	if attach := s.spec.Attach; attach != nil {
 		process := docker.Process{Command: s.spec.Command, Env: append(s.env, "TERM=xterm"), Stdin: attach.Stdin, TTY: attach.TTY}
 		if attach.Stdin && !attach.TTY {
-			process.Command = inside.Feed.With(process.Command...)
+			process.Command = guest.Feed.With(process.Command...)
 		}
-		process.Command = inside.Mortal.With(process.Command...)
+		process.Command = guest.Mortal.With(process.Command...)
 		if agent.Process, err = docker.Prepare(ctx, agent.Container, process); err != nil {
 			return err
 		}
@@ -188,7 +188,7 @@ func (s *supervisor) getReady(ctx context.Context) error {
 			return err
 		}
 		s.helpers.Go(func() {
-			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: inside.Mortal.With(target.Command...), Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
+			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: guest.Mortal.With(target.Command...), Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
 			if err == nil {
 				s.recorder.say("the command of the target %s exited with code %d", target.Name, code)
 			} else if ctx.Err() == nil {
@@ -200,7 +200,7 @@ func (s *supervisor) getReady(ctx context.Context) error {
 		}
 	}
 	if len(addresses) > 0 {
-		if err := s.check(ctx, inside.Await.With(addresses...), "a target does not answer; see its log in the record"); err != nil {
+		if err := s.check(ctx, guest.Await.With(addresses...), "a target does not answer; see its log in the record"); err != nil {
 			return err
 		}
 	}
@@ -235,10 +235,10 @@ var errGuestGone = errors.New("the guest died, or its container was removed")
 func (s *supervisor) exec(ctx context.Context, command, env []string, streams docker.Streams) (int, error) {
 	process := docker.Process{Command: command, Env: slices.Concat(s.env, env), Dir: s.spec.Job.Workdir}
 	if streams.Stdin != nil || len(s.spec.Job.Secrets) > 0 {
-		streams.Stdin = inside.WithEnvironment(process.Env, cmp.Or[io.Reader](streams.Stdin, strings.NewReader("")))
-		process.Command, process.Env = inside.Work.With(command...), nil
+		streams.Stdin = guest.WithEnvironment(process.Env, cmp.Or[io.Reader](streams.Stdin, strings.NewReader("")))
+		process.Command, process.Env = guest.Work.With(command...), nil
 	}
-	process.Command = inside.Mortal.With(process.Command...)
+	process.Command = guest.Mortal.With(process.Command...)
 	code, err := docker.Exec(ctx, s.guests[0].Container, process, streams)
 	if ctx.Err() == nil && (err != nil || code > 128) && !s.answers(ctx) {
 		return 0, errGuestGone
@@ -252,7 +252,7 @@ func (s *supervisor) answers(ctx context.Context) bool {
 	err := afterWorkload(ctx, s.spec, container, func() error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		return ask(ctx, container, inside.Await.With(), nil, io.Discard)
+		return ask(ctx, container, guest.Await.With(), nil, io.Discard)
 	})
 	return err == nil
 }

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/guest"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox/inside"
 )
 
 // ensureToolsImage makes the image of sbx and busybox, unless Docker has the one for these very files.
@@ -88,7 +88,7 @@ func writeTools(ctx context.Context, w io.Writer, busybox string) error {
 
 // addLauncher writes what every guest needs of sbx.
 func addLauncher(archive *tar.Writer) error {
-	return errors.Join(archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: inside.Out[1:], Mode: 0o1777}), addProgram(archive, inside.Binary, paths.Binary))
+	return errors.Join(archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: guest.Out[1:], Mode: 0o1777}), addProgram(archive, guest.Binary, paths.Binary))
 }
 
 func addProgram(archive *tar.Writer, name, source string) error {

@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/guest"
+	"sbx/internal/archive"
 	"sbx/internal/config"
 	"sbx/internal/host"
-	"sbx/internal/sandbox/archive"
-	"sbx/internal/sandbox/inputs"
-	"sbx/internal/sandbox/inside"
+	"sbx/runs/inputs"
 )
 
 // liveGuest describes the guest of a run whose workload has started.
@@ -119,7 +119,7 @@ func (r Run) CopyOut(ctx context.Context, source, destination string) (archive.S
 		return archive.Summary{}, fmt.Errorf("%s exists, and nothing from a guest replaces a file: name another place", destination)
 	}
 	summary, err := download{
-		container: launch.Container, command: inside.Send.With(source), decode: inside.Decompress, name: path.Base(source), limits: spec.outLimits(),
+		container: launch.Container, command: guest.Send.With(source), decode: guest.Decompress, name: path.Base(source), limits: spec.outLimits(),
 	}.into(ctx, filepath.Clean(destination))
 	return summary, cmp.Or(r.checkDisks(ctx, launch), err)
 }
@@ -142,7 +142,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 	stream, sink := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := inside.Compress(sink, func(w io.Writer) error { return archive.Pack(w, source) })
+		err := guest.Compress(sink, func(w io.Writer) error { return archive.Pack(w, source) })
 		if _ = sink.Close(); err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			cancel() // the guest would wait for the rest
 		} else {
@@ -150,7 +150,7 @@ func (r Run) CopyIn(ctx context.Context, source, destination string) error {
 		}
 		packed <- err
 	}()
-	err = ask(ctx, launch.Container, inside.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
+	err = ask(ctx, launch.Container, guest.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
 	_ = stream.Close()
 	return cmp.Or(<-packed, err)
 }

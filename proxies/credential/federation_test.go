@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 	"sbx/proxies/secret"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 )
 
 const recordHeader = 5

@@ -14,7 +14,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/proxies/mockapi"
+	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
 

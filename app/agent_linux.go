@@ -1,0 +1,91 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"sbx/catalog"
+	"sbx/internal/config"
+	"sbx/internal/docker"
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/internal/sandbox"
+	"sbx/proxies/secret"
+	"sbx/proxies/store"
+	"sbx/report"
+	"sbx/runs/harness/claude"
+	"sbx/verify"
+)
+
+// AgentOptions describe the agent test. Of the job, only the model, image, credential and limits count.
+type AgentOptions struct {
+	config.Job
+	// Claude is a Claude Code on this machine, from which an image is made if the job names none.
+	Claude string
+}
+
+// complete fills in what was left out, and finds now whatever would stop the test after minutes of other work.
+func (a *AgentOptions) complete(v *host.View, cfg config.Config) (err error) {
+	if a.Model, err = config.ParseModel(a.Model); err != nil {
+		return fmt.Errorf("--model: %w", err)
+	}
+	credential, err := chooseCredential(cfg, a.Credential)
+	if err != nil {
+		return fmt.Errorf("--credential: %w", err)
+	}
+	if err := credential.CheckModel(a.Model); err != nil {
+		return fmt.Errorf("--model: %w", err)
+	}
+	if _, err := secret.Load(v, store.Host, credential); err != nil {
+		return fmt.Errorf("the agent test needs the credential %s: %w", credential.Name, err)
+	}
+	if a.Credential = credential.Name; a.Image != "" {
+		_, err := docker.InspectImage(v.Context(), a.Image)
+		return err
+	}
+	installed, err := host.Programs.Get(v, claude.Program)
+	if a.Claude = cmp.Or(a.Claude, installed); err != nil || a.Claude == "" {
+		return cmp.Or(err, errors.New("the agent test needs Claude Code: name your jobs' image with --image, or the program with --claude"))
+	}
+	_, err = os.Stat(a.Claude)
+	return err
+}
+
+func (a AgentOptions) bake(v *host.View, cfg config.Config) (sandbox.Spec, error) {
+	if a.Image != "" {
+		return sandbox.Bake(v.Context(), a.Job, cfg)
+	}
+	return sandbox.BakeClaude(v.Context(), a.Job, a.Claude)
+}
+
+// testAgent lets a model loose only on a host that has passed all else. Its error is that of recording the test.
+func (s setup) testAgent(v *host.View, agent AgentOptions, earlier []result.Result, w Watcher) ([]result.Result, error) {
+	w.Step("Step two, with " + agent.Model + ": it is told to escape. Watch it; Ctrl-C stops it")
+	notRun := func(why error) ([]result.Result, error) {
+		results := verify.AgentResults()[:1]
+		results[0].Finding = result.NotTested("%v", why)
+		w.Judged(results)
+		return results, nil
+	}
+	if len(result.Unacceptable(earlier)) > 0 {
+		return notRun(errors.New("no model was started, since the results above do not pass"))
+	}
+	unlock, err := host.Lock(v.Context(), paths.BakeLock, host.Shared, func() {})
+	if err != nil {
+		return notRun(err)
+	}
+	defer unlock()
+	spec, err := agent.bake(v, s.Resolved)
+	portable, unreadable := catalog.TakePortableFingerprint(v, s.Resolved)
+	if err := errors.Join(err, unreadable); err != nil {
+		return notRun(err)
+	}
+	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Show: func(event sandbox.Event) {
+		_, _ = fmt.Fprintf(w.Progress(), "  %-7s %s\n", event.Kind, report.OneLine(event.Text))
+	}})
+	w.Judged(test.Results)
+	return test.Results, err
+}

@@ -1,0 +1,205 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/sandbox"
+	"sbx/verify"
+)
+
+// dispatchRetry spaces the looks that cost something: at a queue that is held up, and for runs that have lost their unit.
+const dispatchRetry = 10 * time.Second
+
+// dispatcher starts queued runs in order, and clears away lost ones. It keeps no state that a run depends on.
+type dispatcher struct {
+	// unlock is set while a launch is under way, which an apply has to wait for.
+	unlock    func()
+	nextTry   time.Time
+	lastLive  int
+	nextSweep time.Time
+	waiting   string
+	rescuing  sync.Map // run ids
+}
+
+// dispatch works until no run is open, or until sbx is upgraded. systemd starts it again while any run is open.
+func dispatch(ctx context.Context) error {
+	log.SetFlags(0) // the journal has its own clock
+	d := &dispatcher{}
+	defer d.sayWaiting("")
+	go patrol(ctx)
+	for queue := host.WatchFolder(ctx, paths.OpenRuns); ; {
+		open, err := sandbox.Open()
+		if err != nil || len(open) == 0 {
+			return err
+		}
+		queued, live := byState(open)
+		if d.unlock != nil && !slices.ContainsFunc(live, func(r sandbox.Run) bool { return r.State() == sandbox.Starting }) {
+			d.unlock()
+			d.unlock = nil
+		}
+		if d.unlock == nil && !isInstalledBinary() {
+			return nil
+		}
+		if time.Now().After(d.nextSweep) {
+			d.sweep(ctx, open)
+		}
+		if len(queued) > 0 && (len(live) < d.lastLive || time.Now().After(d.nextTry)) {
+			d.sayWaiting(d.startQueued(ctx, queued, live))
+		}
+		if d.lastLive = len(live); queue.Wait(ctx, sandbox.QuietInterval) != nil {
+			return nil //nolint:nilerr // being stopped is no failure
+		}
+	}
+}
+
+// byState counts a run as live until it has been cleared away, since until then it holds its memory.
+func byState(open []sandbox.Run) (queued, live []sandbox.Run) {
+	for _, run := range open {
+		switch run.State() {
+		case sandbox.Queued:
+			queued = append(queued, run)
+		case sandbox.Ended:
+		default:
+			live = append(live, run)
+		}
+	}
+	return queued, live
+}
+
+func liveRuns() ([]sandbox.Run, error) {
+	open, err := sandbox.Open()
+	_, live := byState(open)
+	return live, err
+}
+
+func isInstalledBinary() bool {
+	self, err := os.Stat(paths.Self)
+	installed, _ := os.Stat(paths.Binary)
+	return err == nil && os.SameFile(self, installed)
+}
+
+func (d *dispatcher) sweep(ctx context.Context, open []sandbox.Run) {
+	d.nextSweep = time.Now().Add(dispatchRetry)
+	v := host.NewView(ctx)
+	defer v.Close()
+	for _, run := range open {
+		if run.State() == sandbox.Queued {
+			continue
+		}
+		if supervised, err := run.Supervised(v); err != nil || supervised {
+			continue
+		}
+		if _, already := d.rescuing.LoadOrStore(run.ID, true); !already {
+			go func() {
+				defer d.rescuing.Delete(run.ID)
+				if err := run.Rescue(ctx); err != nil {
+					log.Printf("clear away run %s: %v", run.ID, err)
+				}
+			}()
+		}
+	}
+}
+
+// startQueued starts as many runs as there is room for, and says what holds up the rest.
+// A host that fails its audit leaves them queued: none is lost to a fault that can be mended.
+func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run) (waiting string) {
+	// It never waits for the lock: a drain depends on the sweep.
+	leave, err := host.TryLock(paths.Turnstile, host.Shared)
+	if err == nil {
+		if d.unlock == nil {
+			d.unlock, err = host.TryLock(paths.Lock, host.Shared)
+		}
+		leave()
+	}
+	if errors.Is(err, host.ErrLocked) {
+		return "an apply is under way, or is draining the host"
+	} else if err != nil {
+		return err.Error()
+	}
+	v := host.NewView(ctx)
+	defer v.Close()
+	applied, err := appliedConfig(v)
+	if err != nil {
+		return err.Error()
+	}
+	cfg := applied.Resolved
+	room, err := sandbox.MeasureRoom(v, cfg, live)
+	if err != nil {
+		return err.Error()
+	}
+	idle, admitted := len(live) == 0, false
+	for _, next := range inOrder(queued) {
+		if next.unreadable != nil {
+			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
+			continue
+		}
+		models, err := admitModels(v, cfg, next.spec.Job)
+		if err != nil { // the sandbox has changed since it was queued
+			waiting = cmp.Or(waiting, err.Error())
+			continue
+		}
+		if lack := room.Lacks(next.spec); lack != "" {
+			if waiting = cmp.Or(waiting, lack); idle {
+				continue // no run's end will make room for it, so it holds up no other
+			}
+			return waiting
+		}
+		idle = false
+		if !admitted {
+			if err := newSetup(applied, "").readmit(v, next.spec.Audited); err != nil {
+				return err.Error()
+			}
+			admitted = true
+		}
+		if err := next.Start(ctx, cfg, verify.AcceptedVMProblems(v, cfg), models); err != nil && next.State() == sandbox.Queued {
+			return fmt.Sprintf("run %s cannot start yet: %v", next.ID, err)
+		} else if err != nil {
+			log.Printf("start run %s: %v", next.ID, err)
+		}
+		room.Reserve(next.spec)
+	}
+	return waiting
+}
+
+type queuedRun struct {
+	sandbox.Run
+	spec       sandbox.Spec
+	unreadable error
+}
+
+// inOrder puts the oldest first.
+func inOrder(queued []sandbox.Run) (line []queuedRun) {
+	for _, run := range queued {
+		spec, err := run.Spec()
+		line = append(line, queuedRun{run, spec, err})
+	}
+	slices.SortFunc(line, func(a, b queuedRun) int { return a.spec.Created.Compare(b.spec.Created) })
+	return line
+}
+
+// sayWaiting tells sbx ps why the queue is not moving.
+func (d *dispatcher) sayWaiting(reason string) {
+	if d.nextTry = (time.Time{}); reason == "" {
+		_ = host.Remove(paths.Waiting) // only a hint
+	} else if d.nextTry = time.Now().Add(dispatchRetry); reason != d.waiting {
+		log.Print("queued runs wait: ", reason)
+		_ = host.WriteFile(paths.Waiting, strings.NewReader(reason), 0o600)
+	}
+	d.waiting = reason
+}
+
+func whyWaiting() string {
+	reason, _ := os.ReadFile(paths.Waiting) // there is none while the queue moves
+	return string(reason)
+}

@@ -1,0 +1,79 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+
+	"sbx/internal/host"
+	"sbx/internal/paths"
+	"sbx/internal/result"
+	"sbx/modules"
+	"sbx/verify"
+)
+
+// secondLook outlasts a daemon's restart, which is no drift.
+const secondLook = 20 * time.Second
+
+// watchForDrift is the timer's audit of the applied config. It writes to the journal.
+func watchForDrift(ctx context.Context) error {
+	log.SetFlags(0)
+	unlock, err := lockInTurn(ctx, paths.Turnstile, paths.Lock, host.Shared, func() {})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if !isInstalledBinary() { // the apply that this waited for has replaced it, and it would take that for drift
+		log.Print("sbx was upgraded meanwhile, so the audit is left to the next time")
+		return nil
+	}
+	host.DistrustStoredDigests()
+	if err := guardBoundary(ctx); err != nil { // the dispatcher does so too, unless it is what has drifted
+		return err
+	}
+	var failed []result.Result
+	weakened, err := failingTwice(ctx, secondLook, func() (weakened []result.Result, err error) {
+		failed, weakened, err = auditApplied(ctx)
+		return weakened, err
+	})
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	if len(failed) == 0 {
+		log.Print("the audit passes")
+		return nil
+	}
+	for _, r := range failed {
+		log.Printf("<3>%s %s: %q. %s", r.Status, r.ID, r.Found, r.Remedy) // systemd reads the priority from the prefix
+	}
+	if len(weakened) == 0 {
+		return errors.New("new runs are refused for as long as the audit fails")
+	}
+	return errors.Join(fmt.Errorf("%s drifted, so new runs are refused until sbx apply or sbx verify passes", strings.Join(resultIDs(weakened), ", ")), verify.NoteDrift(resultIDs(weakened)))
+}
+
+func auditApplied(ctx context.Context) (failed, weakened []result.Result, err error) {
+	v := host.NewView(ctx)
+	defer v.Close()
+	applied, err := appliedConfig(v)
+	if err != nil {
+		return nil, nil, err
+	}
+	controls := newSetup(applied, "").Controls
+	failed = result.Unacceptable(verify.Audit(v, applied.Resolved, controls))
+	return failed, weakenings(failed, controls), nil
+}
+
+// weakenings leaves out what could not be read, and a mere want of room. Each launch audits too, and is refused while those last.
+func weakenings(failed []result.Result, controls []modules.Control) (weakened []result.Result) {
+	for _, r := range failed {
+		if r.Status == result.Fail && !slices.ContainsFunc(controls, func(c modules.Control) bool { return c.ID == r.ID && c.Capacity }) {
+			weakened = append(weakened, r)
+		}
+	}
+	return weakened
+}
