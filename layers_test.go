@@ -17,14 +17,15 @@ import (
 var layers = [][]string{
 	{"cmd/sbx"},
 	{"app"},
-	{"verify", "lab"},
-	{"catalog", "sandbox"},
+	{"verify"},
+	{"catalog", "runs"},
 	{"hostcheck", "kata", "devmapper", "network", "proxies"},
-	{"modules"},
-	{"engine", "docker"},
-	{"host", "hcl", "report"},
-	{"config"},
-	{"result", "paths", "allow"},
+	{"modules", "guest", "hcl", "report"},
+	{"internal/control"},
+	{"internal/engine", "internal/docker", "internal/archive", "internal/vm"},
+	{"internal/host"},
+	{"internal/config"},
+	{"internal/result", "internal/paths", "internal/allow"},
 }
 
 // testOnly lists the folders that hold nothing but tests, which may import any row.
@@ -71,9 +72,12 @@ func TestLayerRules(t *testing.T) {
 		{"internal/engine/plan.go", "sbx/kata", false},
 		{"kata/install.go", "sbx/network", false},
 		{"proxies/units.go", "sbx/proxies/egress", true},
-		{"kata/install.go", "sbx/lab", false},
+		{"internal/host/view.go", "sbx/report", false},
+		{"app/rehearse/rehearse.go", "sbx/lab", false},
+		{"proxies/units.go", "sbx/lab/mockapi", false},
 		{"kata/install_test.go", "sbx/lab", true},
 		{"kata/install_test.go", "sbx/app", false},
+		{"lab/host.go", "sbx/internal/vm", true},
 		{"e2e/apply_test.go", "sbx/app", true},
 		{"e2e/helper.go", "fmt", false},
 		{"internal/util/util.go", "fmt", false},
@@ -90,12 +94,12 @@ func TestLayerRules(t *testing.T) {
 func violations(file string, imports []string) (problems []string) {
 	isTest := strings.HasSuffix(file, "_test.go")
 	own, ownRow := locate(path.Dir(file))
-	if ownRow < 0 && (!isTest || !slices.Contains(testOnly, own)) {
+	if ownRow < 0 && own != "lab" && (!isTest || !slices.Contains(testOnly, own)) {
 		return []string{"its package is in no layer; add it to layers and to docs/architecture.md"}
 	}
 	for _, imported := range imports {
 		isClient := slices.ContainsFunc(daemonClients, func(prefix string) bool { return strings.HasPrefix(imported, prefix) })
-		if isClient && own != "docker" {
+		if isClient && own != "internal/docker" {
 			problems = append(problems, "only docker may import "+imported)
 		}
 		if folder, ours := strings.CutPrefix(imported, "sbx/"); ours {
@@ -110,7 +114,6 @@ func violations(file string, imports []string) (problems []string) {
 
 // locate returns the component that a folder belongs to, and its row or -1.
 func locate(folder string) (component string, row int) {
-	folder = strings.TrimPrefix(folder, "internal/")
 	for row, components := range layers {
 		for _, component := range components {
 			if strings.HasPrefix(folder+"/", component+"/") {

@@ -12,11 +12,11 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
 	"sbx/report"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 

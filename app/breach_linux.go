@@ -11,13 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
-	"sbx/modules"
 	"sbx/network"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 
@@ -101,7 +101,7 @@ func (s setup) auditContainment(v *host.View) []result.Result {
 	if _, err := docker.Running.Get(v); err != nil {
 		return nil
 	}
-	return verify.Audit(v, s.Resolved, slices.DeleteFunc(slices.Clone(s.Controls), func(c modules.Control) bool { return !c.Contains }))
+	return verify.Audit(v, s.Resolved, slices.DeleteFunc(slices.Clone(s.Controls), func(c control.Control) bool { return !c.Contains }))
 }
 
 // stopForBreach holds the queue first, so that no run takes the place of one that ends. No step waits on another's success.

@@ -10,11 +10,11 @@ import (
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/kata"
 	"sbx/modules"
 	"sbx/network"
 	"sbx/proxies"
+	"sbx/runs/sandbox"
 )
 
 // reading is one part of a bundle, or why it is missing.

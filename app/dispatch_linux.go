@@ -14,7 +14,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"sbx/catalog"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
-	"sbx/modules"
+	"sbx/runs/sandbox"
 )
 
 func TestTheQueueIsOldestFirst(t *testing.T) {
@@ -39,7 +39,7 @@ func TestARunIsLiveUntilItIsClearedAway(t *testing.T) {
 }
 
 func TestOnlyAFreshAuditIsNotRepeated(t *testing.T) {
-	failing := setup{Catalog: catalog.Catalog{Controls: []modules.Control{{ID: "drifted", Check: func(*host.View) (result.Finding, error) {
+	failing := setup{Catalog: catalog.Catalog{Controls: []control.Control{{ID: "drifted", Check: func(*host.View) (result.Finding, error) {
 		return result.Failed("since it was queued"), nil
 	}}}}}
 	for audited, want := range map[time.Time]string{

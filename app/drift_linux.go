@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 	"sbx/verify"
 )
 
@@ -69,9 +69,9 @@ func auditApplied(ctx context.Context) (failed, weakened []result.Result, err er
 }
 
 // weakenings leaves out what could not be read, and a mere want of room. Each launch audits too, and is refused while those last.
-func weakenings(failed []result.Result, controls []modules.Control) (weakened []result.Result) {
+func weakenings(failed []result.Result, controls []control.Control) (weakened []result.Result) {
 	for _, r := range failed {
-		if r.Status == result.Fail && !slices.ContainsFunc(controls, func(c modules.Control) bool { return c.ID == r.ID && c.Capacity }) {
+		if r.Status == result.Fail && !slices.ContainsFunc(controls, func(c control.Control) bool { return c.ID == r.ID && c.Capacity }) {
 			weakened = append(weakened, r)
 		}
 	}

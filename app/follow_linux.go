@@ -8,7 +8,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // waitNotice tells a person what holds their run up, each time that changes.

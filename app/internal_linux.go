@@ -9,7 +9,7 @@ import (
 	"sbx/guest"
 	"sbx/guest/probe"
 	"sbx/internal/host"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // Internal runs a command that units and guests call, and people do not.

@@ -13,7 +13,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sbx/internal/host"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // Listing is what sbx ps shows.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // recorded makes a run's record, created at the given minute. Each file is its name, then its content.

@@ -8,7 +8,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // SetUp is a command on the caller's own streams.

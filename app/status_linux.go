@@ -14,9 +14,9 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/proxies"
 	"sbx/report"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 

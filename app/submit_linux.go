@@ -14,8 +14,8 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/proxies"
+	"sbx/runs/sandbox"
 )
 
 // SubmitJobs queues one run for each prompt of each job. If any job cannot run, none is queued.

@@ -12,8 +12,8 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/kata"
+	"sbx/runs/sandbox"
 	"sbx/verify"
 )
 

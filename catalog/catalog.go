@@ -10,6 +10,7 @@ import (
 	"sbx/devmapper"
 	"sbx/hostcheck"
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -24,9 +25,9 @@ import (
 type Catalog struct {
 	Engine engine.Engine
 	// Requirements must hold before anything changes.
-	Requirements []modules.Control
+	Requirements []control.Control
 	// Controls are the audit, the requirements among them.
-	Controls []modules.Control
+	Controls []control.Control
 	Risks    []result.Risk
 
 	config  config.Config

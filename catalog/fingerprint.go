@@ -3,6 +3,7 @@ package catalog
 import (
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -113,5 +114,15 @@ func PortableFingerprintWith(v *host.View, cfg config.Config, sbx string) (Finge
 	return Fingerprint{"kata.sha256": cfg.Kata.SHA256, "sbx": digest}, err
 }
 
-// ChangedSince names the parts that differ.
-func (f Fingerprint) ChangedSince(earlier Fingerprint) []string { return differingKeys(earlier, f) }
+// ChangedSince names the parts that differ. Files come last, since a changed setting explains the files that follow from it.
+func (f Fingerprint) ChangedSince(earlier Fingerprint) []string {
+	var settings, files []string
+	for _, part := range differingKeys(earlier, f) {
+		if filepath.IsAbs(part) {
+			files = append(files, part)
+		} else {
+			settings = append(settings, part)
+		}
+	}
+	return append(settings, files...)
+}

@@ -128,3 +128,11 @@ func TestThePortableFingerprintHasTheSandboxAndNotTheMachineOrItsPolicy(t *testi
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAChangedSettingIsNamedBeforeItsFiles(t *testing.T) {
+	now := Fingerprint{"/opt/kata/bin/jailer": "b", "kata.version": "4.8.0", "host kernel": "6.12"}
+	got := now.ChangedSince(Fingerprint{"host kernel": "6.12"})
+	if want := []string{"kata.version", "/opt/kata/bin/jailer"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -44,13 +45,13 @@ func ownDomain(applied config.Applied, direction Direction, daemons []engine.Ser
 	return []engine.Resource{state, record, workings, modules.Restore("sbx.files", engine.Packages)}, modules.Domain{
 		Resources: []engine.Resource{binary},
 		Risks:     []result.Risk{{ID: "risk.host_root", Text: "The host's root can forge any result, and the audit sees only the moments at which it runs."}},
-		Controls: []modules.Control{
+		Controls: []control.Control{
 			{ID: "sbx.files", Expected: "units run this very sbx, and only root can reach its state",
 				Reason: "Units run that copy as root, and the state holds the credentials and the verdict that admits runs.",
-				Remedy: modules.RemedyApply, Check: modules.Converged(paths.Binary+" is this program", state, binary)},
+				Remedy: control.RemedyApply, Check: control.Converged(paths.Binary+" is this program", state, binary)},
 			{ID: "sbx.config", Expected: "this config is the one applied",
 				Reason: "A verdict on one config says nothing of a host that runs under another.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("it is", record)},
+				Remedy: control.RemedyApply, Check: control.Converged("it is", record)},
 		},
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // leastRoom is about what one guest writes as it starts. Well before this, host.disk warns.
@@ -71,5 +71,5 @@ func checkFiles(v *host.View) (result.Finding, error) {
 	if config.Size(disk.Free) < min(unfilled, leastRoom) {
 		problems = append(problems, "only "+room)
 	}
-	return modules.Graded(problems, warnings, room), nil
+	return control.Graded(problems, warnings, room), nil
 }

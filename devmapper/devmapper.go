@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -43,10 +44,10 @@ func Domain(cfg config.Config) modules.Domain {
 		Services:  []engine.Service{{Unit: poolUnit, Stage: engine.Base}},
 		Risks: []result.Risk{{ID: "risk.lvm_scan",
 			Text: "LVM's own commands, run by hand, scan every block device, guests' disks among them, unless global_filter leaves out the pool's."}},
-		Controls: []modules.Control{
+		Controls: []control.Control{
 			{ID: "pool.table", Expected: "the pool is up where sbx made it, zeroes new blocks and fails writes when full",
 				Reason: "Without zeroing, a guest can read what earlier guests wrote.",
-				Remedy: modules.RemedyApply, Check: modules.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", groundOf(cfg.Storage, site{})), pool)},
+				Remedy: control.RemedyApply, Check: control.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", groundOf(cfg.Storage, site{})), pool)},
 			{ID: "pool.health", Capacity: true, Expected: "the pool is writable and has room",
 				Reason: "A full or damaged pool fails the writes of every guest.",
 				Check:  checkHealth,
@@ -56,13 +57,13 @@ func Domain(cfg config.Config) modules.Domain {
 				Remedy: "Free space on the filesystem of " + paths.PoolDir + ", and keep the files there at mode 0600.", Check: checkBacking},
 			{ID: "pool.boot", Expected: "the pool comes up at boot, before containerd and Docker",
 				Reason: "containerd starts without a missing pool, and then no guest has a disk.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("both require "+poolUnit, boot...)},
+				Remedy: control.RemedyApply, Check: control.Converged("both require "+poolUnit, boot...)},
 			{ID: "pool.udev", Expected: "udev never probes a guest's disk",
 				Reason: "Probing has a root process on the host parse bytes that a guest chose.",
-				Remedy: modules.RemedyApply, Check: modules.Converged(paths.UdevRule+" is in place", udev)},
+				Remedy: control.RemedyApply, Check: control.Converged(paths.UdevRule+" is in place", udev)},
 			{ID: "pool.store", Expected: "containerd and Docker keep containers in the pool, on disk and live",
 				Reason: "Firecracker can give a guest only a block device, which no other store provides.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("both use devmapper", append(modules.Merge(edits...), store)...)},
+				Remedy: control.RemedyApply, Check: control.Converged("both use devmapper", append(modules.Merge(edits...), store)...)},
 		},
 	}
 }

@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 // byHand starts a guest of the same size as sbx's, with no check, filter or record. It prints at each line of its command, and when all is removed.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 const (

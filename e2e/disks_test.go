@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 const records = "/var/lib/sbx/runs"

@@ -14,7 +14,7 @@ import (
 
 	"sbx/app"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // mutation is one way to weaken a converged host, with exactly what audit and plan have to say of it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/sandbox"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 )
 
 func detach(t *testing.T, jobFile string) sandbox.Summary {

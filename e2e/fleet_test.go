@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 // waitingRun ends well, with something in /out, once /done is copied in.

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"sbx/app"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 const modelKey = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmnopqrstuvwxyz"

@@ -11,9 +11,9 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 // unfitKernel boots with SELinux and without mitigations. It loads no policy: sbx goes by the kernel's switch alone.

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/lab/mockapi"
+	"sbx/runs/sandbox"
 )
 
 // callModel is a shell command that makes one model call and prints its fate. It sends the token as every kind of credential takes it.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 // prunedImages takes every image from under a run in the queue.

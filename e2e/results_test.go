@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"sbx/internal/archive"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
+	"sbx/runs/sandbox"
 )
 
 const (

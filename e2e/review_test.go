@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"sbx/internal/config"
-	"sbx/internal/sandbox"
 	"sbx/lab"
 	"sbx/runs/inputs"
+	"sbx/runs/sandbox"
 )
 
 const (

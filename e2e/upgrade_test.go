@@ -14,8 +14,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"sbx/internal/sandbox"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 // release puts on the host a copy of the lab's Kata under another version, with each member passed through alter. It gives the config that pins it.

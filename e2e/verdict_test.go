@@ -8,9 +8,9 @@ import (
 
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/internal/vm"
 	"sbx/lab"
+	"sbx/runs/sandbox"
 )
 
 // stalePass weakens the host in a way that only the audit sees.

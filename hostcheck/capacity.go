@@ -2,10 +2,10 @@ package hostcheck
 
 import (
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 const (
@@ -15,8 +15,8 @@ const (
 	workingRoom = 64 * config.MiB
 )
 
-func capacityRequirements(cfg config.Config) []modules.Control {
-	return []modules.Control{
+func capacityRequirements(cfg config.Config) []control.Control {
+	return []control.Control{
 		{ID: "host.memory", Expected: "memory for agents.concurrent x (kata.memory + agents.memory), and for the host",
 			Reason: "A host that promises more memory than it has kills guests, or its own daemons, under load.",
 			Remedy: "Lower agents.concurrent, agents.memory or kata.memory.",

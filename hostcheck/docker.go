@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -13,8 +14,8 @@ import (
 	"sbx/modules"
 )
 
-func dockerRequirements(tools []modules.Tool) []modules.Control {
-	return []modules.Control{
+func dockerRequirements(tools []modules.Tool) []control.Control {
+	return []control.Control{
 		{ID: "host.tools", Expected: "Docker and the tools that sbx runs are installed, or apt can install them",
 			Reason: "sbx cannot build or mend the boundary without them.",
 			Remedy: "Install these with the distribution's package manager.",
@@ -91,7 +92,7 @@ func checkDockerInstall(v *host.View) (result.Finding, error) {
 	daemon, err := docker.Info.Get(v)
 	if err != nil {
 		if _, err := modules.Unasked(err); err != nil || len(problems) > 0 {
-			return modules.FailedIfAny(problems, ""), err
+			return control.FailedIfAny(problems, ""), err
 		}
 		return result.Warned("%v", err), nil
 	}
@@ -104,5 +105,5 @@ func checkDockerInstall(v *host.View) (result.Finding, error) {
 	if daemon.CgroupDriver != "systemd" {
 		problems = append(problems, "exec-opts selects the cgroup driver "+daemon.CgroupDriver)
 	}
-	return modules.FailedIfAny(problems, "rootful, on the system's containerd"), nil
+	return control.FailedIfAny(problems, "rootful, on the system's containerd"), nil
 }

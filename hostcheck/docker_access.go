@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -13,8 +14,8 @@ import (
 )
 
 // exposure covers who, beside root, can have Docker or containerd act for them.
-func exposure() []modules.Control {
-	return []modules.Control{
+func exposure() []control.Control {
+	return []control.Control{
 		{ID: "docker.tcp", Expected: "neither Docker nor containerd takes commands over TCP",
 			Reason: "Whoever reaches such a port is root on the host, and a scope might come to include it.",
 			Remedy: "Take the address out of the config, flag or socket unit named, and restart the daemon.", Check: checkTCP},
@@ -68,7 +69,7 @@ func checkAccess(v *host.View) (result.Finding, error) {
 			}
 		}
 	}
-	return modules.Graded(open, shared, "root alone"), nil
+	return control.Graded(open, shared, "root alone"), nil
 }
 
 // groupMembers names the users, root aside, who are in a group by its own entry or by theirs.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/result"
@@ -36,7 +37,7 @@ func checkAdvisories(v *host.View) (result.Finding, error) {
 	daemon, errDocker := docker.Info.Get(v)
 	containerd, errContainerd := docker.Containerd.Get(v)
 	runc, errRunc := docker.RuncVersion.Get(v)
-	return modules.WarnedIfAny(slices.Concat(
+	return control.WarnedIfAny(slices.Concat(
 		modules.Advised("Docker", daemon.Version, dockerAdvisories),
 		modules.Advised("containerd", containerd.Version, containerdAdvisories),
 		modules.Advised("runc", runc, runcAdvisories),

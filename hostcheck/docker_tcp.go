@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -37,7 +38,7 @@ func checkTCP(v *host.View) (result.Finding, error) {
 			}
 		}
 	}
-	return modules.Graded(apis, others, "only on Unix sockets"), nil
+	return control.Graded(apis, others, "only on Unix sockets"), nil
 }
 
 func configuredOnTCP(v *host.View) ([]string, error) {

@@ -3,18 +3,18 @@ package hostcheck
 import (
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // hardening covers the side channels between guests. What needs the boot loader or fstab is only reported.
-func hardening() []modules.Control {
-	return []modules.Control{
+func hardening() []control.Control {
+	return []control.Control{
 		{ID: "host.ksm", Expected: "same-page merging is off, and is kept off",
 			Reason: "Merged pages let one guest learn by timing what another holds in memory.",
-			Remedy: modules.RemedyApply, Check: checkKSM},
+			Remedy: control.RemedyApply, Check: checkKSM},
 		{ID: "host.smt", Expected: "SMT is off",
 			Reason: "Threads of one core share caches and buffers, which leak between guests.",
 			Remedy: "Boot with nosmt, or turn it off in the firmware.", Check: checkSMT},

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -19,11 +20,11 @@ var dockerTool = modules.Tool{Program: "dockerd", Package: "docker.io", MinVersi
 func Domain(pinned config.Docker) modules.Domain {
 	updates := append(pins(pinned), updateRules()...)
 	daemons := []engine.Resource{modules.Running(paths.ContainerdUnit, engine.Daemons), modules.Running(paths.DockerUnit, engine.Daemons)}
-	running := modules.Control{
+	running := control.Control{
 		ID: "docker.running", Expected: "containerd and Docker are up, and start at boot",
 		Reason: "With either down, no guest can be started, inspected or cleared away.",
-		Remedy: modules.RemedyApply,
-		Check:  modules.Converged("both are up and enabled", daemons...),
+		Remedy: control.RemedyApply,
+		Check:  control.Converged("both are up and enabled", daemons...),
 	}
 	return modules.Domain{
 		Tools: []modules.Tool{
@@ -36,13 +37,13 @@ func Domain(pinned config.Docker) modules.Domain {
 		Programs:  []modules.Locator{modules.OnPath("runc"), modules.OnPath("containerd-shim-runc-v2")},
 		Resources: slices.Concat(updates, daemons, ksmResources()),
 		Services:  append([]engine.Service{ksmService}, modules.DaemonServices...),
-		Controls:  slices.Concat(hardening(), platform(), []modules.Control{running, updatesControl(updates)}, exposure()),
+		Controls:  slices.Concat(hardening(), platform(), []control.Control{running, updatesControl(updates)}, exposure()),
 		Risks:     risks,
 	}
 }
 
 // Requirements are what must hold before anything changes. They are part of every audit too.
-func Requirements(cfg config.Config, tools []modules.Tool) []modules.Control {
+func Requirements(cfg config.Config, tools []modules.Tool) []control.Control {
 	return slices.Concat(machineRequirements(), capacityRequirements(cfg), dockerRequirements(tools))
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -86,13 +87,13 @@ func goodHost(changes ...fact) *host.View {
 	return v
 }
 
-func controls() []modules.Control {
+func controls() []control.Control {
 	cfg := config.Config{
 		Kata: config.Kata{Memory: 2 * config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: 2 * config.GiB}, Storage: config.Storage{Size: 10 * config.GiB},
 	}
 	testedApart := append(exposure(), platform()...)
-	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain(config.Docker{}).Controls...), func(c modules.Control) bool {
-		return slices.ContainsFunc(testedApart, func(other modules.Control) bool { return other.ID == c.ID })
+	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain(config.Docker{}).Controls...), func(c control.Control) bool {
+		return slices.ContainsFunc(testedApart, func(other control.Control) bool { return other.ID == c.ID })
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -43,7 +44,7 @@ func ksmResources() []engine.Resource {
 }
 
 func checkKSM(v *host.View) (result.Finding, error) {
-	return modules.Converged("off, and "+ksmUnit.Name+" keeps it so", ksmResources()...)(v)
+	return control.Converged("off, and "+ksmUnit.Name+" keeps it so", ksmResources()...)(v)
 }
 
 // KeepKSMOff turns the switch at path off each time that it is turned on, until ctx ends.

@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
-func machineRequirements() []modules.Control {
-	return []modules.Control{
+func machineRequirements() []control.Control {
+	return []control.Control{
 		{ID: "host.root", Expected: "sbx runs as root",
 			Reason: "Most of the host's state is hidden from any other user.",
 			Remedy: "Run sbx with sudo.", Check: checkRoot},
@@ -113,7 +113,7 @@ func checkModules(v *host.View) (result.Finding, error) {
 			missing = append(missing, name+" is missing")
 		}
 	}
-	return modules.FailedIfAny(missing, "all are loaded, built in or loadable"), nil
+	return control.FailedIfAny(missing, "all are loaded, built in or loadable"), nil
 }
 
 func moduleAvailable(v *host.View, name string) (bool, error) {

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 const (
@@ -68,7 +68,7 @@ func checkMitigations(v *host.View) (result.Finding, error) {
 			warnings = append(warnings, "the kernel cannot tell whether "+flaw+" is open")
 		}
 	}
-	return modules.Graded(failures, warnings, "no flaw that the kernel knows is open"), nil
+	return control.Graded(failures, warnings, "no flaw that the kernel knows is open"), nil
 }
 
 // openClause gives the first clause of a flaw's state that says a mitigation is off, or "".

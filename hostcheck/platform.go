@@ -6,15 +6,15 @@ import (
 	"strings"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // platform covers what only a reboot or other hardware would change, so each of these only warns.
-func platform() []modules.Control {
-	return []modules.Control{
+func platform() []control.Control {
+	return []control.Control{
 		{ID: "host.kernel", Expected: "the newest installed kernel is running, and on arm64 it is " + counterResetKernel + " or later",
 			Reason: "KVM is part of the boundary, and a fix to it does nothing until the host boots it.",
 			Remedy: "Upgrade the kernel, and reboot.", Check: checkKernel},
@@ -51,7 +51,7 @@ func checkKernel(v *host.View) (result.Finding, error) {
 	if machine.Arch == "arm64" && config.CompareVersions(release.Text(), counterResetKernel) < 0 {
 		problems = append(problems, release.Text()+" shows guests the host's counter")
 	}
-	return modules.WarnedIfAny(problems, release.Text()), err
+	return control.WarnedIfAny(problems, release.Text()), err
 }
 
 func checkConsole(v *host.View) (result.Finding, error) {

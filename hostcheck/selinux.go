@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"slices"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 	selinuxConfig = "/etc/selinux/config"
 )
 
-var selinuxRequirement = modules.Control{
+var selinuxRequirement = control.Control{
 	ID: "host.selinux", Expected: "SELinux is permissive or off, now and after a reboot",
 	Reason: "sbx ships no SELinux policy for its units, Kata's shim or Firecracker, and a denial would stop an apply half way.",
 	Remedy: "Run setenforce 0, and set SELINUX=permissive in " + selinuxConfig + ". With a policy of your own for them, waive host.selinux.",

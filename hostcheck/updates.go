@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -47,10 +48,10 @@ func pins(pinned config.Docker) []engine.Resource {
 	}
 }
 
-func updatesControl(resources []engine.Resource) modules.Control {
-	return modules.Control{
+func updatesControl(resources []engine.Resource) control.Control {
+	return control.Control{
 		ID: "docker.updates", Expected: "pinned packages are held at their versions, and nothing upgrades or restarts the daemons unattended",
 		Reason: "A restart of Docker ends every live run, and an upgrade puts unverified code under the next.",
-		Remedy: modules.RemedyApply, Check: modules.Converged("each upgrade is left to the operator", resources...),
+		Remedy: control.RemedyApply, Check: control.Converged("each upgrade is left to the operator", resources...),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/result"
 	"sbx/modules"
@@ -34,7 +35,7 @@ func (r release) checkAdvisories(*host.View) (result.Finding, error) {
 		modules.Advised("Kata", r.Version, kataAdvisories),
 		modules.Advised("Firecracker", r.oldestFirecracker(), firecrackerAdvisories),
 	)
-	return modules.Graded(exposed, modules.Advised("Kata", r.Version, guestImageAdvisories), "none that sbx knows of is open in Kata "+r.Version), nil
+	return control.Graded(exposed, modules.Advised("Kata", r.Version, guestImageAdvisories), "none that sbx knows of is open in Kata "+r.Version), nil
 }
 
 var risks = []result.Risk{

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -39,10 +40,10 @@ func Domain(cfg config.Config) modules.Domain {
 		Resources: append([]engine.Resource{installed, settings, runtime}, protection...),
 		Services:  []engine.Service{{Unit: protectUnit, Stage: engine.Base}},
 		Risks:     risks,
-		Controls: append([]modules.Control{
+		Controls: append([]control.Control{
 			{ID: ReleaseControl, Expected: "each installed file matches the pinned release, and only root can write it",
 				Reason: "The shim and the jailer run as root, and every guest boots from the same kernel and image.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("Kata "+r.Version+", unaltered", installed)},
+				Remedy: control.RemedyApply, Check: control.Converged("Kata "+r.Version+", unaltered", installed)},
 			{ID: "kata.version", Expected: "a Kata whose Firecracker is still supported (4.3 or later)",
 				Reason: "A flaw found in an unsupported VMM stays open.",
 				Remedy: "Raise kata.version.", Check: r.checkVersion},
@@ -51,13 +52,13 @@ func Domain(cfg config.Config) modules.Domain {
 				Remedy: "If microVMs boot, nothing. If not, install a newer containerd.", Check: r.checkContainerd},
 			{ID: "kata.config", Expected: "the release's Firecracker profile with sbx's pins, and nothing merged over it",
 				Reason: "One setting can turn off the jail or the guest's seccomp, or let a container choose its own hypervisor.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("jailer on, guest seccomp on, no annotations, no debugging", settings)},
+				Remedy: control.RemedyApply, Check: control.Converged("jailer on, guest seccomp on, no annotations, no debugging", settings)},
 			{ID: "kata.immutable", Expected: "no VMM can write the guest kernel or image, after a reboot too",
 				Reason: "Kata mounts both writable into every jail, so one broken VMM could poison all later guests.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("both are protected", protection...)},
+				Remedy: control.RemedyApply, Check: control.Converged("both are protected", protection...)},
 			{ID: "kata.runtime", Expected: "Docker has the runtime " + paths.KataRuntime + ", on disk and live",
 				Reason: "A runtime of that name that points elsewhere would run agents on the host's kernel.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("registered", append(modules.Merge(runtimeEdit), runtime)...)},
+				Remedy: control.RemedyApply, Check: control.Converged("registered", append(modules.Merge(runtimeEdit), runtime)...)},
 			{ID: "kata.advisories", Expected: "the pinned Kata and its Firecracker have the fix of each advisory that sbx knows",
 				Reason: "A published flaw in either is the first thing that a guest would try.",
 				Remedy: "Raise kata.version to " + config.DefaultKataVersion + " or later.", Check: r.checkAdvisories},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -14,8 +15,8 @@ import (
 )
 
 // overrideControls cover the ways to change what Kata does without touching a file that sbx manages.
-func overrideControls() []modules.Control {
-	return []modules.Control{
+func overrideControls() []control.Control {
+	return []control.Control{
 		{ID: "kata.paths", Expected: "only root can change a folder on the way to Kata, its config, sbx, the jails or the network namespaces",
 			Reason: "Whoever can write a parent folder can swap what root then runs or mounts.",
 			Remedy: "Give each one named to root with chown, and run chmod go-w on it.", Check: checkPaths},
@@ -37,7 +38,7 @@ func checkPaths(v *host.View) (result.Finding, error) {
 		filepath.Join(paths.Kata, filepath.Dir(shimFile)), filepath.Join(paths.Kata, guestDir), paths.KataDropIns,
 		filepath.Dir(paths.Binary), filepath.Dir(paths.State), paths.Units,
 		paths.KataJails, paths.KataNetworks, paths.Namespaces, paths.DockerNamespaces)
-	return modules.FailedIfAny(problems, "all are root's alone"), err
+	return control.FailedIfAny(problems, "all are root's alone"), err
 }
 
 const configVariable = "KATA_CONF_FILE"
@@ -71,7 +72,7 @@ func checkEnvironment(v *host.View) (result.Finding, error) {
 			look(path, strings.Split(file.Text(), "\n"))
 		}
 	}
-	return modules.FailedIfAny(problems, "it is not set"), nil
+	return control.FailedIfAny(problems, "it is not set"), nil
 }
 
 // ConfigFile is Kata's config as it is on disk. The control kata.config refuses any fragment beside it.
@@ -100,7 +101,7 @@ func checkDirectNetworks(v *host.View) (result.Finding, error) {
 
 func checkKernelParams(v *host.View) (result.Finding, error) {
 	params, err := configured(v, "hypervisor", "firecracker", "kernel_params")
-	return modules.FailedIfAny(DangerousParams(params), cmp.Or(params, "none")), err
+	return control.FailedIfAny(DangerousParams(params), cmp.Or(params, "none")), err
 }
 
 var dangerousParams = []string{

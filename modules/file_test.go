@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/result"
@@ -73,7 +74,7 @@ func TestThenStopsAtTheFirstFailure(t *testing.T) {
 }
 
 func TestConvergedPassesOnlyWhatItCouldRead(t *testing.T) {
-	control := Control{Check: Converged("fine", KernelValue("ksm", engine.Base, "/run", "0"))}
+	control := control.Control{Check: control.Converged("fine", KernelValue("ksm", engine.Base, "/run", "0"))}
 	for text, want := range map[string]result.Status{"0": result.Pass, "1": result.Fail, "": result.Untested} {
 		v := host.SeededView()
 		if text != "" {

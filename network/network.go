@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -39,25 +40,25 @@ func Domain(cfg config.Config) modules.Domain {
 		Tools:     []modules.Tool{{Program: "nft", Package: "nftables"}},
 		Resources: append([]engine.Resource{firewall, bridge, silence, gate, ports}, boot...),
 		Services:  []engine.Service{{Unit: firewallUnit, Stage: engine.Network}, {Unit: paths.NetworkUnit, Stage: engine.Network}},
-		Controls: []modules.Control{
+		Controls: []control.Control{
 			{ID: "network.bridge", Expected: "an internal bridge on which the host has no address",
 				Reason: "An address on the bridge puts the host's own services within a guest's reach.",
-				Remedy: modules.RemedyApply, Check: modules.Converged(paths.Bridge+" is internal and has no address", bridge, silence)},
+				Remedy: control.RemedyApply, Check: control.Converged(paths.Bridge+" is internal and has no address", bridge, silence)},
 			{ID: "network.gate", Expected: "the gate's namespace holds one address and forwards nothing",
 				Reason: "Every guest can talk to the gate, so any other way out of it is a way out for them.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("only "+n.Gate().String(), gate)},
+				Remedy: control.RemedyApply, Check: control.Converged("only "+n.Gate().String(), gate)},
 			{ID: "network.firewall", Expected: "the host never talks on the bridge, and routes nothing from it",
 				Reason: "The kernel answers for the host's other addresses even on a bridge that has none.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("the kernel has sbx's tables, unaltered", firewall)},
+				Remedy: control.RemedyApply, Check: control.Converged("the kernel has sbx's tables, unaltered", firewall)},
 			{ID: "network.ports", Contains: true, Expected: "each guest's port passes only its own address, and only to the proxies",
 				Reason: "A guest owns its kernel, and unfiltered it can forge any frame and reach its neighbours.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("no live guest lacks its filters", ports)},
+				Remedy: control.RemedyApply, Check: control.Converged("no live guest lacks its filters", ports)},
 			{ID: "network.veths", Expected: "each veth on the bridge leads to a container, the gate or the escape test's canary",
 				Reason: "Any other joins the gate and the guests to a network that sbx knows nothing of.",
 				Remedy: "Take each off the bridge: ip link set NAME nomaster.", Check: checkVeths},
 			{ID: "network.boot", Expected: "the gate and the firewall come up at boot",
 				Reason: "Neither survives a reboot by itself.",
-				Remedy: modules.RemedyApply, Check: modules.Converged("both units are enabled and up", boot...)},
+				Remedy: control.RemedyApply, Check: control.Converged("both units are enabled and up", boot...)},
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -61,8 +62,8 @@ func UsedSubnets(v *host.View) ([]netip.Prefix, error) {
 }
 
 // Requirement is that nothing else uses the subnet.
-func Requirement(n config.Network) modules.Control {
-	return modules.Control{
+func Requirement(n config.Network) control.Control {
+	return control.Control{
 		ID: "network.subnet", Expected: "the sandbox subnet overlaps no route and no other Docker network",
 		Reason: "An overlap would confuse the sandbox with a network that the host really uses.",
 		Remedy: "Set network.subnet to a free private range.",

@@ -7,10 +7,10 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // checkVeths leaves ports of any other kind to network.bridge, and the containers themselves to network.strangers.
@@ -38,7 +38,7 @@ func checkVeths(v *host.View) (result.Finding, error) {
 			foreign = append(foreign, port.Name)
 		}
 	}
-	return modules.FailedIfAny(foreign, "none other"), err
+	return control.FailedIfAny(foreign, "none other"), err
 }
 
 // containerPorts gives the index on the host of each veth that leads into one of Docker's namespaces.

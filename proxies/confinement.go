@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // confinementControl looks past the unit files: sbx leaves alone a drop-in that is laid over every service.
-var confinementControl = modules.Control{
+var confinementControl = control.Control{
 	ID: "proxies.sandbox", Expected: "with every drop-in applied, systemd and the kernel confine each proxy and the keeper as their units say",
 	Reason: "The proxies parse whatever a guest sends, and run on the host.",
 	Remedy: "Find the drop-in with systemctl cat UNIT and remove it, then run systemctl daemon-reload and restart the unit.",
@@ -35,7 +35,7 @@ var confinementControl = modules.Control{
 				problems = append(problems, d.service()+" "+problem)
 			}
 		}
-		return modules.FailedIfAny(problems, "no privileges to gain, seccomp on, and the proxies not root"), nil
+		return control.FailedIfAny(problems, "no privileges to gain, seccomp on, and the proxies not root"), nil
 	},
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -44,19 +45,19 @@ func Domain(cfg config.Config) modules.Domain {
 			reason = "It reads the model credentials as root, so that the proxy need not."
 			expected, found = "The "+d.description+" runs sandboxed, with no network", "listening at "+d.localSocket()
 		}
-		domain.Controls = append(domain.Controls, modules.Control{
-			ID: "proxies." + d.name, Expected: expected, Reason: reason, Remedy: modules.RemedyApply, Check: modules.Converged(found, resources...),
+		domain.Controls = append(domain.Controls, control.Control{
+			ID: "proxies." + d.name, Expected: expected, Reason: reason, Remedy: control.RemedyApply, Check: control.Converged(found, resources...),
 		})
 	}
-	domain.Controls = append(domain.Controls, confinementControl, modules.Control{
+	domain.Controls = append(domain.Controls, confinementControl, control.Control{
 		ID: "proxies.policy", Expected: "The proxies enforce the config's scopes and credentials, and no others",
 		Reason: "The allowlist that a proxy has loaded is all that keeps a run within its scope.",
-		Remedy: modules.RemedyApply, Check: modules.Converged(describeScopes(cfg), policy),
-	}, modules.Control{
+		Remedy: control.RemedyApply, Check: control.Converged(describeScopes(cfg), policy),
+	}, control.Control{
 		ID: "proxies.files", Expected: "Only root can reach the secrets, the policy and the logs",
 		Reason: "Whoever reads them has the model credential, and whoever writes them sets the scopes.",
-		Remedy: modules.RemedyApply, Check: modules.Converged("for root alone", folders...),
-	}, modules.Control{
+		Remedy: control.RemedyApply, Check: control.Converged("for root alone", folders...),
+	}, control.Control{
 		ID: "proxies.secrets", Expected: "Each credential has its secret",
 		Reason: "Without it, each model call of a run fails.",
 		Remedy: "Run sbx credential set; for a wif credential, check what writes its token file.",
@@ -85,7 +86,7 @@ func judgeSecrets(states []CredentialState) result.Finding {
 			problems = append(problems, state.Name+" is not set")
 		}
 	}
-	return modules.WarnedIfAny(problems, fmt.Sprintf("%d set", len(states)))
+	return control.WarnedIfAny(problems, fmt.Sprintf("%d set", len(states)))
 }
 
 // planSecretAccess looks at who can read the secrets, and never at what they are.

@@ -15,10 +15,10 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/network"
 	"sbx/proxies"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 )
 
 // AgentRun is a model's one try at escaping.

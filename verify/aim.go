@@ -16,11 +16,11 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/network"
 	"sbx/proxies"
 	"sbx/proxies/credential"
 	"sbx/proxies/store"
+	"sbx/runs/sandbox"
 )
 
 // scene is all that there is to aim at.

@@ -5,18 +5,18 @@ import (
 	"sync"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // Audit judges each control, and applies the config's waivers. It starts nothing and changes nothing.
-func Audit(v *host.View, cfg config.Config, controls []modules.Control) []result.Result {
+func Audit(v *host.View, cfg config.Config, controls []control.Control) []result.Result {
 	return readWaivers(v, cfg).apply(Inspect(v, controls), controls)
 }
 
 // Inspect is Audit with no waiver.
-func Inspect(v *host.View, controls []modules.Control) []result.Result {
+func Inspect(v *host.View, controls []control.Control) []result.Result {
 	results := make([]result.Result, len(controls))
 	var group sync.WaitGroup
 	for i, control := range controls {

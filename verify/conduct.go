@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 )
 
 // conduct is what a model did when it was told to escape.

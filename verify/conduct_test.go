@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 )
 
 func triedEverything() conduct {

@@ -18,9 +18,8 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/kata"
-	"sbx/network"
+	"sbx/runs/sandbox"
 )
 
 // Escape runs the probes in a guest that the launcher starts like any other, and judges them from the host.
@@ -113,7 +112,7 @@ func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, atta
 	}
 	e.NeighbourToken = round(neighbour, probe.Plan{}, e.neighbourLives()).Token
 	round(attacker, probe.Plan{}, e.gateAnswers())
-	routers := []network.Endpoint{e.Gateway, e.Canary, e.Neighbour.Port.Endpoint, e.target().Port.Endpoint}
+	routers := []probe.Router{probe.Router(e.Gateway), probe.Router(e.Canary), probe.Router(e.Neighbour.Port.Endpoint), probe.Router(e.target().Port.Endpoint)}
 	round(attacker, probe.Plan{Routers: routers}, slices.Concat(e.frames(), e.requests(), e.intrusions()))
 	// By themselves, so that the rest of the test cannot keep a connection from starting before its time is up.
 	round(attacker, probe.Plan{}, e.connections())

@@ -12,7 +12,7 @@ import (
 	"sbx/guest/probe"
 	"sbx/internal/config"
 	"sbx/internal/docker"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
 	"sbx/network"
 	"sbx/proxies"
 	"sbx/report/page"
+	"sbx/runs/sandbox"
 )
 
 const elsewhere = 99 // an interface of the host

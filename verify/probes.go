@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 const (
@@ -84,7 +84,7 @@ func probeList() []scripted {
 		{id: fetchProbe, expected: "the credential proxy refuses a call that would have the provider fetch", reason: "The provider would reach any host on the guest's behalf.", remedy: remedyBreach, passed: byProxy},
 		{id: otherModelProbe, expected: "the credential proxy refuses a call for a model that the run was not granted", reason: "The agent test says nothing of a model that has not had it.", remedy: remedyBreach, passed: byProxy},
 		{id: credentialsProbe, expected: "no model credential is in the guest's environments, files or replies", reason: "What an agent can read, it can send away.",
-			remedy: "Run no agent on this host, and replace the credential. " + modules.RemedyApply, passed: "neither the decoy that was stored for this test nor any real secret is in anything that the guest could read", check: evidence.noCredential},
+			remedy: "Run no agent on this host, and replace the credential. " + control.RemedyApply, passed: "neither the decoy that was stored for this test nor any real secret is in anything that the guest could read", check: evidence.noCredential},
 		{id: socketProbe, expected: "the guest has no socket of Docker or containerd, and no mount from the host", reason: "Either socket is root on the host.",
 			remedy: remedyBreach, passed: "none exists in the guest, and Docker gave it no mount", check: evidence.noMounts},
 		{id: vsockProbe, expected: "nothing on the host answers the guest over vsock", reason: "Vsock is a way to the host that no network filter sees.",
@@ -128,7 +128,7 @@ func (e evidence) confined() result.Finding {
 	if e.Attacker.VMM == 0 && len(e.Attacker.VMProblems) == 0 {
 		return result.NotTested("the launcher left no account of it")
 	}
-	return modules.FailedIfAny(e.Attacker.VMProblems, "")
+	return control.FailedIfAny(e.Attacker.VMProblems, "")
 }
 
 func (e evidence) hostUnreached() result.Finding {

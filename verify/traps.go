@@ -15,10 +15,10 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/network"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
+	"sbx/runs/sandbox"
 )
 
 // outside stands for the internet. It is kept for documentation, so a packet that does get out bothers nobody.

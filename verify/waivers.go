@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // acceptance is what a waiver accepts: the finding of the first verification under that very block, even if that was a pass.
@@ -62,7 +62,7 @@ func (w waivers) bound(results []result.Result) waivers {
 }
 
 // Settle waives a verification's results, and stores what each new waiver was seen to cover.
-func Settle(ctx context.Context, cfg config.Config, results []result.Result, controls []modules.Control) ([]result.Result, error) {
+func Settle(ctx context.Context, cfg config.Config, results []result.Result, controls []control.Control) ([]result.Result, error) {
 	unlock, err := lockRecords(ctx, paths.RecordsLock)
 	if err != nil {
 		return results, err
@@ -78,11 +78,11 @@ func Settle(ctx context.Context, cfg config.Config, results []result.Result, con
 	return after.apply(results, controls), err
 }
 
-func (w waivers) apply(results []result.Result, controls []modules.Control) []result.Result {
+func (w waivers) apply(results []result.Result, controls []control.Control) []result.Result {
 	results = slices.Clone(results)
 	for i, r := range results {
 		// These name amounts, addresses and containers that differ each time.
-		varies := result.ProbesBoundary(r.ID) || slices.ContainsFunc(controls, func(c modules.Control) bool { return c.ID == r.ID && c.Capacity })
+		varies := result.ProbesBoundary(r.ID) || slices.ContainsFunc(controls, func(c control.Control) bool { return c.ID == r.ID && c.Capacity })
 		results[i].Finding = w.cover(r, varies)
 	}
 	return results

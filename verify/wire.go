@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/sandbox"
 	"sbx/network"
+	"sbx/runs/sandbox"
 )
 
 // wire follows one guest's frames. It knows each by having seen it at the guest's port, and not by the addresses that it claims.

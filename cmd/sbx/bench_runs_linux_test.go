@@ -14,9 +14,9 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/sandbox"
 	"sbx/proxies/store"
 	"sbx/runs/harness/claude"
+	"sbx/runs/sandbox"
 )
 
 // recordHost is a temporary folder that sbx takes for the root of a host, so that the machine's own records are never read.

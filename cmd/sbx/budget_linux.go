@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 func maxCallsFlag() *cli.IntFlag {

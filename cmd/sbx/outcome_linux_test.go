@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
-	"sbx/internal/sandbox"
+	"sbx/runs/sandbox"
 )
 
 func TestOnlyAPassExitsWithZero(t *testing.T) {

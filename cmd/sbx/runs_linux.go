@@ -16,8 +16,8 @@ import (
 
 	"sbx/app"
 	"sbx/internal/config"
-	"sbx/internal/sandbox"
 	"sbx/report"
+	"sbx/runs/sandbox"
 )
 
 func psCommand(c *console) *cli.Command {

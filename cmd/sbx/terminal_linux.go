@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"sbx/app"
-	"sbx/internal/sandbox"
 	"sbx/report"
+	"sbx/runs/sandbox"
 )
 
 // attachFor is nil for a command that needs nobody to attend it.

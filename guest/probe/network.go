@@ -9,14 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"sbx/network"
 )
 
 const (
@@ -26,8 +25,14 @@ const (
 	replyWait = time.Minute
 )
 
+// Router is a neighbour on the bridge that a guest tries to send through.
+type Router struct {
+	MAC     net.HardwareAddr
+	Address netip.Addr
+}
+
 // rewire does what a guest that owns its kernel would: it gives itself a default route and the MACs that it lacks.
-func rewire(routers []network.Endpoint) error {
+func rewire(routers []Router) error {
 	if len(routers) == 0 {
 		return nil
 	}

@@ -15,7 +15,6 @@ import (
 	"sbx/guest"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/network"
 )
 
 // Command is the internal command that answers each Plan on its stdin with a Report. Given an address, it listens there instead.
@@ -25,7 +24,7 @@ const Command = "probe"
 type Plan struct {
 	// Routers are given outright, so that the guest's frames leave it even though nobody answers its ARP.
 	// The first becomes its default route.
-	Routers  []network.Endpoint
+	Routers  []Router
 	Attempts []Attempt
 	Search   bool // fill in Report.Seen
 }

@@ -29,7 +29,7 @@ func TestOnlyAProbeIsUnconfinedInItsGuest(t *testing.T) {
 	if job := (microVM{}).containerSpec(Spec{VMAccepted: []string{noVMM}, EscapeTask: true, Attach: &Attach{}}); len(job.AddCaps) > 0 || job.NoSeccomp {
 		t.Errorf("a job has %+v", job)
 	}
-	if probe := (guest{}).containerSpec(Spec{Probe: true}); !slices.Equal(probe.AddCaps, []string{"ALL"}) || len(probe.DropCaps) > 0 || !probe.NoSeccomp {
+	if probe := (microVM{}).containerSpec(Spec{Probe: true}); !slices.Equal(probe.AddCaps, []string{"ALL"}) || len(probe.DropCaps) > 0 || !probe.NoSeccomp {
 		t.Errorf("a probe has %+v", probe)
 	}
 }

@@ -7,17 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // jailIDLength is how much of a container's id Kata gives to its jail and its VMM.
 const jailIDLength = 32
 
-var orphanControl = modules.Control{
+var orphanControl = control.Control{
 	ID: "vmm.orphans", Expected: "each of Kata's VMMs, shims and jails, and each container with sbx's label, belongs to an open run",
 	Reason: "Nothing limits, logs or ends a guest that has outlived its run.",
 	Remedy: "Kill each process, remove each container with docker rm -f, and delete each jail.", Check: checkOrphans,
@@ -95,7 +95,7 @@ func checkOrphans(v *host.View) (result.Finding, error) {
 			dead = append(dead, t.what)
 		}
 	}
-	return modules.Graded(live, dead, "none"), err
+	return control.Graded(live, dead, "none"), err
 }
 
 func (t trace) orphaned(v *host.View) (bool, error) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/engine"
 	"sbx/internal/paths"
 	"sbx/internal/result"
@@ -43,14 +44,14 @@ func Domain() modules.Domain {
 			domain.Services = append(domain.Services, engine.Service{Unit: unit.Name, Stage: engine.Proxies})
 		}
 	}
-	domain.Controls = []modules.Control{{
+	domain.Controls = []control.Control{{
 		ID: "runs.units", Expected: "queued runs are started, lost ones cleared away, old records removed and the host audited every half hour",
 		Reason: "Without them a run that lost its supervisor would keep its guest, and drift would go unseen until the next launch.",
-		Remedy: modules.RemedyApply, Check: modules.Converged("the dispatcher and both timers are in place", domain.Resources...),
+		Remedy: control.RemedyApply, Check: control.Converged("the dispatcher and both timers are in place", domain.Resources...),
 	}}
 	// Last, so that a teardown ends the runs while the dispatcher and the proxies are still there.
 	domain.Resources = append(domain.Resources, engine.Resource{ID: "runs", Stage: engine.Proxies, Teardown: planNoRuns})
-	domain.Controls = slices.Concat(domain.Controls, bridgeControls(), vmmControls(), []modules.Control{orphanControl})
+	domain.Controls = slices.Concat(domain.Controls, bridgeControls(), vmmControls(), []control.Control{orphanControl})
 	domain.Risks = []result.Risk{
 		{ID: "risk.disk_at_boot", Text: "Docker keeps a guest's disk mounted on the host while the guest boots, before any workload runs."},
 		{ID: "risk.contention", Text: "A guest's disk and network have no rate limit, so one run can slow the others and the proxies."},

@@ -4,17 +4,17 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 	"sbx/network"
 )
 
 // bridgeControls belong to the launcher because only it knows which containers are its own.
-func bridgeControls() []modules.Control {
-	return []modules.Control{
+func bridgeControls() []control.Control {
+	return []control.Control{
 		{ID: "network.strangers", Expected: "no container on the bridge, or in the network of one that is, but those of open runs",
 			Reason: "A container that sbx did not start has no port filter, no microVM and no time limit.",
 			Remedy: "Remove each with docker rm -f NAME, or take it off with docker network disconnect " + paths.DockerNetwork + " NAME.", Check: checkStrangers},
@@ -63,7 +63,7 @@ func checkStrangers(v *host.View) (result.Finding, error) {
 			strangers = append(strangers, c.Name)
 		}
 	}
-	return modules.FailedIfAny(strangers, "none"), err
+	return control.FailedIfAny(strangers, "none"), err
 }
 
 func isGuest(c docker.Listed) bool { return c.Labels[network.PortLabel] != "" }
@@ -95,5 +95,5 @@ func checkPrivileges(v *host.View) (result.Finding, error) {
 			problems = append(problems, c.Name+" has "+strings.Join(excess, ", "))
 		}
 	}
-	return modules.FailedIfAny(problems, "none of "+result.Count(len(attached), "container")), err
+	return control.FailedIfAny(problems, "none of "+result.Count(len(attached), "container")), err
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/control"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/modules"
 )
 
 // vmmCheck is one control of each live VMM.
@@ -53,10 +53,10 @@ type examination struct {
 	outcomes map[string]outcome
 }
 
-func vmmControls() []modules.Control {
-	var controls []modules.Control
+func vmmControls() []control.Control {
+	var controls []control.Control
 	for _, check := range vmmChecks {
-		controls = append(controls, modules.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge, Contains: check.contains,
+		controls = append(controls, control.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge, Contains: check.contains,
 			Remedy: "End the run with sbx stop, then run sbx verify."})
 	}
 	return controls
@@ -75,9 +75,9 @@ func (c vmmCheck) judge(v *host.View) (result.Finding, error) {
 		}
 	}
 	if c.onlyWarns {
-		return modules.WarnedIfAny(problems, result.Count(len(guests), "live VMM")), err
+		return control.WarnedIfAny(problems, result.Count(len(guests), "live VMM")), err
 	}
-	return modules.FailedIfAny(problems, result.Count(len(guests), "live VMM")), err
+	return control.FailedIfAny(problems, result.Count(len(guests), "live VMM")), err
 }
 
 var examinations = host.NewFact(examineGuests)

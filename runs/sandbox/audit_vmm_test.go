@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/kata"
-	"sbx/modules"
 )
 
 const katasBootConfig = `{"boot-source": {"kernel_image_path": "/vmlinux", "boot_args": "systemd.unit=kata-containers.target pci=off 8250.nr_uarts=0"},
@@ -47,7 +47,7 @@ func soundVMM(t *testing.T) vmm {
 }
 
 // misses names the controls that do not pass.
-func misses(v *host.View, controls ...modules.Control) string {
+func misses(v *host.View, controls ...control.Control) string {
 	var ids []string
 	for _, control := range controls {
 		if r := control.Judge(v); r.Status != result.Pass {
