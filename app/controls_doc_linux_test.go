@@ -16,7 +16,7 @@ import (
 var update = flag.Bool("update", false, "rewrite docs/controls.md")
 
 const (
-	controlsDoc = "../../docs/controls.md"
+	controlsDoc = "../docs/controls.md"
 	regenerate  = "go test ./app -run ControlReference -update"
 )
 
