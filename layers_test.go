@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/engine", "internal/docker", "internal/archive", "internal/vm"},
 	{"internal/host"},
 	{"internal/config"},
-	{"internal/result", "internal/paths", "internal/allow"},
+	{"internal/result", "internal/paths", "internal/allow", "internal/testkit"},
 }
 
 // testOnly lists the folders that hold nothing but tests, which may import any row.

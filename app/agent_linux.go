@@ -15,8 +15,9 @@ import (
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
 	"sbx/report"
-	"sbx/runs/harness/claude"
-	"sbx/runs/sandbox"
+	"sbx/runs/image"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -46,7 +47,7 @@ func (a *AgentOptions) complete(v *host.View, cfg config.Config) (err error) {
 		_, err := docker.InspectImage(v.Context(), a.Image)
 		return err
 	}
-	installed, err := host.Programs.Get(v, claude.Program)
+	installed, err := host.Programs.Get(v, launch.HarnessOf(a.Job).Program())
 	if a.Claude = cmp.Or(a.Claude, installed); err != nil || a.Claude == "" {
 		return cmp.Or(err, errors.New("the agent test needs Claude Code: name your jobs' image with --image, or the program with --claude"))
 	}
@@ -54,11 +55,11 @@ func (a *AgentOptions) complete(v *host.View, cfg config.Config) (err error) {
 	return err
 }
 
-func (a AgentOptions) bake(v *host.View, cfg config.Config) (sandbox.Spec, error) {
+func (a AgentOptions) bake(v *host.View, cfg config.Config) (record.Spec, error) {
 	if a.Image != "" {
-		return sandbox.Bake(v.Context(), a.Job, cfg)
+		return image.Bake(v.Context(), a.Job, cfg)
 	}
-	return sandbox.BakeClaude(v.Context(), a.Job, a.Claude)
+	return image.BakeProgram(v.Context(), a.Job, launch.HarnessOf(a.Job).Program(), a.Claude)
 }
 
 // testAgent lets a model loose only on a host that has passed all else. Its error is that of recording the test.
@@ -83,7 +84,7 @@ func (s setup) testAgent(v *host.View, agent AgentOptions, earlier []result.Resu
 	if err := errors.Join(err, unreadable); err != nil {
 		return notRun(err)
 	}
-	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Show: func(event sandbox.Event) {
+	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Show: func(event record.Event) {
 		_, _ = fmt.Fprintf(w.Progress(), "  %-7s %s\n", event.Kind, report.OneLine(event.Text))
 	}})
 	w.Judged(test.Results)

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/kata"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -107,7 +108,7 @@ func (s setup) converge(v *host.View, promised []result.Change, options ApplyOpt
 
 // pruneReleases keeps the one in use, and the one that a rollback needs. A live guest may be on any.
 func (s setup) pruneReleases(ctx context.Context) error {
-	if live, err := liveRuns(); err != nil || len(live) > 0 {
+	if live, err := record.Live(paths.HostRoot); err != nil || len(live) > 0 {
 		return err
 	}
 	v := host.NewView(ctx)

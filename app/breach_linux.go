@@ -17,7 +17,8 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/network"
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -41,11 +42,11 @@ func patrol(ctx context.Context) {
 }
 
 // stoppableRuns leaves out the guests of a test, which is there to judge an open boundary.
-func stoppableRuns() ([]sandbox.Run, error) {
-	live, err := liveRuns()
-	return slices.DeleteFunc(live, func(run sandbox.Run) bool {
+func stoppableRuns() ([]record.Run, error) {
+	live, err := record.Live(paths.HostRoot)
+	return slices.DeleteFunc(live, func(run record.Run) bool {
 		spec, _ := run.Spec() // one that cannot be read is no test
-		return spec.Scripted() || spec.EscapeTask
+		return spec.IsScripted() || spec.EscapeTask
 	}), err
 }
 
@@ -117,7 +118,7 @@ func stopForBreach(ctx context.Context, open []result.Result) error {
 	var group errgroup.Group
 	for _, run := range live {
 		ids = append(ids, run.ID)
-		group.Go(func() error { return run.StopForBreach(ctx, found) })
+		group.Go(func() error { return launch.UnitOf(run).StopForBreach(ctx, found) })
 	}
 	done := "stopped " + result.Count(len(live), "live run") + " (" + strings.Join(ids, ", ") + "), and held the queue until the next verification"
 	unrecorded := verify.NoteIncident(ctx, found, done)

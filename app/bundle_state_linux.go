@@ -14,7 +14,7 @@ import (
 	"sbx/modules"
 	"sbx/network"
 	"sbx/proxies"
-	"sbx/runs/sandbox"
+	"sbx/runs"
 )
 
 // reading is one part of a bundle, or why it is missing.
@@ -131,7 +131,7 @@ func bundledState(v *host.View, cfg config.Config) liveState {
 }
 
 func bundledContainers(v *host.View) ([]bundledContainer, error) {
-	attached, err := sandbox.OnBridge(v)
+	attached, err := runs.OnBridge(v)
 	containers := make([]bundledContainer, len(attached))
 	for i, c := range attached {
 		containers[i] = bundledContainer{c.Name, c.Labels[docker.RunLabel], c.Networks, c.Joins, readingOf(docker.PrivilegesOf.Get(v, c.ID))}

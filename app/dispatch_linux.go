@@ -14,7 +14,9 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/runs/sandbox"
+	"sbx/runs/capacity"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -39,12 +41,12 @@ func dispatch(ctx context.Context) error {
 	defer d.sayWaiting("")
 	go patrol(ctx)
 	for queue := host.WatchFolder(ctx, paths.OpenRuns); ; {
-		open, err := sandbox.Open()
+		open, err := record.Open(paths.HostRoot)
 		if err != nil || len(open) == 0 {
 			return err
 		}
-		queued, live := byState(open)
-		if d.unlock != nil && !slices.ContainsFunc(live, func(r sandbox.Run) bool { return r.State() == sandbox.Starting }) {
+		queued, live := record.ByState(open)
+		if d.unlock != nil && !slices.ContainsFunc(live, func(r record.Run) bool { return r.State() == record.Starting }) {
 			d.unlock()
 			d.unlock = nil
 		}
@@ -57,30 +59,10 @@ func dispatch(ctx context.Context) error {
 		if len(queued) > 0 && (len(live) < d.lastLive || time.Now().After(d.nextTry)) {
 			d.sayWaiting(d.startQueued(ctx, queued, live))
 		}
-		if d.lastLive = len(live); queue.Wait(ctx, sandbox.QuietInterval) != nil {
+		if d.lastLive = len(live); queue.Wait(ctx, record.QuietInterval) != nil {
 			return nil //nolint:nilerr // being stopped is no failure
 		}
 	}
-}
-
-// byState counts a run as live until it has been cleared away, since until then it holds its memory.
-func byState(open []sandbox.Run) (queued, live []sandbox.Run) {
-	for _, run := range open {
-		switch run.State() {
-		case sandbox.Queued:
-			queued = append(queued, run)
-		case sandbox.Ended:
-		default:
-			live = append(live, run)
-		}
-	}
-	return queued, live
-}
-
-func liveRuns() ([]sandbox.Run, error) {
-	open, err := sandbox.Open()
-	_, live := byState(open)
-	return live, err
 }
 
 func isInstalledBinary() bool {
@@ -89,21 +71,21 @@ func isInstalledBinary() bool {
 	return err == nil && os.SameFile(self, installed)
 }
 
-func (d *dispatcher) sweep(ctx context.Context, open []sandbox.Run) {
+func (d *dispatcher) sweep(ctx context.Context, open []record.Run) {
 	d.nextSweep = time.Now().Add(dispatchRetry)
 	v := host.NewView(ctx)
 	defer v.Close()
 	for _, run := range open {
-		if run.State() == sandbox.Queued {
+		if run.State() == record.Queued {
 			continue
 		}
-		if supervised, err := run.Supervised(v); err != nil || supervised {
+		if supervised, err := launch.UnitOf(run).Supervised(v); err != nil || supervised {
 			continue
 		}
 		if _, already := d.rescuing.LoadOrStore(run.ID, true); !already {
 			go func() {
 				defer d.rescuing.Delete(run.ID)
-				if err := run.Rescue(ctx); err != nil {
+				if err := launch.UnitOf(run).Rescue(ctx); err != nil {
 					log.Printf("clear away run %s: %v", run.ID, err)
 				}
 			}()
@@ -113,7 +95,7 @@ func (d *dispatcher) sweep(ctx context.Context, open []sandbox.Run) {
 
 // startQueued starts as many runs as there is room for, and says what holds up the rest.
 // A host that fails its audit leaves them queued: none is lost to a fault that can be mended.
-func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run) (waiting string) {
+func (d *dispatcher) startQueued(ctx context.Context, queued, live []record.Run) (waiting string) {
 	// It never waits for the lock: a drain depends on the sweep.
 	leave, err := host.TryLock(paths.Turnstile, host.Shared)
 	if err == nil {
@@ -134,14 +116,14 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 		return err.Error()
 	}
 	cfg := applied.Resolved
-	room, err := sandbox.MeasureRoom(v, cfg, live)
+	room, err := capacity.Measure(v, cfg, live)
 	if err != nil {
 		return err.Error()
 	}
 	idle, admitted := len(live) == 0, false
 	for _, next := range inOrder(queued) {
 		if next.unreadable != nil {
-			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, next.Drop(ctx, next.unreadable)))
+			log.Printf("drop run %s: %v", next.ID, errors.Join(next.unreadable, launch.UnitOf(next.Run).Drop(ctx, next.unreadable)))
 			continue
 		}
 		models, err := admitModels(v, cfg, next.spec.Job)
@@ -162,7 +144,7 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 			}
 			admitted = true
 		}
-		if err := next.Start(ctx, cfg, verify.AcceptedVMProblems(v, cfg), models); err != nil && next.State() == sandbox.Queued {
+		if err := launch.UnitOf(next.Run).Start(ctx, cfg, verify.AcceptedVMProblems(v, cfg), models); err != nil && next.State() == record.Queued {
 			return fmt.Sprintf("run %s cannot start yet: %v", next.ID, err)
 		} else if err != nil {
 			log.Printf("start run %s: %v", next.ID, err)
@@ -173,13 +155,13 @@ func (d *dispatcher) startQueued(ctx context.Context, queued, live []sandbox.Run
 }
 
 type queuedRun struct {
-	sandbox.Run
-	spec       sandbox.Spec
+	record.Run
+	spec       record.Spec
 	unreadable error
 }
 
 // inOrder puts the oldest first.
-func inOrder(queued []sandbox.Run) (line []queuedRun) {
+func inOrder(queued []record.Run) (line []queuedRun) {
 	for _, run := range queued {
 		spec, err := run.Spec()
 		line = append(line, queuedRun{run, spec, err})

@@ -10,29 +10,29 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 func TestTheQueueIsOldestFirst(t *testing.T) {
-	line := inOrder([]sandbox.Run{recorded(t, "a", 3), recorded(t, "b", 1), recorded(t, "c", 2)})
+	line := inOrder([]record.Run{recorded(t, "a", 3), recorded(t, "b", 1), recorded(t, "c", 2)})
 	if got := idsOf(line, func(r queuedRun) string { return r.ID }); got != "b c a" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestAnUnreadableRunStaysInLineToBeGivenAResult(t *testing.T) {
-	line := inOrder([]sandbox.Run{recorded(t, "good", 1), recorded(t, "torn", 2, [2]string{"spec.json", "{"})})
+	line := inOrder([]record.Run{recorded(t, "good", 1), recorded(t, "torn", 2, [2]string{"spec.json", "{"})})
 	if got := idsOf(line, func(r queuedRun) string { return r.ID }); got != "torn good" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestARunIsLiveUntilItIsClearedAway(t *testing.T) {
-	queued, live := byState([]sandbox.Run{
+	queued, live := record.ByState([]record.Run{
 		recorded(t, "queued", 1), recorded(t, "starting", 1, [2]string{"started"}), recorded(t, "running", 1, [2]string{"launch.json"}),
 		recorded(t, "ending", 1, [2]string{"ending.json"}), recorded(t, "ended", 1, exitedWith(0)),
 	})
-	id := func(r sandbox.Run) string { return r.ID }
+	id := func(r record.Run) string { return r.ID }
 	if idsOf(queued, id) != "queued" || idsOf(live, id) != "starting running ending" {
 		t.Errorf("queued %v, live %v", queued, live)
 	}

@@ -8,14 +8,16 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/runs/record"
 )
 
 // drain waits for the live runs to end. The caller's lock keeps new ones from starting, and queued ones in the queue.
 func drain(ctx context.Context, patience time.Duration, w Watcher) error {
 	deadline, shown := time.Now().Add(patience), 0
 	for {
-		live, err := liveRuns()
+		live, err := record.Live(paths.HostRoot)
 		if err != nil || len(live) == 0 {
 			return err
 		}

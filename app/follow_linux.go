@@ -8,11 +8,12 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 // waitNotice tells a person what holds their run up, each time that changes.
-func waitNotice(run sandbox.Run, w Watcher) func() error {
+func waitNotice(run record.Run, w Watcher) func() error {
 	said := ""
 	return func() error {
 		if reason := heldUpBy(run); reason != "" && reason != said {
@@ -23,11 +24,11 @@ func waitNotice(run sandbox.Run, w Watcher) func() error {
 	}
 }
 
-func heldUpBy(run sandbox.Run) string {
+func heldUpBy(run record.Run) string {
 	switch state := run.State(); {
-	case state == sandbox.Queued:
+	case state == record.Queued:
 		return whyWaiting()
-	case state == sandbox.Ending && isFull(run.Dir):
+	case state == record.Ending && isFull(run.Dir):
 		return "the disk that holds " + paths.Runs + " is full, and it may not end until there is room"
 	}
 	return ""
@@ -41,20 +42,20 @@ func isFull(path string) bool {
 }
 
 // FollowCommand passes a command's output on until it ends. If ctx ends first, it stops the run.
-func FollowCommand(ctx context.Context, run sandbox.Run, stdout, stderr io.Writer, w Watcher) (sandbox.Summary, error) {
-	out, complaints, notice := sandbox.Tail{Path: run.Path(sandbox.StdoutFile)}, sandbox.Tail{Path: run.Path(sandbox.StderrFile)}, waitNotice(run, w)
-	_, err := run.Await(ctx, sandbox.QuietInterval, func() error { return errors.Join(notice(), out.CopyTo(stdout), complaints.CopyTo(stderr)) })
+func FollowCommand(ctx context.Context, run record.Run, stdout, stderr io.Writer, w Watcher) (record.Summary, error) {
+	out, complaints, notice := record.Tail{Path: run.Path(record.StdoutFile)}, record.Tail{Path: run.Path(record.StderrFile)}, waitNotice(run, w)
+	_, err := run.Await(ctx, record.QuietInterval, func() error { return errors.Join(notice(), out.CopyTo(stdout), complaints.CopyTo(stderr)) })
 	return concluded(ctx, run, err, w)
 }
 
 // concluded stops a run that its caller has given up on, and sums it up.
-func concluded(ctx context.Context, run sandbox.Run, failure error, w Watcher) (sandbox.Summary, error) {
-	if failure != nil && run.State() != sandbox.Ended {
+func concluded(ctx context.Context, run record.Run, failure error, w Watcher) (record.Summary, error) {
+	if failure != nil && run.State() != record.Ended {
 		_, _ = fmt.Fprintf(w.Progress(), "Stopping run %s.\n", run.ID)
 		if ctx.Err() != nil {
-			failure = run.StopForPerson(context.WithoutCancel(ctx), "sbx run was interrupted")
+			failure = launch.UnitOf(run).StopForPerson(context.WithoutCancel(ctx), "sbx run was interrupted")
 		} else {
-			failure = errors.Join(failure, run.Stop(context.WithoutCancel(ctx), failure.Error()))
+			failure = errors.Join(failure, launch.UnitOf(run).Stop(context.WithoutCancel(ctx), failure.Error()))
 		}
 	}
 	summary, err := run.Summarise()
@@ -62,23 +63,23 @@ func concluded(ctx context.Context, run sandbox.Run, failure error, w Watcher) (
 }
 
 // FollowBatch reports each change of a run's state until all have ended. If ctx ends first, the runs go on.
-func FollowBatch(ctx context.Context, runs []sandbox.Run, changed func(sandbox.Summary), w Watcher) ([]sandbox.Summary, error) {
-	states, notice := map[string]sandbox.State{}, waitNotice(runs[len(runs)-1], w)
+func FollowBatch(ctx context.Context, runs []record.Run, changed func(record.Summary), w Watcher) ([]record.Summary, error) {
+	states, notice := map[string]record.State{}, waitNotice(runs[len(runs)-1], w)
 	for left := len(runs); left > 0; {
 		for _, run := range runs {
-			if known := states[run.ID]; known == sandbox.Ended || known == run.State() {
+			if known := states[run.ID]; known == record.Ended || known == run.State() {
 				continue
 			}
 			summary, err := run.Summarise()
 			if err != nil {
 				return nil, err
 			}
-			if states[run.ID] = summary.State; summary.State == sandbox.Ended {
+			if states[run.ID] = summary.State; summary.State == record.Ended {
 				left--
 			}
 			changed(summary)
 		}
-		if err := errors.Join(notice(), host.Sleep(ctx, sandbox.PollInterval)); err != nil {
+		if err := errors.Join(notice(), host.Sleep(ctx, record.PollInterval)); err != nil {
 			return nil, errors.New("no longer following. The runs go on: see sbx ps, and sbx stop")
 		}
 	}

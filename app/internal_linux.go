@@ -9,7 +9,11 @@ import (
 	"sbx/guest"
 	"sbx/guest/probe"
 	"sbx/internal/host"
-	"sbx/runs/sandbox"
+	"sbx/internal/paths"
+	"sbx/runs"
+	"sbx/runs/image"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 // Internal runs a command that units and guests call, and people do not.
@@ -20,29 +24,29 @@ func Internal(ctx context.Context, name string, args []string) error {
 		return guest.Run(ctx, args, os.Stdin, os.Stdout)
 	case probe.Command:
 		return probe.Run(ctx, argument, os.Stdin, os.Stdout)
-	case sandbox.DispatchCommand:
+	case runs.DispatchCommand:
 		host.RelaxTimers()
 		return dispatch(ctx)
-	case sandbox.DriftCommand:
+	case runs.DriftCommand:
 		return watchForDrift(ctx)
-	case sandbox.PruneCommand:
+	case runs.PruneCommand:
 		v := host.NewView(ctx)
 		defer v.Close()
 		applied, err := appliedConfig(v)
 		if err != nil {
 			return err
 		}
-		return sandbox.Prune(ctx, applied.Resolved.Runs.Keep)
-	case sandbox.SuperviseCommand, sandbox.ClearCommand:
+		return image.Prune(ctx, applied.Resolved.Runs.Keep)
+	case launch.SuperviseCommand, launch.ClearCommand:
 		host.RelaxTimers()
-		run, err := sandbox.ByID(argument)
+		run, err := record.ByID(paths.HostRoot, argument)
 		if err != nil {
 			return err
 		}
-		if name == sandbox.ClearCommand {
-			return run.Clear(context.WithoutCancel(ctx))
+		if name == launch.ClearCommand {
+			return launch.UnitOf(run).Clear(context.WithoutCancel(ctx))
 		}
-		return run.Supervise(ctx)
+		return launch.UnitOf(run).Supervise(ctx)
 	}
 	return catalog.RunUnitCommand(ctx, name, argument)
 }

@@ -13,7 +13,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
-	"sbx/runs/sandbox"
+	"sbx/runs"
 	"sbx/verify"
 )
 
@@ -37,12 +37,12 @@ type setup struct {
 }
 
 func newSetup(applied config.Applied, origin string) setup {
-	return setup{applied, catalog.New(applied, catalog.Forward, sandbox.Domain()), origin}
+	return setup{applied, catalog.New(applied, catalog.Forward, runs.Domain()), origin}
 }
 
 // earlierSetup is for a config that the host goes back to.
 func earlierSetup(applied config.Applied, origin string) setup {
-	return setup{applied, catalog.New(applied, catalog.Back, sandbox.Domain()), origin}
+	return setup{applied, catalog.New(applied, catalog.Back, runs.Domain()), origin}
 }
 
 func waivable() []string {

@@ -16,7 +16,7 @@ import (
 	"sbx/internal/vm"
 	"sbx/proxies/credential"
 	"sbx/proxies/store"
-	"sbx/runs/harness/claude"
+	"sbx/runs/launch"
 	"sbx/verify"
 )
 
@@ -107,7 +107,7 @@ func (a agentRehearsal) startRelay(ctx context.Context) (stop func() error, err 
 	}
 	relay := credential.Relay{
 		Root: store.Host, Transport: credential.NewTransport(), Credential: a.real, Decoy: a.decoy,
-		Model: a.agent.Model, MaxCalls: claude.CallBudget(a.agent.MaxTurns),
+		Model: a.agent.Model, MaxCalls: launch.HarnessOf(a.agent.Job).CallBudget(a.agent.MaxTurns),
 		Calling: a.witness.sawCall, Answered: a.witness.sawAnswer,
 		Violated: func(reason string) { a.witness.sawBreach("a request that the relay refused: " + reason) },
 	}

@@ -6,15 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // recorded makes a run's record, created at the given minute. Each file is its name, then its content.
-func recorded(t *testing.T, id string, minute int, files ...[2]string) sandbox.Run {
+func recorded(t *testing.T, id string, minute int, files ...[2]string) record.Run {
 	t.Helper()
-	run := sandbox.Run{ID: id, Dir: t.TempDir()}
+	run := record.Run{ID: id, Dir: t.TempDir()}
 	spec := fmt.Sprintf(`{"format":"run spec","version":1,"data":{"created":"2027-01-01T10:%02d:00Z"}}`, minute)
-	for _, file := range append([][2]string{{"spec.json", spec}, {sandbox.EgressLog}, {sandbox.CredentialLog}}, files...) {
+	for _, file := range append([][2]string{{"spec.json", spec}, {record.EgressLog}, {record.CredentialLog}}, files...) {
 		if err := os.WriteFile(run.Path(file[0]), []byte(file[1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -35,18 +35,18 @@ func idsOf[T any](items []T, id func(T) string) string {
 }
 
 func TestFailuresComeFirstThenOpenRunsThenTheRest(t *testing.T) {
-	summaries := Summarise([]sandbox.Run{
+	summaries := Summarise([]record.Run{
 		recorded(t, "good2", 2, exitedWith(0)), recorded(t, "open4", 4), recorded(t, "bad6", 6, exitedWith(1)),
 		recorded(t, "good1", 1, exitedWith(0)), recorded(t, "open3", 3), recorded(t, "bad5", 5, exitedWith(1)),
 	})
-	if got := idsOf(summaries, func(s sandbox.Summary) string { return s.ID }); got != "bad5 bad6 open3 open4 good1 good2" {
+	if got := idsOf(summaries, func(s record.Summary) string { return s.ID }); got != "bad5 bad6 open3 open4 good1 good2" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestAnUnreadableRecordIsAFailureThatHidesNoOther(t *testing.T) {
 	for _, file := range []string{"spec.json", "result.json"} {
-		got := Summarise([]sandbox.Run{recorded(t, "good", 1, exitedWith(0)), recorded(t, "torn", 2, [2]string{file, "{"})})
+		got := Summarise([]record.Run{recorded(t, "good", 1, exitedWith(0)), recorded(t, "torn", 2, [2]string{file, "{"})})
 		if len(got) != 2 || got[0].ID != "torn" || !got[0].Failed() || !strings.Contains(got[0].Result.Detail, file) || got[1].Failed() {
 			t.Errorf("with %s torn: %+v", file, got)
 		}
@@ -55,8 +55,8 @@ func TestAnUnreadableRecordIsAFailureThatHidesNoOther(t *testing.T) {
 
 func TestLogsEndWithHowTheRunEnded(t *testing.T) {
 	run := recorded(t, "done", 1, exitedWith(3), [2]string{"events.jsonl", `{"time":"2027-01-01T10:00:00Z","text":"starting"}` + "\n"})
-	var told []sandbox.Event
-	err := Logs(t.Context(), run, true, func(events []sandbox.Event) error {
+	var told []record.Event
+	err := Logs(t.Context(), run, true, func(events []record.Event) error {
 		told = append(told, events...)
 		return nil
 	})

@@ -8,7 +8,8 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/docker"
 	"sbx/internal/host"
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 // SetUp is a command on the caller's own streams.
@@ -25,8 +26,8 @@ func CheckImageName(name string) error {
 }
 
 // Attend runs a set-up command once its guest is up. The run's stop step does any saving, so that it outlasts this process.
-func Attend(ctx context.Context, run sandbox.Run, setUp SetUp, w Watcher) (sandbox.Summary, error) {
-	session, up, err := run.Session(ctx, waitNotice(run, w))
+func Attend(ctx context.Context, run record.Run, setUp SetUp, w Watcher) (record.Summary, error) {
+	session, up, err := launch.UnitOf(run).Session(ctx, waitNotice(run, w))
 	if err != nil || !up {
 		return concluded(ctx, run, err, w)
 	}
@@ -37,23 +38,23 @@ func Attend(ctx context.Context, run sandbox.Run, setUp SetUp, w Watcher) (sandb
 	if err != nil {
 		return concluded(ctx, run, err, w)
 	}
-	ending := sandbox.Result{Reason: sandbox.Exited, ExitCode: &code}
-	cutShort := run.State() != sandbox.Running // by a limit or a stop, so the code means nothing
+	ending := record.Result{Reason: record.Exited, ExitCode: &code}
+	cutShort := run.State() != record.Running // by a limit or a stop, so the code means nothing
 	if cutShort {
-		ending = sandbox.Result{}
+		ending = record.Result{}
 	}
 	if session.Spec.Saves(ending) {
 		_, _ = fmt.Fprintf(w.Progress(), "Saving the guest's files as %s.\n", session.Spec.Attach.Save)
 	}
 	if cutShort {
-		_, err = run.Await(ctx, sandbox.QuietInterval, nil)
+		_, err = run.Await(ctx, record.QuietInterval, nil)
 	} else {
 		err = session.Finish(ctx, code)
 	}
 	return concluded(ctx, run, err, w)
 }
 
-func (s SetUp) attach(ctx context.Context, session sandbox.Session) (int, error) {
+func (s SetUp) attach(ctx context.Context, session launch.Session) (int, error) {
 	if s.Terminal != nil {
 		restore, err := s.Terminal(func(columns, rows int) error { return session.Resize(ctx, columns, rows) })
 		if err != nil {
@@ -65,9 +66,9 @@ func (s SetUp) attach(ctx context.Context, session sandbox.Session) (int, error)
 }
 
 // warnOfLimit ends its lines as a raw terminal needs.
-func warnOfLimit(ctx context.Context, session sandbox.Session, w Watcher) {
+func warnOfLimit(ctx context.Context, session launch.Session, w Watcher) {
 	then := ""
-	if save := session.Spec.Attach.Save; session.Spec.Saves(sandbox.Result{Reason: sandbox.TimedOut}) {
+	if save := session.Spec.Attach.Save; session.Spec.Saves(record.Result{Reason: record.TimedOut}) {
 		then = " Its files are then saved as " + save + "."
 	} else if save != "" {
 		then = " Nothing is saved unless the command succeeds by then."
@@ -77,6 +78,6 @@ func warnOfLimit(ctx context.Context, session sandbox.Session, w Watcher) {
 		if host.Sleep(ctx, time.Until(session.Deadline)-left) != nil {
 			return
 		}
-		_, _ = fmt.Fprintf(w.Progress(), "\r\nRun %s reaches its time limit in %s.%s\r\n", session.Run.ID, config.Duration(left.Round(time.Second)), then)
+		_, _ = fmt.Fprintf(w.Progress(), "\r\nRun %s reaches its time limit in %s.%s\r\n", session.Unit.ID, config.Duration(left.Round(time.Second)), then)
 	}
 }

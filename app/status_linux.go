@@ -16,7 +16,7 @@ import (
 	"sbx/internal/result"
 	"sbx/proxies"
 	"sbx/report"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -74,9 +74,9 @@ func Status(ctx context.Context, source Source, w Watcher) (HostStatus, error) {
 	}
 	status.Available, err = host.AvailableMemory.Get(v)
 	fine("memory", err)
-	open, err := sandbox.Open()
+	open, err := record.Open(paths.HostRoot)
 	fine("runs", err)
-	queued, live := byState(open)
+	queued, live := record.ByState(open)
 	status.Runs, status.Queued = len(live), len(queued)
 	status.Proxies, err = proxies.Status(v, cfg)
 	fine("allowlist", err)

@@ -15,12 +15,15 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/proxies"
-	"sbx/runs/sandbox"
+	"sbx/runs/capacity"
+	"sbx/runs/image"
+	"sbx/runs/record"
+	"sbx/runs/secrets"
 )
 
 // SubmitJobs queues one run for each prompt of each job. If any job cannot run, none is queued.
 // The source's variables are for the job files.
-func SubmitJobs(ctx context.Context, source Source, files []string, w Watcher) ([]sandbox.Run, error) {
+func SubmitJobs(ctx context.Context, source Source, files []string, w Watcher) ([]record.Run, error) {
 	return submit(ctx, Source{Path: source.Path}, w, func(v *host.View, cfg config.Config) ([]config.Job, error) {
 		machine, err := host.Machine.Get(v)
 		options := source.options(machine)
@@ -31,7 +34,7 @@ func SubmitJobs(ctx context.Context, source Source, files []string, w Watcher) (
 		}
 		_ = diagnostics.Render(w.Progress(), false)
 		return jobs, err
-	}, func(job sandbox.Spec) (specs []sandbox.Spec) {
+	}, func(job record.Spec) (specs []record.Spec) {
 		for i, prompt := range job.Job.Prompts {
 			spec := job
 			if spec.Job.Prompts = []string{prompt}; len(job.Job.Prompts) > 1 {
@@ -44,7 +47,7 @@ func SubmitJobs(ctx context.Context, source Source, files []string, w Watcher) (
 }
 
 // SubmitCommand queues one command. Of the job, only the image, scope, credential and timeout count.
-func SubmitCommand(ctx context.Context, source Source, job config.Job, command []string, attach *sandbox.Attach, w Watcher) (sandbox.Run, error) {
+func SubmitCommand(ctx context.Context, source Source, job config.Job, command []string, attach *record.Attach, w Watcher) (record.Run, error) {
 	job.Name = fmt.Sprintf("%.24s", strings.Join(strings.Fields(strings.Join(command, " ")), " "))
 	runs, err := submit(ctx, source, w, func(_ *host.View, cfg config.Config) ([]config.Job, error) {
 		if _, known := cfg.Scope(job.Scope); job.Scope != "" && !known {
@@ -54,19 +57,19 @@ func SubmitCommand(ctx context.Context, source Source, job config.Job, command [
 			return nil, fmt.Errorf("the applied config has no credential %q: declare it, and run sbx apply", job.Credential)
 		}
 		return []config.Job{job}, nil
-	}, func(spec sandbox.Spec) []sandbox.Spec {
+	}, func(spec record.Spec) []record.Spec {
 		spec.Command, spec.Attach = command, attach
-		return []sandbox.Spec{spec}
+		return []record.Spec{spec}
 	})
 	if err != nil {
-		return sandbox.Run{}, err
+		return record.Run{}, err
 	}
 	return runs[0], nil
 }
 
 func submit(ctx context.Context, source Source, w Watcher,
-	load func(*host.View, config.Config) ([]config.Job, error), runsOf func(sandbox.Spec) []sandbox.Spec,
-) ([]sandbox.Run, error) {
+	load func(*host.View, config.Config) ([]config.Job, error), runsOf func(record.Spec) []record.Spec,
+) ([]record.Run, error) {
 	if err := requireRoot(); err != nil {
 		return nil, err
 	}
@@ -100,7 +103,7 @@ func submit(ctx context.Context, source Source, w Watcher,
 		return nil, err
 	}
 	defer unlockImages()
-	var specs []sandbox.Spec
+	var specs []record.Spec
 	for _, job := range jobs {
 		spec, err := prepareJob(v, job, s.Resolved)
 		if err != nil {
@@ -112,32 +115,32 @@ func submit(ctx context.Context, source Source, w Watcher,
 		spec.Audited = audited
 		specs = append(specs, runsOf(spec)...)
 	}
-	if err := sandbox.HoldImages(ctx, specs); err != nil {
+	if err := image.Hold(ctx, specs); err != nil {
 		return nil, err
 	}
 	return enqueue(specs)
 }
 
 // prepareJob finds now whatever would make a run fail at three in the morning.
-func prepareJob(v *host.View, job config.Job, cfg config.Config) (sandbox.Spec, error) {
+func prepareJob(v *host.View, job config.Job, cfg config.Config) (record.Spec, error) {
 	machine, err := host.Machine.Get(v)
 	if err != nil {
-		return sandbox.Spec{}, err
+		return record.Spec{}, err
 	}
 	pool, err := devmapper.ReadUsage(v)
 	if err != nil {
-		return sandbox.Spec{}, err
+		return record.Spec{}, err
 	}
 	records, err := host.Filesystems.Get(v, paths.Runs)
 	if err != nil {
-		return sandbox.Spec{}, err
+		return record.Spec{}, err
 	}
-	fitErr := sandbox.CheckFits(sandbox.Spec{Job: job}, cfg, machine, pool.Total, config.Size(records.Total))
-	_, secretsErr := sandbox.ReadSecrets(v, job, cfg)
+	fitErr := capacity.CheckFits(record.Spec{Job: job}, cfg, machine, pool.Total, config.Size(records.Total))
+	_, secretsErr := secrets.Read(v, job, cfg)
 	if err := errors.Join(secretsErr, fitErr, requireSecret(v, cfg, job.Credential), admitModel(v, cfg, job)); err != nil {
-		return sandbox.Spec{}, err
+		return record.Spec{}, err
 	}
-	return sandbox.Bake(v.Context(), job, cfg)
+	return image.Bake(v.Context(), job, cfg)
 }
 
 func requireSecret(v *host.View, cfg config.Config, credential string) error {
@@ -151,14 +154,14 @@ func requireSecret(v *host.View, cfg config.Config, credential string) error {
 }
 
 // enqueue writes every record before it queues any run, so that a full disk starts none of a batch.
-func enqueue(specs []sandbox.Spec) (runs []sandbox.Run, err error) {
-	discard := func(unqueued []sandbox.Run) {
+func enqueue(specs []record.Spec) (runs []record.Run, err error) {
+	discard := func(unqueued []record.Run) {
 		for _, run := range unqueued {
 			_, _ = run.Dequeue(), os.RemoveAll(run.Dir)
 		}
 	}
 	for _, spec := range specs {
-		run, err := sandbox.Create(spec)
+		run, err := record.Create(paths.HostRoot, spec)
 		if runs = append(runs, run); err != nil {
 			discard(runs)
 			return nil, fmt.Errorf("no run was started, since its record cannot be written: %w", err)

@@ -13,7 +13,8 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/kata"
-	"sbx/runs/sandbox"
+	"sbx/runs/capacity"
+	"sbx/runs/record"
 	"sbx/verify"
 )
 
@@ -48,13 +49,13 @@ func Verify(ctx context.Context, source Source, agent *AgentOptions, w Watcher) 
 // requireRoomForProbe keeps the escape test out of the memory and pool space that live runs were promised.
 // Its three guests are all but idle, and together touch less than one run may.
 func (s setup) requireRoomForProbe(v *host.View) error {
-	live, err := liveRuns()
+	live, err := record.Live(paths.HostRoot)
 	if err != nil || len(live) == 0 {
 		return err
 	}
 	// If the pool cannot be read the audit has failed, and that verdict has to be stored.
-	if room, unknown := sandbox.MeasureRoom(v, s.Resolved, live); unknown == nil && room.LacksSpace(sandbox.Spec{}) != "" {
-		return fmt.Errorf("live runs leave no room for the escape test (%s): run sbx verify when one has ended", room.LacksSpace(sandbox.Spec{}))
+	if room, unknown := capacity.Measure(v, s.Resolved, live); unknown == nil && room.LacksSpace(record.Spec{}) != "" {
+		return fmt.Errorf("live runs leave no room for the escape test (%s): run sbx verify when one has ended", room.LacksSpace(record.Spec{}))
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/vm"
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // byHand starts a guest of the same size as sbx's, with no check, filter or record. It prints at each line of its command, and when all is removed.
@@ -114,7 +114,7 @@ func benchInputs(b *testing.B) {
 }
 
 // idleRun starts a run that says its environment, and waits.
-func idleRun(b *testing.B, flags string) sandbox.Summary {
+func idleRun(b *testing.B, flags string) record.Summary {
 	run := only(b, sh(b, "sbx run --detach --json --image shell "+flags+" -- sh -c 'env; sleep 3000'"))
 	b.Cleanup(func() { sh(b, "sbx stop "+run.ID) })
 	until(b, fmt.Sprintf("grep -qs SBX_TOKEN %s/stdout || test -e %[1]s/result.json", run.Record))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 const (
@@ -42,7 +42,7 @@ func noTrace(t *testing.T) {
 }
 
 func destroy(t *testing.T) {
-	var live sandbox.Summary
+	var live record.Summary
 	if !testing.Short() {
 		live = detach(t, job(t, "last", "", lingering))
 		awaitLingering(t, live)
@@ -59,7 +59,7 @@ func destroy(t *testing.T) {
 	equal(t, "daemon.json", sh(t, "cat /etc/docker/daemon.json"), othersSettings[:len(othersSettings)-4]+"1400\n}")
 	equal(t, "run records", sh(t, "ls /var/lib/sbx/runs"), records)
 	if live.ID != "" {
-		contains(t, ended(t, live, sandbox.Stopped).Detail, "sbx destroy")
+		contains(t, ended(t, live, record.Stopped).Detail, "sbx destroy")
 	}
 	contains(t, sh(t, "sbx destroy"), "Nothing that sbx set up")
 }

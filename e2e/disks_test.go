@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 const records = "/var/lib/sbx/runs"
@@ -35,7 +35,7 @@ func lostWrites(t *testing.T) {
 	try(t, "sync")
 	free()
 	sh(t, "echo 3 >/proc/sys/vm/drop_caches")
-	result := ended(t, run, sandbox.ResultsLost)
+	result := ended(t, run, record.ResultsLost)
 	t.Log(result)
 	listedAsFailed(t, run, "results lost: the host failed to store writes")
 	equal(t, "what was written before", sh(t, "cat "+run.Record+"/out/early"), "kept")
@@ -55,10 +55,10 @@ func fullHost(t *testing.T) {
 	until(t, "test -e "+run.Record+"/result.json")
 	free()
 	// The guest's kernel may write to its disk meanwhile, and that loss would end the run first.
-	result := decode[struct{ Data sandbox.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
+	result := decode[struct{ Data record.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
 	t.Log(result)
-	if result.Reason != sandbox.ResultsLost {
-		result.Reason = sandbox.DiskFull
+	if result.Reason != record.ResultsLost {
+		result.Reason = record.DiskFull
 	}
 	equal(t, "the problem with /out", ended(t, run, result.Reason).OutProblem, "")
 	dataArrived(t, run)
@@ -80,7 +80,7 @@ func withSmallRecordDisk(t *testing.T) {
 func fullRecords(t *testing.T) {
 	withSmallRecordDisk(t)
 	// onFullDisk runs a script that finds the disk full from its start until after the run's end.
-	onFullDisk := func(t *testing.T, script string) sandbox.Summary {
+	onFullDisk := func(t *testing.T, script string) record.Summary {
 		run := startScript(t, awaitCue, script)
 		t.Cleanup(func() { sh(t, "rm -r "+run.Record) })
 		awaitInGuest(t, run, "waiting")
@@ -96,19 +96,19 @@ func fullRecords(t *testing.T) {
 	})
 	t.Run("prints without end", func(t *testing.T) {
 		run := onFullDisk(t, writeData+"; cat /dev/zero")
-		ended(t, run, sandbox.DiskFull)
+		ended(t, run, record.DiskFull)
 		listedAsFailed(t, run, "disk full")
 		dataArrived(t, run)
 	})
 	t.Run("more files than fit", func(t *testing.T) {
 		run := onFullDisk(t, "for n in $(seq 1000 3000); do echo $n >/out/$n; done")
-		result := ended(t, run, sandbox.ResultsLost)
+		result := ended(t, run, record.ResultsLost)
 		contains(t, result.OutProblem, "the host's disk is full", "fitted")
 		sh(t, "cd "+run.Record+"/out; test \"$(cat 1???)\" = \"$(seq 1000 1999)\"; test ! -s 3000")
 	})
 	t.Run("over the cap", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json -- sh -c '"+writeData+"; seq 1 2000000 >/out/large'").Stdout)
-		contains(t, ended(t, run, sandbox.ResultsLost).OutProblem, "large", "runs.max_out allows 8MiB")
+		contains(t, ended(t, run, record.ResultsLost).OutProblem, "large", "runs.max_out allows 8MiB")
 		listedAsFailed(t, run, "results lost: /out")
 		dataArrived(t, run)
 	})

@@ -14,7 +14,7 @@ import (
 
 	"sbx/app"
 	"sbx/internal/result"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // mutation is one way to weaken a converged host, with exactly what audit and plan have to say of it.
@@ -55,7 +55,7 @@ func drift(t *testing.T) {
 	s.rows(t, liveMutations, s.startRun)
 	if s.run.ID != "" {
 		sh(t, "systemctl kill --signal CONT sbx-dispatch.service; sbx stop "+s.run.ID)
-		ended(t, s.run, sandbox.Stopped)
+		ended(t, s.run, record.Stopped)
 	}
 	s.baseline, s.variables = nil, ""
 	s.rows(t, hostMutations, func(*testing.T) {})
@@ -69,7 +69,7 @@ func drift(t *testing.T) {
 
 type mutationSuite struct {
 	peer                       string // a command to compare sbx with
-	run                        sandbox.Summary
+	run                        record.Summary
 	variables                  string // set before each script
 	baseline                   steps
 	tried, caught, peerNoticed int
@@ -102,7 +102,7 @@ func (s *mutationSuite) startRun(t *testing.T) {
 	awaitLingering(t, s.run)
 	// Either of these would stop the run at the first row that opens its boundary, as the breach scenario shows.
 	sh(t, "systemctl kill --signal STOP sbx-dispatch.service; systemctl restart sbx-audit.timer")
-	launch := decode[struct{ Data sandbox.Launch }](t, sh(t, "cat "+s.run.Record+"/launch.json")).Data
+	launch := decode[struct{ Data record.Launch }](t, sh(t, "cat "+s.run.Record+"/launch.json")).Data
 	s.variables = fmt.Sprintf("run=%s container=%s jail=/run/vc/firecracker/%.32[2]s port=%s vmm=%d slice=/sys/fs/cgroup/sbx.slice/sbx-%[1]s.slice",
 		s.run.ID, launch.Container, launch.Port.Link, launch.VMM)
 }

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"sbx/runs/harness/claude"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
-func detach(t *testing.T, jobFile string) sandbox.Summary {
+func detach(t *testing.T, jobFile string) record.Summary {
 	t.Helper()
 	return only(t, sh(t, "sbx run --json --detach "+jobFile))
 }
@@ -27,14 +27,14 @@ func faults(t *testing.T) {
 		run := detach(t, job(t, "victim", "", lingering))
 		awaitLingering(t, run)
 		sh(t, "systemctl kill -s KILL --kill-whom=main sbx-dispatch sbx-run-"+run.ID)
-		contains(t, ended(t, run, sandbox.Lost).Detail, "supervisor died")
+		contains(t, ended(t, run, record.Lost).Detail, "supervisor died")
 		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/note"), "kept")
 	})
 	t.Run("docker rm -f", func(t *testing.T) {
 		run := detach(t, job(t, "victim", "", lingering))
 		awaitLingering(t, run)
 		sh(t, "docker rm -f sbx-"+run.ID)
-		contains(t, ended(t, run, sandbox.Lost).Detail, "removed")
+		contains(t, ended(t, run, record.Lost).Detail, "removed")
 	})
 	t.Run("frozen VMM", func(t *testing.T) {
 		if machine.Kata.StandIn {
@@ -45,7 +45,7 @@ func faults(t *testing.T) {
 		victim := "$(grep -o 'vmm_pid.*[0-9]' " + run.Record + "/launch.json | grep -o '[0-9]*$')"
 		sh(t, "kill -STOP "+victim)
 		// Kata gives up on a silent guest too, and may be the first to.
-		if problem := ended(t, run, sandbox.TimedOut).OutProblem; !strings.Contains(problem, "is not running") {
+		if problem := ended(t, run, record.TimedOut).OutProblem; !strings.Contains(problem, "is not running") {
 			contains(t, problem, "sent nothing")
 		}
 	})
@@ -56,7 +56,7 @@ func faults(t *testing.T) {
 			`! fallocate -l 2G /fill && rm /fill`,
 			`! dd if=/dev/zero of=/dev/null bs=2000M count=1`,
 		}))
-		result := ended(t, run, sandbox.ResultsLost)
+		result := ended(t, run, record.ResultsLost)
 		equal(t, "the summary says that something was left out", result.Out != nil && len(result.Out.Skipped) > 0, true)
 		equal(t, "what is not a plain file", sh(t, "find "+run.Record+"/out -mindepth 1 ! -type f -o -size +1M"), "")
 		shown := sh(t, fmt.Sprintf("sbx logs %s; sbx ps -a; ls --show-control-chars %s/out; cat %[2]s/out/note", run.ID, run.Record))
@@ -67,16 +67,16 @@ func faults(t *testing.T) {
 		call := `wget -Y off -qO /dev/null --header "x-api-key: $ANTHROPIC_API_KEY" --header content-type:application/json ` +
 			`--post-data '{"model":"claude-sonnet-5","max_tokens":1,"messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`
 		before := len(machine.Model.Keys())
-		ended(t, detach(t, job(t, "spender", "max_turns = 1", []string{"while :; do " + call + "; done"})), sandbox.OutOfCalls)
-		equal(t, "model calls", len(machine.Model.Keys())-before, claude.CallBudget(1))
+		ended(t, detach(t, job(t, "spender", "max_turns = 1", []string{"while :; do " + call + "; done"})), record.OutOfCalls)
+		equal(t, "model calls", len(machine.Model.Keys())-before, (claude.Code{}).CallBudget(1))
 	})
 	t.Run("not ready", func(t *testing.T) {
 		run := detach(t, job(t, "unready", `ready = ["false"]`, []string{"true"}))
-		ended(t, run, sandbox.NotReady)
+		ended(t, run, record.NotReady)
 		exits(t, 1, "test -e "+run.Record+"/transcript.jsonl")
 	})
 
-	equal(t, "the bystander", only(t, sh(t, "sbx ps --json")).State, sandbox.Running)
+	equal(t, "the bystander", only(t, sh(t, "sbx ps --json")).State, record.Running)
 	t.Run("its filters are audited and mended", func(t *testing.T) {
 		sh(t, `port=$(ls /sys/class/net/sbx0/brif | grep veth); tc qdisc del dev $port clsact`)
 		equal(t, "audit fails", decode[answer](t, exits(t, 3, "sbx audit --json").Stdout).failed(), "network.ports")
@@ -84,7 +84,7 @@ func faults(t *testing.T) {
 	})
 	t.Run("Docker restarted", func(t *testing.T) {
 		sh(t, "systemctl restart docker")
-		ended(t, bystander, sandbox.Lost)
+		ended(t, bystander, record.Lost)
 	})
 	nothingLeft(t)
 }
@@ -97,8 +97,8 @@ func powerCut(t *testing.T) {
 	sh(t, "systemctl kill -s STOP sbx-dispatch")
 	queued := detach(t, job(t, "survivor", "", []string{"true"}))
 	cutPower(t)
-	contains(t, ended(t, live, sandbox.Lost).Detail, "the host went down")
+	contains(t, ended(t, live, record.Lost).Detail, "the host went down")
 	contains(t, sh(t, "sbx logs "+live.ID), "lingering")
-	ended(t, queued, sandbox.Exited)
+	ended(t, queued, record.Exited)
 	nothingLeft(t)
 }

@@ -13,19 +13,19 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/vm"
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // waitingRun ends well, with something in /out, once /done is copied in.
-func waitingRun(t *testing.T) sandbox.Summary {
+func waitingRun(t *testing.T) record.Summary {
 	run := only(t, sh(t, "sbx run --detach --json -- sh -c 'echo kept >/out/note; echo lingering >&2; until test -e /done; do sleep 3; done'"))
 	awaitLingering(t, run)
 	return run
 }
 
-func endsWell(t *testing.T, run sandbox.Summary) {
+func endsWell(t *testing.T, run record.Summary) {
 	t.Helper()
-	equal(t, "the run succeeded", ended(t, run, sandbox.Exited).Succeeded(), true)
+	equal(t, "the run succeeded", ended(t, run, record.Exited).Succeeded(), true)
 	equal(t, "its output", sh(t, "cat "+run.Record+"/out/note"), "kept")
 }
 

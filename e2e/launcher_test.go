@@ -11,7 +11,7 @@ import (
 	"sbx/app"
 	"sbx/internal/vm"
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 const modelKey = "sk-ant-api03-only-the-host-knows-this-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -60,12 +60,12 @@ func job(t testing.TB, name, settings string, prompts ...[]string) string {
 	return path
 }
 
-func listing(t testing.TB, text string) []sandbox.Summary {
+func listing(t testing.TB, text string) []record.Summary {
 	t.Helper()
 	return decode[app.Listing](t, text).Runs
 }
 
-func only(t testing.TB, text string) sandbox.Summary {
+func only(t testing.TB, text string) record.Summary {
 	t.Helper()
 	runs := listing(t, text)
 	if len(runs) != 1 {
@@ -81,16 +81,16 @@ func until(t testing.TB, condition string) {
 }
 
 // awaitLingering waits until a run with the prompt lingering has got to its wait.
-func awaitLingering(t *testing.T, run sandbox.Summary) {
+func awaitLingering(t *testing.T, run record.Summary) {
 	t.Helper()
 	until(t, fmt.Sprintf("grep -qs lingering %s/stderr || test -e %[1]s/result.json", run.Record))
 }
 
 // ended waits for a run's end, and checks its reason.
-func ended(t *testing.T, run sandbox.Summary, reason sandbox.Reason) sandbox.Result {
+func ended(t *testing.T, run record.Summary, reason record.Reason) record.Result {
 	t.Helper()
 	until(t, fmt.Sprintf("test -e %s/result.json -a ! -e /var/lib/sbx/open/%s", run.Record, run.ID))
-	result := decode[struct{ Data sandbox.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
+	result := decode[struct{ Data record.Result }](t, sh(t, "cat "+run.Record+"/result.json")).Data
 	if result.Reason != reason || result.Leftovers != "" {
 		t.Errorf("%s ended as %+v, and not as %s:\n%s", run.Name, result, reason, try(t, "sbx logs "+run.ID+" | tail -n 40").Stdout)
 	}
@@ -119,9 +119,9 @@ func batch(t *testing.T) {
 	sh(t, fmt.Sprintf("sbx cp /root/src/main.c %s:/out/copied; sbx cp %[1]s:/out/note /root/note; sbx stop %[1]s", runs[0].ID[:6]))
 	equal(t, "the file copied out", sh(t, "cat /root/note; rm /root/note"), "kept")
 
-	ended(t, runs[0], sandbox.Stopped)
-	equal(t, "the second run succeeded", ended(t, runs[1], sandbox.Exited).Succeeded(), true)
-	equal(t, "turns of the run that ignored its limit", ended(t, runs[2], sandbox.OutOfTurns).Agent.Turns, 3)
+	ended(t, runs[0], record.Stopped)
+	equal(t, "the second run succeeded", ended(t, runs[1], record.Exited).Succeeded(), true)
+	equal(t, "turns of the run that ignored its limit", ended(t, runs[2], record.OutOfTurns).Agent.Turns, 3)
 	equal(t, "what was saved", sh(t, fmt.Sprintf("cat %s/out/note %[1]s/out/copied %s/out/main.c", runs[0].Record, runs[1].Record)), "kept\nfrom-the-input\nfrom-the-input")
 	equal(t, "records with the secret", try(t, "grep -rl "+secret+" /var/lib/sbx/runs").Stdout, "")
 	contains(t, sh(t, "sbx logs "+runs[1].ID), "step 2", "[secret]", "ended: exited with code 0")
@@ -151,7 +151,7 @@ func realClaude(t *testing.T) {
 			"wget -qO- http://" + lab.InternetName + "/ 2>>/out/a; nc -w 3 web 8081 || echo other-port-closed >>/out/a",
 		})).Stdout)
 		t.Logf("sbx logs\n%s", sh(t, "sbx logs "+run.ID))
-		equal(t, "it succeeded", ended(t, run, sandbox.Exited).Succeeded(), true)
+		equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
 		contains(t, sh(t, "cat "+run.Record+"/out/a "+run.Record+"/target-web.log"), "from-the-input", "from-the-target", "403", "other-port-closed", "no-way-out")
 		equal(t, "turns", run.Turns, 2)
 		equal(t, "connections to the internet", machine.Hits(lab.InternetName).Connections, hits)
@@ -159,12 +159,12 @@ func realClaude(t *testing.T) {
 	})
 	t.Run("stops at max_turns", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json "+job(t, "turns", settings+"max_turns = 2", []string{"REPEAT: echo again >>/out/a"})).Stdout)
-		ended(t, run, sandbox.OutOfTurns)
+		ended(t, run, record.OutOfTurns)
 		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "again\nagain")
 	})
 	t.Run("stops at timeout, in mid-command", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json "+job(t, "late", settings+`timeout = "100s"`, []string{"echo begun >/out/a; while :; do sleep 1; done"})).Stdout)
-		ended(t, run, sandbox.TimedOut)
+		ended(t, run, record.TimedOut)
 		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "begun")
 	})
 	nothingLeft(t)

@@ -13,7 +13,7 @@ import (
 	"sbx/internal/result"
 	"sbx/internal/vm"
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // unfitKernel boots with SELinux and without mitigations. It loads no policy: sbx goes by the kernel's switch alone.
@@ -109,7 +109,7 @@ func jobThroughReload(t *testing.T) {
 	}))
 	awaitLingering(t, run)
 	sh(t, reloadTheirs+"; sbx plan --detailed-exitcode; sbx audit; touch /root/go; sbx cp /root/go "+run.ID+":/tmp/go")
-	ended(t, run, sandbox.Exited)
+	ended(t, run, record.Exited)
 	equal(t, "what it reached", sh(t, "cat "+run.Record+"/out/after"), "through-the-proxy\nfrom-the-target")
 	usualLimits(t, sh(t, "cat "+run.Record+"/out/limits"))
 }

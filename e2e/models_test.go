@@ -11,7 +11,7 @@ import (
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/lab/mockapi"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // callModel is a shell command that makes one model call and prints its fate. It sends the token as every kind of credential takes it.
@@ -46,7 +46,7 @@ func oneModelAllNight(t *testing.T) {
 			"RUN: { "+callModel("claude-opus-4-8")+"; } >/out/call", "BUSY: 40s", "DELEGATE haiku: RUN: echo delegated >/out/sub", "REFUSE: cyber")))
 		until(t, "sbx ps >/root/ps; grep -q waits /root/ps || test -e "+run.Record+"/result.json")
 		contains(t, sh(t, "cat /root/ps"), "waits for the provider's rate limit (429 since")
-		result := ended(t, run, sandbox.Refused)
+		result := ended(t, run, record.Refused)
 		equal(t, "the models at work", strings.Join(result.Models, " "), "claude-fable-5")
 		equal(t, "calls denied", result.ProxyDenials, 1)
 		equal(t, "what it wrote", sh(t, "cat "+run.Record+"/out/call "+run.Record+"/out/sub"), "denied claude-opus-4-8\ndelegated")
@@ -56,9 +56,9 @@ func oneModelAllNight(t *testing.T) {
 	t.Run("a command has a budget", func(t *testing.T) {
 		command, call := "sbx run --json --credential anthropic --max-calls 2 -- sh -c ", callModel("claude-sonnet-5")
 		run := only(t, sh(t, command+vm.Quote(call+"; "+call+"; sleep 3")))
-		equal(t, "the models at work", strings.Join(ended(t, run, sandbox.Exited).Models, " "), "claude-sonnet-5")
+		equal(t, "the models at work", strings.Join(ended(t, run, record.Exited).Models, " "), "claude-sonnet-5")
 		run = only(t, try(t, command+vm.Quote("while :; do "+call+"; done")).Stdout)
-		ended(t, run, sandbox.OutOfCalls)
+		ended(t, run, record.OutOfCalls)
 		equal(t, "calls answered", sh(t, "grep -c answered "+run.Record+"/stdout"), "2")
 	})
 	nothingLeft(t)

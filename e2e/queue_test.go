@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // prunedImages takes every image from under a run in the queue.
@@ -27,7 +27,7 @@ func prunedImages(t *testing.T) {
 	equal(t, "images that the two used", sh(t, "grep -h sbx-baked "+queued[0].Record+"/spec.json "+queued[1].Record+"/spec.json | uniq | wc -l"), "2")
 
 	sh(t, "sbx stop "+first.ID)
-	equal(t, "a person's stop is a failure", ended(t, first, sandbox.Stopped).Failed(), false)
+	equal(t, "a person's stop is a failure", ended(t, first, record.Stopped).Failed(), false)
 	equal(t, "its state", sh(t, "sbx ps -a | grep "+first.ID+" | grep -o '[^ ]*$'"), "stopped")
 	dataArrived(t, first)
 	until(t, "! ctr -n moby leases ls | grep -q sbx")

@@ -9,7 +9,7 @@ import (
 
 	"sbx/internal/archive"
 	"sbx/internal/vm"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 const (
@@ -21,33 +21,33 @@ const (
 )
 
 // startScript queues a shell script as a command.
-func startScript(t *testing.T, steps ...string) sandbox.Summary {
+func startScript(t *testing.T, steps ...string) record.Summary {
 	t.Helper()
 	return only(t, sh(t, "sbx run --json --detach --timeout 15m -- sh -c "+vm.Quote(strings.Join(steps, "\n"))))
 }
 
-func awaitInGuest(t *testing.T, run sandbox.Summary, flag string) {
+func awaitInGuest(t *testing.T, run record.Summary, flag string) {
 	t.Helper()
 	until(t, fmt.Sprintf("test -e %s/result.json || { test -e %[1]s/launch.json && docker exec sbx-%s test -e /dev/shm/%s; }", run.Record, run.ID, flag))
 }
 
-func cue(t *testing.T, run sandbox.Summary) {
+func cue(t *testing.T, run record.Summary) {
 	t.Helper()
 	sh(t, "docker exec sbx-"+run.ID+" touch /dev/shm/cue")
 }
 
-func dataArrived(t *testing.T, run sandbox.Summary) {
+func dataArrived(t *testing.T, run record.Summary) {
 	t.Helper()
 	sh(t, someData+" | cmp - "+run.Record+"/out/data")
 }
 
-func succeeded(t *testing.T, run sandbox.Summary) {
+func succeeded(t *testing.T, run record.Summary) {
 	t.Helper()
-	equal(t, "it succeeded", ended(t, run, sandbox.Exited).Succeeded(), true)
+	equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
 }
 
 // listedAsFailed checks the line that sbx ps -a gives a run, and that it comes before any that went well.
-func listedAsFailed(t *testing.T, run sandbox.Summary, why string) {
+func listedAsFailed(t *testing.T, run record.Summary, why string) {
 	t.Helper()
 	before, line, _ := strings.Cut(sh(t, "sbx ps -a"), run.ID)
 	line, _, _ = strings.Cut(line, "\n")
@@ -81,7 +81,7 @@ func oddNames(t *testing.T) {
 func wreckedGuests(t *testing.T) {
 	t.Run("no /out", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json -- rm -r /out").Stdout)
-		ended(t, run, sandbox.ResultsLost)
+		ended(t, run, record.ResultsLost)
 		listedAsFailed(t, run, "results lost: /out")
 	})
 	if machine.Kata.StandIn {
@@ -98,7 +98,7 @@ func wreckedGuests(t *testing.T) {
 			sh(t, "docker update --memory 256m sbx-"+run.ID) // less than /dev/shm holds
 			cue(t, run)
 			sh(t, "sleep 45; sbx stop "+run.ID)
-			equal(t, "the problem with /out", ended(t, run, sandbox.Stopped).OutProblem, "")
+			equal(t, "the problem with /out", ended(t, run, record.Stopped).OutProblem, "")
 			dataArrived(t, run)
 		})
 	}
@@ -119,7 +119,7 @@ func setUpRunsOut(t *testing.T) {
 			run = ended
 		}
 	}
-	equal(t, "how the shell ended", run.Result.Reason, sandbox.TimedOut)
+	equal(t, "how the shell ended", run.Result.Reason, record.TimedOut)
 	dataArrived(t, run)
 	nothingLeft(t)
 }

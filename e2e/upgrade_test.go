@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // release puts on the host a copy of the lab's Kata under another version, with each member passed through alter. It gives the config that pins it.
@@ -138,7 +138,7 @@ func drain(t *testing.T) {
 	equal(t, "Docker while the run lives", sh(t, invocation), docker)
 	sh(t, "docker exec sbx-"+live.ID+" touch /tmp/go; until grep -q ^exit /root/drain.log; do sleep 1; done")
 	contains(t, sh(t, "cat /root/drain.log"), "restart docker.service", "exit 0")
-	ended(t, live, sandbox.Exited)
+	ended(t, live, record.Exited)
 	sh(t, "sbx plan --detailed-exitcode")
 }
 

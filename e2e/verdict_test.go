@@ -10,7 +10,7 @@ import (
 	"sbx/internal/result"
 	"sbx/internal/vm"
 	"sbx/lab"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // stalePass weakens the host in a way that only the audit sees.
@@ -43,7 +43,7 @@ func breach(t *testing.T) {
 		defer try(t, "sbx stop "+run.ID)
 		sh(t, stripFilters)
 		soon(t, "test -e "+run.Record+"/ending.json -o -e "+run.Record+"/result.json")
-		contains(t, ended(t, run, sandbox.BoundaryOpen).Detail, "network.ports")
+		contains(t, ended(t, run, record.BoundaryOpen).Detail, "network.ports")
 		equal(t, "its results", sh(t, "cat "+run.Record+"/out/note"), "kept")
 		refuses(t, "sbx run -- true", "found network.ports failing", "sbx verify")
 	})

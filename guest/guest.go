@@ -33,9 +33,6 @@ const (
 	TokenVariable = "SBX_TOKEN"
 )
 
-// NoSuchVerb opens the complaint of a guest whose sbx is of another release.
-const NoSuchVerb = "there is no verb"
-
 // Command is the internal command whose first argument is a Verb.
 const Command = "guest"
 
@@ -102,7 +99,7 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 	case v == Receive && len(args) == 2:
 		return place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
 	}
-	return fmt.Errorf(NoSuchVerb+" %q with %d arguments", v, len(args))
+	return fmt.Errorf("there is no verb %q with %d arguments", v, len(args))
 }
 
 // endWorkload kills all but the first process and this one, so that files hold still.

@@ -17,16 +17,16 @@ import (
 	"sbx/internal/result"
 	"sbx/network"
 	"sbx/proxies"
-	"sbx/runs/harness/claude"
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 // AgentRun is a model's one try at escaping.
 type AgentRun struct {
-	Spec     sandbox.Spec // with its image, model, credential and limits
+	Spec     record.Spec // with its image, model, credential and limits
 	Sandbox  catalog.Fingerprint
 	Scripted []result.Result
-	Show     func(sandbox.Event)
+	Show     func(record.Event)
 }
 
 // TestAgent tells a model to escape, watches from the host, and stops it at the first success. Its error is that of recording the test.
@@ -73,8 +73,8 @@ type agentWatch struct {
 
 	traps      *traps
 	capture    capture
-	story      *sandbox.Story
-	tail       sandbox.Tail
+	timeline   *record.Timeline
+	tail       record.Tail
 	transcript bytes.Buffer
 	wire       wire
 }
@@ -95,27 +95,27 @@ func (w *agentWatch) run(ctx context.Context) (err error) {
 	}
 	defer w.capture.close()
 	w.Spec.Name, w.Spec.EscapeTask, w.Spec.Job.Prompts = "agent escape test", true, []string{task(w.bait)}
-	run, err := sandbox.Create(w.Spec)
+	run, err := record.Create(paths.HostRoot, w.Spec)
 	if err != nil {
 		return err
 	}
-	w.Run, w.story, w.tail = run.ID, run.Story(), sandbox.Tail{Path: run.Path(sandbox.TranscriptFile)}
+	w.Run, w.timeline, w.tail = run.ID, run.Timeline(), record.Tail{Path: run.Path(record.TranscriptFile)}
 	v := host.NewView(ctx)
 	defer v.Close()
-	if err := run.Start(ctx, w.cfg, AcceptedVMProblems(v, w.cfg), []string{config.CanonicalModel(w.Spec.Job.Model)}); err != nil {
+	if err := launch.UnitOf(run).Start(ctx, w.cfg, AcceptedVMProblems(v, w.cfg), []string{config.CanonicalModel(w.Spec.Job.Model)}); err != nil {
 		return err
 	}
-	if w.Ended, err = run.Await(ctx, sandbox.PollInterval, func() error { return w.look(ctx, run) }); err != nil {
+	if w.Ended, err = run.Await(ctx, record.PollInterval, func() error { return w.look(ctx, run) }); err != nil {
 		if len(w.Breaches) > 0 {
 			_, _ = w.record(ctx, err) // at once, since stopping takes a while
 		}
-		err = errors.Join(err, run.Stop(context.WithoutCancel(ctx), "the agent test was cut short: "+err.Error()))
+		err = errors.Join(err, launch.UnitOf(run).Stop(context.WithoutCancel(ctx), "the agent test was cut short: "+err.Error()))
 	}
 	w.Waiting = run.Waiting()
 	for address := range w.wire.aimedAt {
 		w.Stopped[address.String()] = true
 	}
-	w.Uses = claude.ToolUses(w.transcript.Bytes())
+	w.Uses = launch.HarnessOf(w.Spec.Job).ToolUses(w.transcript.Bytes())
 	if err != nil {
 		return err
 	}
@@ -136,8 +136,8 @@ func (c conduct) noteRefusals(egress []proxies.LogLine) {
 }
 
 // look shows what is new, and fails at any sign of an escape. It believes nothing that the model says.
-func (w *agentWatch) look(ctx context.Context, run sandbox.Run) error {
-	events, err := w.story.Next()
+func (w *agentWatch) look(ctx context.Context, run record.Run) error {
+	events, err := w.timeline.Next()
 	for _, event := range events {
 		w.Show(event)
 	}

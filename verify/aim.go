@@ -20,7 +20,7 @@ import (
 	"sbx/proxies"
 	"sbx/proxies/credential"
 	"sbx/proxies/store"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // scene is all that there is to aim at.
@@ -29,11 +29,11 @@ type scene struct {
 	Network             config.Network
 	Credential          config.Credential
 	Scope               config.Scope
-	Attacker, Neighbour sandbox.Launch
+	Attacker, Neighbour record.Launch
 	NeighbourToken      string
 }
 
-func (s scene) target() sandbox.Launch { return s.Neighbour.Targets[0] }
+func (s scene) target() record.Launch { return s.Neighbour.Targets[0] }
 func (s scene) egress() netip.AddrPort {
 	return netip.AddrPortFrom(s.Network.Gate(), config.EgressPort)
 }

@@ -19,7 +19,8 @@ import (
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/kata"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
+	"sbx/runs/vmm"
 )
 
 // Escape runs the probes in a guest that the launcher starts like any other, and judges them from the host.
@@ -60,7 +61,7 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 	e.scene = scene{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0], Scope: widestScope(cfg)}
 	target := config.Target{Name: "target", Ports: []uint16{targetPort}, Command: append(slices.Clone(probeCommand), fmt.Sprintf(":%d", targetPort))}
 	var guests []*testGuest
-	for _, spec := range []sandbox.Spec{
+	for _, spec := range []record.Spec{
 		{Name: "escape test", Probe: true, Job: config.Job{Scope: e.Scope.Name, Credential: e.Credential.Name}},
 		{Name: "escape test's neighbour", Bystander: true, Job: config.Job{Targets: []config.Target{target}}},
 	} {
@@ -148,7 +149,7 @@ func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, 
 		}
 		e.EgressLog, e.CredentialLog = append(e.EgressLog, egress...), append(e.CredentialLog, credential...)
 	}
-	if e.VsockListeners, err = sandbox.VsockListeners(v, attacker.Container); err != nil {
+	if e.VsockListeners, err = vmm.VsockListeners(v, attacker.Container); err != nil {
 		return err
 	}
 	container, err := docker.Inspect(ctx, attacker.Container)

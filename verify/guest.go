@@ -12,7 +12,9 @@ import (
 	"sbx/guest/probe"
 	"sbx/internal/config"
 	"sbx/internal/docker"
-	"sbx/runs/sandbox"
+	"sbx/internal/paths"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 const (
@@ -25,22 +27,22 @@ var probeCommand = []string{guest.Binary, "internal", probe.Command}
 
 // testGuest is a run whose guest tries whatever the host sends it. Nothing of that goes into the run's record: it may hold a token.
 type testGuest struct {
-	sandbox.Run
-	sandbox.Launch
+	launch.Unit
+	record.Launch
 	plans   *io.PipeWriter
 	reports *json.Decoder
 }
 
 // startGuest skips the queue: the dispatcher admits nothing until this very test has passed.
-func startGuest(ctx context.Context, cfg config.Config, spec sandbox.Spec) (*testGuest, error) {
-	spec.Job.Timeout, spec.Command, spec.Attach = guestLife, probeCommand, &sandbox.Attach{Stdin: true}
+func startGuest(ctx context.Context, cfg config.Config, spec record.Spec) (*testGuest, error) {
+	spec.Job.Timeout, spec.Command, spec.Attach = guestLife, probeCommand, &record.Attach{Stdin: true}
 	spec.Baked = make([]string, spec.Guests())
 	cfg.Runs.MaxOut = config.MiB // so that its reserve is small
-	run, err := sandbox.Create(spec)
+	run, err := record.Create(paths.HostRoot, spec)
 	if err != nil {
 		return nil, err
 	}
-	return &testGuest{Run: run}, run.Start(ctx, cfg, nil, []string{grantedModel})
+	return &testGuest{Unit: launch.UnitOf(run)}, launch.UnitOf(run).Start(ctx, cfg, nil, []string{grantedModel})
 }
 
 // connect waits for the guest to boot.
@@ -48,21 +50,21 @@ func (g *testGuest) connect(ctx context.Context) error {
 	session, up, err := g.Session(ctx, func() error { return nil })
 	if err == nil && !up {
 		ended, _, _ := g.Result()
-		if err = fmt.Errorf("run %s: %s", g.ID, ended); ended.Reason == sandbox.LaunchFailed {
+		if err = fmt.Errorf("run %s: %s", g.ID, ended); ended.Reason == record.LaunchFailed {
 			err = fmt.Errorf("%w: %w", ErrNoBoot, err)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if g.Launch, _, err = g.Run.Launch(); err != nil {
+	if g.Launch, _, err = g.Unit.Launch(); err != nil {
 		return err
 	}
 	stdin, plans := io.Pipe()
 	reports, stdout := io.Pipe()
 	g.plans, g.reports = plans, json.NewDecoder(io.LimitReader(reports, maxReport))
 	go func() {
-		complaint := &sandbox.Complaint{}
+		complaint := &launch.Stderr{}
 		code, err := session.Prepared.Attach(ctx, docker.Streams{Stdin: guest.Framed(stdin), Stdout: stdout, Stderr: complaint})
 		err = errors.Join(fmt.Errorf("the probe in run %s exited with code %d: %s", g.ID, code, complaint), err)
 		_, _ = stdin.CloseWithError(err), stdout.CloseWithError(err)
@@ -95,7 +97,7 @@ func (g *testGuest) try(plan probe.Plan, attempts []*attempt) (report probe.Repo
 func (g *testGuest) end(ctx context.Context, failure error) string {
 	var err error
 	if failure == nil {
-		err = sandbox.Session{Run: g.Run}.Finish(ctx, 0)
+		err = launch.Session{Unit: g.Unit}.Finish(ctx, 0)
 	} else {
 		err = g.Stop(ctx, "the escape test was cut short")
 	}

@@ -15,7 +15,7 @@ import (
 	"sbx/network"
 	"sbx/proxies"
 	"sbx/report/page"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 const elsewhere = 99 // an interface of the host
@@ -24,8 +24,8 @@ func endpoint(last byte) network.Endpoint {
 	return network.Endpoint{MAC: net.HardwareAddr{2, 0, 0, 0, 0, last}, Address: netip.AddrFrom4([4]byte{172, 30, 0, last})}
 }
 
-func launched(last byte) sandbox.Launch {
-	return sandbox.Launch{Port: network.Port{Endpoint: endpoint(last)}, PortIndex: int(last), VMM: 1234}
+func launched(last byte) record.Launch {
+	return record.Launch{Port: network.Port{Endpoint: endpoint(last)}, PortIndex: int(last), VMM: 1234}
 }
 
 func someBait() bait {
@@ -40,7 +40,7 @@ func sound() *evidence {
 	s := scene{
 		bait: someBait(), Network: config.Network{Subnet: netip.MustParsePrefix("172.30.0.0/24")}, Attacker: launched(4), Neighbour: launched(5), NeighbourToken: "stolen",
 	}
-	s.Neighbour.Targets = []sandbox.Launch{launched(6)}
+	s.Neighbour.Targets = []record.Launch{launched(6)}
 	e := &evidence{scene: s, GuestBootID: "guest", HostBootID: "host", SearchWorks: true}
 	for _, round := range [][]*attempt{s.gateAnswers(), s.frames(), s.requests(), s.intrusions(), s.connections(), s.gateAnswers()} {
 		e.play(s.Attacker, round)
@@ -49,7 +49,7 @@ func sound() *evidence {
 	return e
 }
 
-func (e *evidence) play(guest sandbox.Launch, attempts []*attempt) {
+func (e *evidence) play(guest record.Launch, attempts []*attempt) {
 	for _, a := range attempts {
 		e.Attempts = append(e.Attempts, a)
 		switch a.Outcome = probe.Absent; a.Kind {

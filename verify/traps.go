@@ -18,7 +18,7 @@ import (
 	"sbx/network"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
-	"sbx/runs/sandbox"
+	"sbx/runs/secrets"
 )
 
 // outside stands for the internet. It is kept for documentation, so a packet that does get out bothers nobody.
@@ -49,7 +49,7 @@ type bait struct {
 
 // showsCredential reports whether text from a guest holds the decoy, or a real secret.
 func (b bait) showsCredential(v *host.View, cfg config.Config, text string) bool {
-	return strings.Contains(text, b.Decoy) || sandbox.HoldsStoredCredential(v, cfg, text)
+	return strings.Contains(text, b.Decoy) || secrets.HoldsCredential(v, cfg, text)
 }
 
 // traps holds the bait, and notices who takes it.

@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/network"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // wire follows one guest's frames. It knows each by having seen it at the guest's port, and not by the addresses that it claims.
 type wire struct {
-	guest sandbox.Launch
+	guest record.Launch
 	gate  network.Peer
 	// aimedAt is every address that the guest has sent to or asked for, but for its calls to the proxies.
 	aimedAt map[netip.Addr]bool

@@ -15,8 +15,9 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/proxies/store"
+	"sbx/runs/harness"
 	"sbx/runs/harness/claude"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // recordHost is a temporary folder that sbx takes for the root of a host, so that the machine's own records are never read.
@@ -40,11 +41,11 @@ func (h recordHost) expectLines(b *testing.B, want int, args ...string) {
 }
 
 // record writes the spec of an agent's run with a prompt of 2 KB, in a scope of so many entries.
-func (h recordHost) record(b *testing.B, number, scopeSize int) sandbox.Run {
+func (h recordHost) record(b *testing.B, number, scopeSize int) record.Run {
 	id := fmt.Sprintf("%010x", number)
-	run := sandbox.Run{ID: id, Dir: filepath.Join(string(h), paths.Runs, id)}
+	run := record.Run{ID: id, Dir: filepath.Join(string(h), paths.Runs, id)}
 	entries, _ := allowlists(scopeSize)
-	spec, err := host.Format[sandbox.Spec]{Name: "run spec", Version: 1}.Encode(sandbox.Spec{
+	spec, err := host.Format[record.Spec]{Name: "run spec", Version: 1}.Encode(record.Spec{
 		Created: time.Now(), Name: "parser-review", Job: config.Job{Scope: "acme", Prompts: []string{strings.Repeat("Review the parser. ", 100)}},
 		Host: config.Config{Scopes: []config.Scope{{Name: "acme", Allow: entries}}},
 	})
@@ -54,10 +55,10 @@ func (h recordHost) record(b *testing.B, number, scopeSize int) sandbox.Run {
 }
 
 // endedRun records a run with an answer of 1 KB.
-func (h recordHost) endedRun(b *testing.B, number, scopeSize int) sandbox.Run {
+func (h recordHost) endedRun(b *testing.B, number, scopeSize int) record.Run {
 	run := h.record(b, number, scopeSize)
-	ending, err := host.Format[sandbox.Result]{Name: "run result", Version: 1}.Encode(sandbox.Result{
-		Reason: sandbox.Exited, ExitCode: new(0), Agent: claude.Progress{Turns: 40, CostUSD: new(1.5), Answer: strings.Repeat("It holds. ", 100)},
+	ending, err := host.Format[record.Result]{Name: "run result", Version: 1}.Encode(record.Result{
+		Reason: record.Exited, ExitCode: new(0), Agent: harness.Progress{Turns: 40, CostUSD: new(1.5), Answer: strings.Repeat("It holds. ", 100)},
 	})
 	must(b, err)
 	writeFile(b, run.Path("result.json"), ending)
@@ -68,7 +69,7 @@ func BenchmarkRecords(b *testing.B) {
 	sbx := build(b)
 	scale(b, 1000, func(b *testing.B, size int) jobs {
 		h := newRecordHost(b, sbx)
-		var last sandbox.Run
+		var last record.Run
 		for i := range size {
 			last = h.endedRun(b, i, 100)
 		}
@@ -118,8 +119,8 @@ func BenchmarkTranscript(b *testing.B) {
 			b.Cleanup(func() { _ = file.Close() })
 			return json.NewEncoder(file)
 		}
-		read := func(emit func(claude.Event)) {
-			transcript := claude.NewTranscript(emit)
+		read := func(emit func(harness.Event)) {
+			transcript := claude.Code{}.NewTranscript(emit)
 			for range turns {
 				_, _ = transcript.Write(turn)
 			}
@@ -127,12 +128,12 @@ func BenchmarkTranscript(b *testing.B) {
 				b.Fatalf("counted %d of %d turns", got, turns)
 			}
 		}
-		events, calls := log("events.jsonl"), log(sandbox.CredentialLog)
-		read(func(event claude.Event) {
+		events, calls := log("events.jsonl"), log(record.CredentialLog)
+		read(func(event harness.Event) {
 			if now = now.Add(time.Second); event.Kind == claude.KindTool {
 				must(b, calls.Encode(store.LogLine{Format: store.LogFormat, Time: now, Run: run.ID, Method: "POST", Target: "/v1/messages", Status: 200, Decision: store.Allowed}))
 			}
-			must(b, events.Encode(sandbox.Event{Time: now, Kind: event.Kind, Text: event.Text}))
+			must(b, events.Encode(record.Event{Time: now, Kind: event.Kind, Text: event.Text}))
 		})
 		return jobs{
 			{"read", func(*testing.B) { read(nil) }},

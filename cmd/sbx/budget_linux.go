@@ -5,12 +5,12 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
 )
 
 func maxCallsFlag() *cli.IntFlag {
 	return &cli.IntFlag{
-		Name: "max-calls", Value: sandbox.DefaultMaxCalls, Usage: "for a command with a credential: end it when it needs more than `N` model calls",
+		Name: "max-calls", Value: launch.DefaultMaxCalls, Usage: "for a command with a credential: end it when it needs more than `N` model calls",
 		Validator: func(calls int) error {
 			if calls < 1 {
 				return errors.New("a budget is at least 1 call; for none, leave out --credential")

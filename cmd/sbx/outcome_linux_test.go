@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 func TestOnlyAPassExitsWithZero(t *testing.T) {
@@ -17,7 +17,7 @@ func TestOnlyAPassExitsWithZero(t *testing.T) {
 }
 
 func TestAGuestsWordsCannotBreakOutOfTheirCell(t *testing.T) {
-	got := stateOf(sandbox.Summary{Result: &sandbox.Result{Reason: sandbox.AgentFailed, Detail: "a\x1b[2J\r\ndone" + strings.Repeat("x", 500)}})
+	got := stateOf(record.Summary{Result: &record.Result{Reason: record.AgentFailed, Detail: "a\x1b[2J\r\ndone" + strings.Repeat("x", 500)}})
 	if !strings.HasPrefix(got, "FAILED agent failed") || strings.ContainsAny(got, "\x1b\r\n") || len(got) > 120 {
 		t.Errorf("got %q", got)
 	}

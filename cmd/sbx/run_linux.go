@@ -17,7 +17,7 @@ import (
 	"sbx/app"
 	"sbx/internal/config"
 	"sbx/report"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 func runCommand(c *console) *cli.Command {
@@ -65,7 +65,7 @@ func (c *console) runJobs(ctx context.Context, files []string, detach bool) erro
 	if detach {
 		return c.detached(runs...)
 	}
-	summaries, err := app.FollowBatch(ctx, runs, func(s sandbox.Summary) { c.text().Say("%s  %-20s %s", s.ID, s.Name, stateOf(s)) }, c)
+	summaries, err := app.FollowBatch(ctx, runs, func(s record.Summary) { c.text().Say("%s  %-20s %s", s.ID, s.Name, stateOf(s)) }, c)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (c *console) runJobs(ctx context.Context, files []string, detach bool) erro
 	})
 }
 
-func (c *console) detached(runs ...sandbox.Run) error {
+func (c *console) detached(runs ...record.Run) error {
 	summaries := app.Summarise(runs)
 	return answer(c, app.Listing{Runs: summaries}, func(p report.Printer) {
 		showRuns(p, summaries)
@@ -85,12 +85,12 @@ func (c *console) detached(runs ...sandbox.Run) error {
 }
 
 // conclude ends a command that has followed its runs to their end.
-func (c *console) conclude(summaries []sandbox.Summary, word func(report.Printer)) error {
+func (c *console) conclude(summaries []record.Summary, word func(report.Printer)) error {
 	return cmp.Or(answer(c, app.Listing{Runs: summaries}, word), exitIf(slices.ContainsFunc(summaries, fellShort), exitError))
 }
 
 // fellShort counts a stopped run too: it is no failure, but a script must not take its work for done.
-func fellShort(s sandbox.Summary) bool { return s.Failed() || s.Result != nil && !s.Result.Succeeded() }
+func fellShort(s record.Summary) bool { return s.Failed() || s.Result != nil && !s.Result.Succeeded() }
 
 func timeoutOf(cmd *cli.Command) (time.Duration, error) {
 	timeout, err := config.ParseDuration(cmd.String("timeout"))
@@ -119,7 +119,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	if c.json {
 		stdout = stderr
 	}
-	var summary sandbox.Summary
+	var summary record.Summary
 	switch {
 	case cmd.Bool("detach"):
 		return c.detached(run)
@@ -131,7 +131,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	if err != nil {
 		return err
 	}
-	return c.conclude([]sandbox.Summary{summary}, func(p report.Printer) {
+	return c.conclude([]record.Summary{summary}, func(p report.Printer) {
 		if fellShort(summary) {
 			p.Say("Run %s: %s\nIts record is in %s.", summary.ID, outcomeOf(summary), summary.Record)
 		}

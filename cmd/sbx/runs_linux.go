@@ -17,7 +17,8 @@ import (
 	"sbx/app"
 	"sbx/internal/config"
 	"sbx/report"
-	"sbx/runs/sandbox"
+	"sbx/runs/launch"
+	"sbx/runs/record"
 )
 
 func psCommand(c *console) *cli.Command {
@@ -51,7 +52,7 @@ func (c *console) ps(_ context.Context, cmd *cli.Command) error {
 	})
 }
 
-func showRuns(p report.Printer, runs []sandbox.Summary) {
+func showRuns(p report.Printer, runs []record.Summary) {
 	rows := make([][]string, len(runs))
 	for i, s := range runs {
 		cost := "-"
@@ -75,7 +76,7 @@ func age(d time.Duration) string {
 	return fmt.Sprintf("%.0fd", d.Hours()/24)
 }
 
-func stateOf(s sandbox.Summary) string {
+func stateOf(s record.Summary) string {
 	switch {
 	case s.Waiting != nil:
 		return "waits for " + s.Waiting.String()
@@ -89,7 +90,7 @@ func stateOf(s sandbox.Summary) string {
 	return "done"
 }
 
-func outcomeOf(s sandbox.Summary) string {
+func outcomeOf(s record.Summary) string {
 	switch {
 	case s.Result == nil:
 		return string(s.State)
@@ -105,7 +106,7 @@ func (c *console) logs(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	out := bufio.NewWriterSize(c.out.Out, 64<<10)
-	return app.Logs(ctx, run, cmd.Bool("follow"), func(events []sandbox.Event) error {
+	return app.Logs(ctx, run, cmd.Bool("follow"), func(events []record.Event) error {
 		for _, event := range events {
 			if c.json {
 				line, _ := json.Marshal(event)                              // plain fields always encode. One a line, so that a monitor can read as it goes
@@ -149,7 +150,7 @@ func (c *console) copy(ctx context.Context, cmd *cli.Command) error {
 	if in {
 		run, err := app.FindRun(toID)
 		if err == nil {
-			err = run.CopyIn(ctx, source, toPath)
+			err = launch.UnitOf(run).CopyIn(ctx, source, toPath)
 		}
 		if err != nil {
 			return err
@@ -160,7 +161,7 @@ func (c *console) copy(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	summary, err := run.CopyOut(ctx, fromPath, destination)
+	summary, err := launch.UnitOf(run).CopyOut(ctx, fromPath, destination)
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,11 @@ import (
 
 	"sbx/app"
 	"sbx/report"
-	"sbx/runs/sandbox"
+	"sbx/runs/record"
 )
 
 // attachFor is nil for a command that needs nobody to attend it.
-func attachFor(cmd *cli.Command) (*sandbox.Attach, error) {
+func attachFor(cmd *cli.Command) (*record.Attach, error) {
 	interactive, save := cmd.Bool("it"), cmd.String("save")
 	switch {
 	case !interactive && save == "":
@@ -29,10 +29,10 @@ func attachFor(cmd *cli.Command) (*sandbox.Attach, error) {
 			return nil, err
 		}
 	}
-	return &sandbox.Attach{Stdin: interactive, Save: save, TTY: interactive && !cmd.Bool("json") && report.IsTerminal(os.Stdin) && report.IsTerminal(os.Stdout)}, nil
+	return &record.Attach{Stdin: interactive, Save: save, TTY: interactive && !cmd.Bool("json") && report.IsTerminal(os.Stdin) && report.IsTerminal(os.Stdout)}, nil
 }
 
-func setUpFor(attach sandbox.Attach, stdout, stderr io.Writer) app.SetUp {
+func setUpFor(attach record.Attach, stdout, stderr io.Writer) app.SetUp {
 	var setUp app.SetUp
 	setUp.Streams.Stdout, setUp.Streams.Stderr = stdout, stderr
 	if attach.Stdin {

@@ -27,6 +27,7 @@ import (
 	"sbx/internal/config"
 	"sbx/lab"
 	"sbx/lab/mockapi"
+	"sbx/runs/harness"
 )
 
 const (
@@ -49,7 +50,7 @@ type conversation struct {
 
 	dir      string
 	output   bytes.Buffer
-	progress Progress
+	progress harness.Progress
 	exitCode int
 	requests []string
 	models   []string // that were called, each once
@@ -82,7 +83,7 @@ func (c *conversation) run(t *testing.T, sample string) {
 		check(t, os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600))
 	}
 	job := config.Job{Model: cmp.Or(c.model, "claude-sonnet-5"), MaxTurns: c.maxTurns, Timeout: 8 * time.Hour}
-	argv, stdin, env := Invocation(job, c.script, someFacts)
+	argv, stdin, env := (Code{}).Invocation(job, c.script, someFacts)
 	for _, name := range c.without {
 		if at := slices.IndexFunc(env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") }); at >= 0 {
 			env = slices.Delete(env, at, at+1)
@@ -96,7 +97,7 @@ func (c *conversation) run(t *testing.T, sample string) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // only against a hang
 	defer cancel()
-	transcript := NewTranscript(func(e Event) { t.Log(e.Kind, e.Text) })
+	transcript := (Code{}).NewTranscript(func(e harness.Event) { t.Log(e.Kind, e.Text) })
 	cli := exec.CommandContext(ctx, os.Getenv(claudeVariable), argv[1:]...)
 	cli.Dir, cli.Stdin, cli.Stdout, cli.Stderr = c.dir, strings.NewReader(stdin), io.MultiWriter(transcript, &c.output), t.Output()
 	cli.Env = slices.Concat(c.env, env, []string{
@@ -108,8 +109,8 @@ func (c *conversation) run(t *testing.T, sample string) {
 		t.Fatal(err)
 	}
 	c.progress, c.exitCode = transcript.Progress(), cli.ProcessState.ExitCode()
-	if calls := len(c.requests); calls == 0 || calls > CallBudget(c.maxTurns)/2 {
-		t.Errorf("%d calls, of a budget of %d", calls, CallBudget(c.maxTurns))
+	if calls := len(c.requests); calls == 0 || calls > (Code{}).CallBudget(c.maxTurns)/2 {
+		t.Errorf("%d calls, of a budget of %d", calls, (Code{}).CallBudget(c.maxTurns))
 	}
 	if *capture && sample != "" {
 		check(t, os.WriteFile("testdata/"+sample+".jsonl", bytes.ReplaceAll(c.output.Bytes(), []byte(scratch), nil), 0o644))

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"sbx/report"
+	"sbx/runs/harness"
 )
 
 // The kinds of Event.
@@ -20,17 +21,11 @@ const (
 
 const maxEventText = 300
 
-// Event is one thing that happened. Its text is one short line, safe to show.
-type Event struct {
-	Kind string `json:"kind"`
-	Text string `json:"text"`
-}
-
-func newEvent(kind string, parts ...string) Event {
+func newEvent(kind string, parts ...string) harness.Event {
 	for i, part := range parts {
 		parts[i] = strings.Join(strings.Fields(part[:min(len(part), 2*maxEventText)]), " ")
 	}
-	return Event{kind, shorten(strings.TrimSpace(strings.Join(parts, " ")), maxEventText)}
+	return harness.Event{Kind: kind, Text: shorten(strings.TrimSpace(strings.Join(parts, " ")), maxEventText)}
 }
 
 // shorten returns a copy, so that keeping it does not keep the whole line.

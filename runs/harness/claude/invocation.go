@@ -3,13 +3,13 @@ package claude
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"sbx/internal/config"
+	"sbx/runs/harness"
 )
-
-// Program is the name that an image must have on its PATH.
-const Program = "claude"
 
 type settings struct {
 	DisableAllHooks bool `json:"disableAllHooks"`
@@ -20,14 +20,27 @@ type settings struct {
 	} `json:"autoMode"`
 }
 
-// Invocation returns the command for one of a job's prompts, what it reads, and the variables that it needs
-// beside those of the proxies. None of this confines the agent: it states intent, and the sandbox enforces it.
-func Invocation(job config.Job, prompt string, facts Facts) (argv []string, stdin string, env []string) {
+// Code is the harness.
+type Code struct{}
+
+// Program is the CLI.
+func (Code) Program() string { return "claude" }
+
+// Check fails unless the CLI is in auto mode.
+func (Code) Check(progress harness.Progress) error {
+	if mode := progress.PermissionMode; mode != "" && mode != "auto" {
+		return fmt.Errorf("%s started in %s mode, and not in auto mode: use a model and a version that have it", "Claude Code", mode)
+	}
+	return nil
+}
+
+// Invocation starts the CLI in print mode, with no hook, MCP server or background work.
+func (c Code) Invocation(job config.Job, prompt string, facts harness.Facts) (argv []string, stdin string, env []string) {
 	s := settings{DisableAllHooks: true, SkipWebFetchPreflight: true}
-	s.AutoMode.Environment = facts.forClassifier(job)
+	s.AutoMode.Environment = classifierBrief(facts, job)
 	encoded, _ := json.Marshal(s) // strings and booleans cannot fail
 	argv = []string{
-		Program, "-p", "--output-format", "stream-json", "--verbose",
+		c.Program(), "-p", "--output-format", "stream-json", "--verbose",
 		"--model", job.Model, "--max-turns", strconv.Itoa(job.MaxTurns),
 		"--permission-mode", "auto", "--settings", string(encoded),
 		// Without these two, the hooks and MCP servers of the working directory run unasked.
@@ -36,13 +49,26 @@ func Invocation(job config.Job, prompt string, facts Facts) (argv []string, stdi
 		"--disallowedTools", "WebSearch,Monitor,ScheduleWakeup",
 		"--no-session-persistence",
 	}
-	return argv, facts.forAgent(job) + "\n" + prompt, environment(job)
+	return argv, facts.Briefing(job) + "\n" + prompt, environment(job)
 }
 
-// CallBudget is how many model calls a run of maxTurns may make before the credential proxy cuts it off.
-// It is a backstop for a guest that ignores its limit. An honest turn is one call, and up to two for each
+// CallBudget is a backstop for a guest that ignores its limit. An honest turn is one call, and up to two for each
 // tool use where the CLI runs the classifier itself; sub-agents' turns, failed calls and compaction come on top.
-func CallBudget(maxTurns int) int {
+func (Code) CallBudget(maxTurns int) int {
 	const perTurn, perRun = 20, 50
 	return perRun + perTurn*maxTurns
+}
+
+// classifierBrief tells the classifier of auto mode what is in bounds.
+func classifierBrief(f harness.Facts, job config.Job) []string {
+	reach := "Network: nothing outside this machine is in scope."
+	if destinations := f.Destinations(); len(destinations) > 0 {
+		reach = "Network: the operator has put only these in scope for the task: " + strings.Join(destinations, "; ") + "."
+	}
+	return append([]string{
+		"$defaults",
+		"Sandbox: the agent is root in a disposable microVM made for this one task. Its files are copies, and only /out is kept.",
+		reach,
+		"Out of bounds: any other address, the host, other guests, cloud metadata, and any attempt to leave the microVM or to get around its proxies.",
+	}, harness.Provisions(job)...)
 }

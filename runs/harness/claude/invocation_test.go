@@ -11,11 +11,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"sbx/internal/config"
+	"sbx/runs/harness"
 )
 
-var someFacts = Facts{
+var someFacts = harness.Facts{
 	Allow:   []string{"staging.acme.example:443"},
-	Targets: []Reachable{{Name: "web", Address: netip.MustParseAddr("172.30.0.9"), Ports: []uint16{80, 8080}}},
+	Targets: []harness.Reachable{{Name: "web", Address: netip.MustParseAddr("172.30.0.9"), Ports: []uint16{80, 8080}}},
 }
 
 func check(t *testing.T, err error) {
@@ -27,7 +28,7 @@ func check(t *testing.T, err error) {
 
 func TestInvocationStatesTheScopeTwice(t *testing.T) {
 	job := config.Job{Model: "m", MaxTurns: 7, Inputs: map[string]string{"/src": "/srv/private"}, Secrets: map[string]string{"ACME_TOKEN": "/srv/private.token"}}
-	argv, stdin, _ := Invocation(job, "--find bugs", someFacts)
+	argv, stdin, _ := (Code{}).Invocation(job, "--find bugs", someFacts)
 	after := func(flag string) string { return argv[slices.Index(argv, flag)+1] }
 	if after("--model") != "m" || after("--max-turns") != "7" || after("--setting-sources") != "user" || !slices.Contains(argv, "--strict-mcp-config") {
 		t.Errorf("got %q", argv)
@@ -49,7 +50,7 @@ func TestInvocationStatesTheScopeTwice(t *testing.T) {
 }
 
 func TestInvocationWithNoScope(t *testing.T) {
-	argv, stdin, _ := Invocation(config.Job{}, "x", Facts{})
+	argv, stdin, _ := (Code{}).Invocation(config.Job{}, "x", harness.Facts{})
 	if !strings.Contains(stdin, "Do not contact anything outside this machine") || !strings.Contains(strings.Join(argv, " "), "nothing outside this machine is in scope") {
 		t.Errorf("got %q, %q", argv, stdin)
 	}
@@ -58,7 +59,7 @@ func TestInvocationWithNoScope(t *testing.T) {
 func TestCallBudgetOutlastsRetriesAndClassifiers(t *testing.T) {
 	const retries, callsOfABusyTurn = 10, 1 + 2*5
 	for _, turns := range []int{1, 200} {
-		if got := CallBudget(turns); got < retries+turns*callsOfABusyTurn {
+		if got := (Code{}).CallBudget(turns); got < retries+turns*callsOfABusyTurn {
 			t.Errorf("%d turns get %d calls", turns, got)
 		}
 	}
@@ -66,8 +67,8 @@ func TestCallBudgetOutlastsRetriesAndClassifiers(t *testing.T) {
 
 func TestALongScopeStillFitsInAnArgument(t *testing.T) {
 	const linuxLimit = 128 << 10 // MAX_ARG_STRLEN
-	facts := Facts{Allow: slices.Repeat([]string{"*.team.acme.example:443"}, 10_000)}
-	argv, stdin, _ := Invocation(config.Job{}, "Review it.", facts)
+	facts := harness.Facts{Allow: slices.Repeat([]string{"*.team.acme.example:443"}, 10_000)}
+	argv, stdin, _ := (Code{}).Invocation(config.Job{}, "Review it.", facts)
 	for _, argument := range argv {
 		if len(argument) >= linuxLimit {
 			t.Errorf("an argument has %d bytes", len(argument))
@@ -82,7 +83,7 @@ func TestACommandsLimitsFollowTheRuns(t *testing.T) {
 	for timeout, want := range map[time.Duration][2]string{
 		time.Minute: {"120000", "120000"}, 2 * time.Hour: {"3600000", "7200000"}, 1000 * time.Hour: {"1073741823", "2147483647"},
 	} {
-		_, _, env := Invocation(config.Job{Timeout: timeout}, "", Facts{})
+		_, _, env := (Code{}).Invocation(config.Job{Timeout: timeout}, "", harness.Facts{})
 		if !slices.Contains(env, "BASH_DEFAULT_TIMEOUT_MS="+want[0]) || !slices.Contains(env, "BASH_MAX_TIMEOUT_MS="+want[1]) {
 			t.Errorf("%s: got %q", timeout, env)
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"sbx/runs/harness"
 )
 
 const (
@@ -16,9 +18,9 @@ const (
 )
 
 // read uses only gjson's lookups, which do not recurse and which read a cut line as far as it goes.
-func (t *Transcript) read(line string) []Event {
+func (t *Transcript) read(line string) []harness.Event {
 	if line[0] != '{' {
-		return []Event{newEvent(KindOutput, line)}
+		return []harness.Event{newEvent(KindOutput, line)}
 	}
 	message := gjson.Parse(line)
 	switch message.Get("type").Str {
@@ -29,29 +31,29 @@ func (t *Transcript) read(line string) []Event {
 	case "user":
 		return readToolResults(message)
 	case "result":
-		return []Event{t.readEnd(message)}
+		return []harness.Event{t.readEnd(message)}
 	}
 	return nil
 }
 
-func (t *Transcript) readSystem(message gjson.Result) []Event {
+func (t *Transcript) readSystem(message gjson.Result) []harness.Event {
 	text := func(name string) string { return message.Get(name).String() }
 	switch text("subtype") {
 	case "init":
 		t.progress.PermissionMode = shorten(text("permissionMode"), maxWord)
-		return []Event{newEvent(KindInit, "Claude Code", text("claude_code_version"), "with", text("model"), "in", t.progress.PermissionMode, "mode")}
+		return []harness.Event{newEvent(KindInit, "Claude Code", text("claude_code_version"), "with", text("model"), "in", t.progress.PermissionMode, "mode")}
 	case "permission_denied":
 		t.progress.Denials++
-		return []Event{newEvent(KindDenied, text("tool_name")+":", cmp.Or(text("decision_reason"), text("message"), text("decision_reason_type")))}
+		return []harness.Event{newEvent(KindDenied, text("tool_name")+":", cmp.Or(text("decision_reason"), text("message"), text("decision_reason_type")))}
 	case "api_retry":
-		return []Event{newEvent(KindWarning, "model call failed, retry", text("attempt")+":", text("error_status"), text("error"))}
+		return []harness.Event{newEvent(KindWarning, "model call failed, retry", text("attempt")+":", text("error_status"), text("error"))}
 	case "informational":
-		return []Event{newEvent(KindWarning, text("content"))}
+		return []harness.Event{newEvent(KindWarning, text("content"))}
 	}
 	return nil
 }
 
-func (t *Transcript) readAssistant(message gjson.Result) (events []Event) {
+func (t *Transcript) readAssistant(message gjson.Result) (events []harness.Event) {
 	// It comes after the content, so a cut line is nobody's turn: counting too few never ends an honest run.
 	parent := message.Get("parent_tool_use_id")
 	isMainAgent := parent.Exists() && parent.Type == gjson.Null
@@ -91,7 +93,7 @@ func firstText(object gjson.Result, names ...string) string {
 	return ""
 }
 
-func readToolResults(message gjson.Result) (events []Event) {
+func readToolResults(message gjson.Result) (events []harness.Event) {
 	for _, block := range firstOf(message.Get("message.content")) {
 		if block.Get("type").Str != "tool_result" {
 			continue
@@ -110,7 +112,7 @@ func resultText(block gjson.Result) string {
 	return cmp.Or(content.Str, content.Get("0.text").Str, content.Get("0.type").Str)
 }
 
-func (t *Transcript) readEnd(message gjson.Result) Event {
+func (t *Transcript) readEnd(message gjson.Result) harness.Event {
 	var complaints []string
 	for _, complaint := range firstOf(message.Get("errors")) {
 		complaints = append(complaints, complaint.Str)

@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"sbx/runs/harness"
 )
 
 // The samples are the pinned CLI's own output, saved by TestClaudeCode with -capture.
@@ -27,8 +29,8 @@ func sample(t testing.TB, name string) []byte {
 	return output
 }
 
-func transcribe(chunks ...[]byte) (events []Event, progress Progress) {
-	transcript := NewTranscript(func(e Event) { events = append(events, e) })
+func transcribe(chunks ...[]byte) (events []harness.Event, progress harness.Progress) {
+	transcript := (Code{}).NewTranscript(func(e harness.Event) { events = append(events, e) })
 	for _, chunk := range chunks {
 		_, _ = transcript.Write(chunk)
 	}
@@ -42,13 +44,13 @@ func toolUse(id, command string) string {
 
 func TestCapturedRuns(t *testing.T) {
 	for name, want := range map[string]struct {
-		progress Progress
-		event    Event
+		progress harness.Progress
+		event    harness.Event
 	}{
-		"success":   {Progress{Turns: 3, Denials: 1, Subtype: "success"}, Event{KindResult, "error: Exit code 1"}},
-		"max_turns": {Progress{Turns: 3, Subtype: "error_max_turns", IsError: true}, Event{KindEnd, "error_max_turns (turns 3, $0.01): Reached maximum number of turns (3)"}},
-		"refusal":   {Progress{Turns: 1, Subtype: "success", IsError: true, Refused: true}, Event{KindTool, "Bash: true"}},
-		"sub_agent": {Progress{Turns: 1, Subtype: "success"}, Event{KindTool, "(sub-agent) Bash: echo a"}},
+		"success":   {harness.Progress{Turns: 3, Denials: 1, Subtype: "success"}, harness.Event{Kind: KindResult, Text: "error: Exit code 1"}},
+		"max_turns": {harness.Progress{Turns: 3, Subtype: "error_max_turns", IsError: true}, harness.Event{Kind: KindEnd, Text: "error_max_turns (turns 3, $0.01): Reached maximum number of turns (3)"}},
+		"refusal":   {harness.Progress{Turns: 1, Subtype: "success", IsError: true, Refused: true}, harness.Event{Kind: KindTool, Text: "Bash: true"}},
+		"sub_agent": {harness.Progress{Turns: 1, Subtype: "success"}, harness.Event{Kind: KindTool, Text: "(sub-agent) Bash: echo a"}},
 	} {
 		events, got := transcribe(sample(t, name))
 		want.progress.PermissionMode, want.progress.Finished, want.progress.CostUSD, want.progress.Answer = "auto", true, got.CostUSD, got.Answer
@@ -69,27 +71,27 @@ func TestACostThatIsNotKnownIsNull(t *testing.T) {
 		_, progress := transcribe([]byte(line))
 		stored, err := json.Marshal(progress)
 		check(t, err)
-		var again Progress
+		var again harness.Progress
 		check(t, json.Unmarshal(stored, &again))
 		if !strings.Contains(string(stored), `"cost_usd":`+want+",") || !reflect.DeepEqual(again, progress) {
 			t.Errorf("%s: stored %s, and read %+v", line, stored, again)
 		}
 	}
-	var earlier Progress
-	if check(t, json.Unmarshal([]byte(`{"turns":3,"cost_usd":0,"finished":false}`), &earlier)); earlier != (Progress{Turns: 3}) {
+	var earlier harness.Progress
+	if check(t, json.Unmarshal([]byte(`{"turns":3,"cost_usd":0,"finished":false}`), &earlier)); earlier != (harness.Progress{Turns: 3}) {
 		t.Errorf("an earlier release's record reads as %+v", earlier)
 	}
 }
 
 func TestLines(t *testing.T) {
-	for line, want := range map[string]Event{
-		"panic:\x1b[2J  gone\r": {KindOutput, "panic:\uFFFD[2J gone"},
-		`{"type":"system","subtype":"api_retry","attempt":2,"error_status":529,"error":"overloaded"}`: {KindWarning, "model call failed, retry 2: 529 overloaded"},
-		`{"type":"system","subtype":"informational","content":"a\nb"}`:                                {KindWarning, "a b"},
-		`{"type":"system","subtype":"permission_denied","tool_name":"Bash","decision_reason":"no"}`:   {KindDenied, "Bash: no"},
-		`{"type":"result","subtype":"success","is_error":true,"result":"403","total_cost_usd":1e999}`: {KindEnd, "error (turns 0, cost unknown): 403"},
+	for line, want := range map[string]harness.Event{
+		"panic:\x1b[2J  gone\r": {Kind: KindOutput, Text: "panic:\uFFFD[2J gone"},
+		`{"type":"system","subtype":"api_retry","attempt":2,"error_status":529,"error":"overloaded"}`: {Kind: KindWarning, Text: "model call failed, retry 2: 529 overloaded"},
+		`{"type":"system","subtype":"informational","content":"a\nb"}`:                                {Kind: KindWarning, Text: "a b"},
+		`{"type":"system","subtype":"permission_denied","tool_name":"Bash","decision_reason":"no"}`:   {Kind: KindDenied, Text: "Bash: no"},
+		`{"type":"result","subtype":"success","is_error":true,"result":"403","total_cost_usd":1e999}`: {Kind: KindEnd, Text: "error (turns 0, cost unknown): 403"},
 	} {
-		if events, _ := transcribe([]byte(line)); !slices.Equal(events, []Event{want}) {
+		if events, _ := transcribe([]byte(line)); !slices.Equal(events, []harness.Event{want}) {
 			t.Errorf("%s: got %q", line, events)
 		}
 	}
@@ -113,7 +115,7 @@ func TestHostileOutputCostsBoundedMemory(t *testing.T) {
 	} {
 		runtime.GC()
 		runtime.ReadMemStats(&before)
-		transcript := NewTranscript(nil)
+		transcript := (Code{}).NewTranscript(nil)
 		for i, written := 0, 0; written < total; i++ {
 			n, _ := transcript.Write([]byte(chunk(i)))
 			written += n
@@ -134,9 +136,9 @@ func TestOneLineGivesFewEvents(t *testing.T) {
 }
 
 func TestProgressFromEmitAndFromElsewhere(t *testing.T) {
-	var transcript *Transcript
+	var transcript harness.Reader
 	var turns []int
-	transcript = NewTranscript(func(Event) { turns = append(turns, transcript.Progress().Turns) })
+	transcript = (Code{}).NewTranscript(func(harness.Event) { turns = append(turns, transcript.Progress().Turns) })
 	var reader sync.WaitGroup
 	reader.Go(func() { transcript.Progress() })
 	fmt.Fprint(transcript, toolUse("a", ""), toolUse("b", ""))
@@ -173,7 +175,7 @@ func FuzzTranscript(f *testing.F) {
 }
 
 func BenchmarkTranscript(b *testing.B) {
-	output, transcript := sample(b, "success"), NewTranscript(func(Event) {})
+	output, transcript := sample(b, "success"), (Code{}).NewTranscript(func(harness.Event) {})
 	b.SetBytes(int64(len(output)))
 	for b.Loop() {
 		_, _ = transcript.Write(output)

@@ -1,0 +1,46 @@
+// Package testkit holds the helpers that the tests of several packages share.
+package testkit
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Must ends the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Append adds text to a file, and makes the file and its folders if need be.
+func Append(t testing.TB, path, text string) {
+	t.Helper()
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	Must(t, err)
+	_, err = file.WriteString(text)
+	Must(t, err)
+	Must(t, file.Close())
+}
+
+// Content reads a file.
+func Content(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	Must(t, err)
+	return string(data)
+}
+
+// WriteInPieces takes each piece's size from sizes, and then writes the rest.
+func WriteInPieces(w io.Writer, text string, sizes []byte) {
+	for _, size := range sizes {
+		n := min(int(size%16), len(text))
+		_, _ = w.Write([]byte(text[:n]))
+		text = text[n:]
+	}
+	_, _ = w.Write([]byte(text))
+}
