@@ -8,8 +8,12 @@ import (
 	"math/bits"
 )
 
-// scanner reads the tokens of strict JSON (RFC 8259) without copying. encoding/json will not
-// do here: it hides repeated keys, and its tokeniser allocates every string of a 30 MB body.
+// scanner reads the tokens of strict JSON (RFC 8259) without copying them. Its errors give the offset of the first bad
+// byte.
+//
+// It is written by hand because encoding/json/jsontext is too slow on the largest bodies. In Go 1.27, reading the
+// tokens of a body that holds an image takes jsontext 1.9 times the CPU time of all of Body, before any rule is
+// applied. It reads a string one byte at a time, and plainPrefix reads eight. BenchmarkBody has such a body.
 type scanner struct {
 	data []byte
 	at   int
