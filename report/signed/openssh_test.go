@@ -51,7 +51,7 @@ func TestWeCheckOpenSSHsSignature(t *testing.T) {
 }
 
 func TestTheManualHasTheTestedCommand(t *testing.T) {
-	if !bytes.Contains(must(os.ReadFile("../../../docs/report.md")), []byte(OpenSSHCheck)) {
+	if !bytes.Contains(must(os.ReadFile("../../docs/report.md")), []byte(OpenSSHCheck)) {
 		t.Errorf("docs/report.md lacks:\n%s", OpenSSHCheck)
 	}
 }
