@@ -216,7 +216,8 @@ func tunnelSubjects(b *testing.B, handle func(net.Conn)) ([]subject, func(subjec
 		}
 		reply := make([]byte, len(established))
 		must(io.WriteString(conn, heads[s.name]+"\r\n"))
-		if must(io.ReadFull(conn, reply)); string(reply) != established {
+		must(io.ReadFull(conn, reply))
+		if string(reply) != established {
 			return nil, fmt.Errorf("%s answered %q", s.name, reply)
 		}
 		return conn, nil

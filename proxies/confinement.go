@@ -15,7 +15,8 @@ import (
 	"sbx/internal/result"
 )
 
-// confinementControl looks past the unit files: sbx leaves alone a drop-in that is laid over every service.
+// confinementControl checks the settings that systemd has loaded and the processes that run, and not the unit files. A
+// drop-in for all services can weaken a unit whose file is unchanged, and sbx does not remove such a drop-in.
 var confinementControl = control.Control{
 	ID: "proxies.sandbox", Expected: "with every drop-in applied, systemd and the kernel confine each proxy and the keeper as their units say",
 	Reason: "The proxies parse whatever a guest sends, and run on the host.",
@@ -39,16 +40,7 @@ var confinementControl = control.Control{
 	},
 }
 
-// Services names the units of the proxies and the keeper.
-func Services() []string {
-	var names []string
-	for _, d := range daemons {
-		names = append(names, d.service())
-	}
-	return names
-}
-
-// capabilities are all that the daemon may have, as a mask.
+// capabilities returns the mask of the capabilities that the daemon may have.
 func (d daemon) capabilities() uint64 {
 	if d.isProxy() {
 		return 0
@@ -56,9 +48,10 @@ func (d daemon) capabilities() uint64 {
 	return 1 << unix.CAP_DAC_READ_SEARCH
 }
 
-// wantedProperties puts the daemon's sandbox in the words in which systemd reports it. The order within each does not count.
+// wantedProperties returns the daemon's sandbox settings as systemd reports them. The order of a property's values does
+// not count.
 func (d daemon) wantedProperties() host.Properties {
-	// Those left empty would open what the unit closes.
+	// The unit does not set these properties, and any value in them would weaken it.
 	want := host.Properties{
 		"AmbientCapabilities": {"0"}, "SupplementaryGroups": nil, "ReadWritePaths": nil,
 		"ExecCondition": nil, "ExecStartPre": nil, "ExecStartPost": nil, "ExecStop": nil, "ExecStopPost": nil,
@@ -66,7 +59,8 @@ func (d daemon) wantedProperties() host.Properties {
 	for line := range strings.FieldsSeq(strings.ReplaceAll(sandbox+d.settings, " ", ",")) {
 		switch name, value, _ := strings.Cut(line, "="); name {
 		case "SystemCallFilter", "SystemCallErrorNumber", "IPAddressDeny":
-			// Reported in full, and that differs by version. The filter is judged by what it lets through.
+			// systemd reports these in an expanded form that differs by version. loadedProblems checks the filter by
+			// the calls that it allows.
 		case "CapabilityBoundingSet":
 			want[name] = []string{strconv.FormatUint(d.capabilities(), 10)}
 		case "RestrictNamespaces":
@@ -88,7 +82,7 @@ func (d daemon) wantedProperties() host.Properties {
 	return want
 }
 
-// forbiddenCalls stand for the groups that the unit's filter leaves out.
+// forbiddenCalls are examples from the groups of system calls that the unit's filter leaves out.
 var forbiddenCalls = []string{"bpf", "chroot", "init_module", "mount", "ptrace", "reboot", "setrlimit"}
 
 func (d daemon) loadedProblems(loaded host.Properties) (problems []string) {
@@ -124,7 +118,8 @@ func (d daemon) loadedProblems(loaded host.Properties) (problems []string) {
 	return slices.Compact(problems)
 }
 
-// processProblems finds none in a daemon that is down, which its own control reports.
+// processProblems lists the privileges that the daemon's /proc status shows and that it should not have. It lists none
+// for a daemon that is down, which the daemon's own control reports.
 func (d daemon) processProblems(status string) (problems []string) {
 	if status == "" {
 		return nil

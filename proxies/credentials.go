@@ -13,8 +13,9 @@ import (
 	"sbx/proxies/store"
 )
 
-// SetCredential checks a secret and stores it for root alone. Calls under way finish with the secret
-// before it, and the next uses this one. Only a Vertex key is checked with its provider.
+// SetCredential checks a secret and stores it where only root can read it. After an error, the earlier secret is still
+// in place. Calls under way finish with the earlier secret, and later calls use this one. Only a Vertex key is checked
+// with its provider.
 func SetCredential(ctx context.Context, cred config.Credential, secret io.Reader) (fingerprint string, err error) {
 	fingerprint, err = setCredential(ctx, store.Host, credential.NewTransport(), cred, secret)
 	if err != nil {

@@ -76,7 +76,8 @@ func describeScopes(cfg config.Config) string {
 	return cmp.Or(strings.Join(scopes, "; "), "no scope, so no run reaches anything")
 }
 
-// judgeSecrets only warns: a missing secret stops model calls, and weakens nothing.
+// judgeSecrets warns of each credential that is unset or unusable. It never fails, because a missing secret stops model
+// calls and weakens nothing.
 func judgeSecrets(states []CredentialState) result.Finding {
 	var problems []string
 	for _, state := range states {
@@ -89,7 +90,7 @@ func judgeSecrets(states []CredentialState) result.Finding {
 	return control.WarnedIfAny(problems, fmt.Sprintf("%d set", len(states)))
 }
 
-// planSecretAccess looks at who can read the secrets, and never at what they are.
+// planSecretAccess plans to make each stored secret readable by root alone. It does not read the secrets.
 func planSecretAccess(v *host.View) (*engine.Change, error) {
 	names, err := host.Folders.Get(v, paths.Secrets)
 	if err != nil {
@@ -103,7 +104,11 @@ func planSecretAccess(v *host.View) (*engine.Change, error) {
 			return nil, err
 		}
 		if file.Type == unix.S_IFREG && modules.DiffersInAccess(change, path, file.Mode, 0o600, file.UID) {
-			modules.Then(change, func(context.Context) error { return errors.Join(os.Chown(path, 0, 0), os.Chmod(path, 0o600)) })
+			modules.Then(change, func(context.Context) error {
+				ownerErr := os.Chown(path, 0, 0)
+				modeErr := os.Chmod(path, 0o600)
+				return errors.Join(ownerErr, modeErr)
+			})
 		}
 	}
 	return change.OrNil(), nil

@@ -59,7 +59,7 @@ func convergedView(cfg config.Config) *host.View {
 	seedFolder(v, paths.Secrets, 0o700)
 	seedFolder(v, paths.Units, 0o755)
 	for _, path := range []string{paths.Binary, fmt.Sprintf("/proc/%d/exe", testPID)} {
-		identities.Seed(v, path, identity{1, 1}, nil)
+		fileIDs.Seed(v, path, fileID{1, 1}, nil)
 	}
 	for _, d := range daemons {
 		for _, unit := range []modules.Unit{d.socketUnit(cfg), d.serviceUnit()} {
@@ -71,8 +71,8 @@ func convergedView(cfg config.Config) *host.View {
 		}
 		for _, folder := range slices.Concat(d.reads, d.writes) {
 			seedFolder(v, folder, 0o755)
-			identities.Seed(v, folder, identity{1, 2}, nil)
-			identities.Seed(v, fmt.Sprintf("/proc/%d/root%s", testPID, folder), identity{1, 2}, nil)
+			fileIDs.Seed(v, folder, fileID{1, 2}, nil)
+			fileIDs.Seed(v, fmt.Sprintf("/proc/%d/root%s", testPID, folder), fileID{1, 2}, nil)
 		}
 		host.MainPIDs.Seed(v, d.service(), testPID, nil)
 		host.UnitProperties.Seed(v, d.service(), d.soundProperties(), nil)
@@ -145,12 +145,12 @@ func TestEachBreakShowsAsItselfAndFailsAControl(t *testing.T) {
 			"proxies.egress.live sbx-egress.socket sbx-egress.service", "proxies.egress:fail",
 		},
 		"older binary": {
-			func(v *host.View) { identities.Seed(v, paths.Binary, identity{1, 9}, nil) },
+			func(v *host.View) { fileIDs.Seed(v, paths.Binary, fileID{1, 9}, nil) },
 			"proxies.keeper.live sbx-keeper.service; proxies.credential.live sbx-credential.service; proxies.egress.live sbx-egress.service",
 			"proxies.keeper:fail proxies.credential:fail proxies.egress:fail",
 		},
 		"log folder made anew": {
-			func(v *host.View) { identities.Seed(v, paths.ProxyLogs("egress"), identity{1, 9}, nil) },
+			func(v *host.View) { fileIDs.Seed(v, paths.ProxyLogs("egress"), fileID{1, 9}, nil) },
 			"proxies.egress.live sbx-egress.service", "proxies.egress:fail",
 		},
 		"policy file widened": {func(v *host.View) { seedFile(v, paths.ProxyPolicy, wider.String(), 0o644) }, "proxies.policy", "proxies.policy:fail"},

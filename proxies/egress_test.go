@@ -291,10 +291,10 @@ func TestAPolicyCountsOnlyOnceLoadedAndABadOneAllowsNothing(t *testing.T) {
 		g := newEgressRig(t, scope("a.test:443"))
 		w := g.tunnel("a.test:443")
 		spoil(g)
-		if state := must(gate.Ask(t.Context(), g.root, store.Egress, gate.Report)); state.Policy.String() != store.NewPolicy(g.cfg).String() {
+		if state := must(gate.Send(t.Context(), g.root, store.Egress, gate.GetState)); state.Policy.String() != store.NewPolicy(g.cfg).String() {
 			t.Errorf("%s: reports %v", name, state.Policy)
 		}
-		if _, err := gate.Ask(t.Context(), g.root, store.Egress, gate.ReloadPolicy); err == nil {
+		if _, err := gate.Send(t.Context(), g.root, store.Egress, gate.ReloadPolicy); err == nil {
 			t.Errorf("%s: loaded", name)
 		}
 		w.expectEnd()

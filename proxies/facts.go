@@ -16,23 +16,24 @@ import (
 	"sbx/proxies/store"
 )
 
-// loadedStates asks a proxy what it has loaded. Get it only for a service that is up: asking would start it.
+// loadedStates asks a proxy what it has loaded. Use it only for a service that is running, because the request would
+// start a stopped one.
 var loadedStates = host.NewKeyed(func(v *host.View, p store.Proxy) (gate.State, error) {
-	const patience = 20 * time.Second
-	ctx, cancel := context.WithTimeout(v.Context(), patience)
+	const timeout = 20 * time.Second
+	ctx, cancel := context.WithTimeout(v.Context(), timeout)
 	defer cancel()
-	return gate.Ask(ctx, store.Host, p, gate.Report)
+	return gate.Send(ctx, store.Host, p, gate.GetState)
 })
 
-// identity tells one file from another, through links and mounts. It is zero for a file that is not there.
-type identity struct{ device, inode uint64 }
+// fileID identifies a file across links and mounts. It is zero for a file that does not exist.
+type fileID struct{ device, inode uint64 }
 
-var identities = host.NewKeyed(func(_ *host.View, path string) (identity, error) {
+var fileIDs = host.NewKeyed(func(_ *host.View, path string) (fileID, error) {
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return identity{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+		return fileID{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return identity{stat.Dev, stat.Ino}, nil
+	return fileID{stat.Dev, stat.Ino}, nil
 })
 
 // gateListeners reports whether an address is listened on in the gate as it is now. A socket unit
@@ -49,8 +50,8 @@ var gateListeners = host.NewKeyed(func(v *host.View, address netip.AddrPort) (li
 	return listening, err
 })
 
-// isListenedOn binds, but does not listen. With SO_REUSEADDR only a listener stands in the way
-// of that, and it stands in nobody's. Unlike a connection, it starts no service and leaves no log line.
+// isListenedOn reports whether a socket listens on an address, by trying to bind it. With SO_REUSEADDR, only a listener
+// makes the bind fail, and the bind blocks no other socket. A connection would start the service and leave a log line.
 func isListenedOn(address netip.AddrPort) (bool, error) {
 	if !address.Addr().Is4() {
 		return false, fmt.Errorf("the gate's address %s is not IPv4", address)
@@ -60,10 +61,9 @@ func isListenedOn(address netip.AddrPort) (bool, error) {
 		return false, err
 	}
 	defer unix.Close(socket)
-	if err := errors.Join(
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-		unix.SetsockoptInt(socket, unix.SOL_IP, unix.IP_FREEBIND, 1),
-	); err != nil {
+	reuseErr := unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	freebindErr := unix.SetsockoptInt(socket, unix.SOL_IP, unix.IP_FREEBIND, 1)
+	if err := errors.Join(reuseErr, freebindErr); err != nil {
 		return false, err
 	}
 	err = unix.Bind(socket, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())})

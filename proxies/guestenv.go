@@ -11,7 +11,7 @@ import (
 func GuestEnv(cfg config.Config, credential, token string) []string {
 	gate := cfg.Network.Gate()
 	egress := "http://sbx:" + token + "@" + netip.AddrPortFrom(gate, config.EgressPort).String()
-	// The subnet is for a job's own targets, in the clients that understand a range.
+	// Listing the subnet lets clients that understand ranges reach a job's targets directly.
 	direct := gate.String() + ",localhost,127.0.0.1,::1," + cfg.Network.Subnet.String()
 	env := []string{
 		"HTTP_PROXY=" + egress, "HTTPS_PROXY=" + egress, "NO_PROXY=" + direct,

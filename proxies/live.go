@@ -13,8 +13,8 @@ import (
 	"sbx/modules"
 )
 
-// liveResource restarts a daemon whose units are up, but which no longer is what they describe.
-// A unit that is down is left to its own resource.
+// liveResource restarts a running daemon whose sockets or process no longer match its units. A unit that is down is
+// left to its own resource.
 func (d daemon) liveResource(cfg config.Config) engine.Resource {
 	return engine.Resource{ID: "proxies." + d.name + ".live", Stage: engine.Proxies, Plan: func(v *host.View) (*engine.Change, error) {
 		change := &engine.Change{Action: result.Update}
@@ -66,7 +66,7 @@ func (d daemon) planProcess(v *host.View, change *engine.Change) error {
 	if err != nil {
 		return err
 	}
-	// A process keeps the binary and the folders that it started with, whatever takes their place.
+	// A running process keeps the binary and the folders that it started with, even after they are replaced.
 	for _, path := range slices.Concat([]string{paths.Binary}, d.reads, d.writes) {
 		held := host.ProcessPath(pid, "root"+path)
 		if path == paths.Binary {
@@ -91,10 +91,10 @@ func (d daemon) planProcess(v *host.View, change *engine.Change) error {
 }
 
 func isSameFile(v *host.View, a, b string) (bool, error) {
-	first, err := identities.Get(v, a)
+	first, err := fileIDs.Get(v, a)
 	if err != nil {
 		return false, err
 	}
-	second, err := identities.Get(v, b)
-	return first == second && first != identity{}, err
+	second, err := fileIDs.Get(v, b)
+	return first == second && first != fileID{}, err
 }

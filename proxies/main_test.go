@@ -31,7 +31,8 @@ func TestMain(m *testing.M) {
 		if unpaced != nil {
 			log.Print(unpaced)
 		}
-		if err = netlink.LinkSetUp(must(netlink.LinkByName("lo"))); err == nil {
+		err = netlink.LinkSetUp(must(netlink.LinkByName("lo")))
+		if err == nil {
 			m.Run()
 		}
 	case flag.Lookup("test.bench").Value.String() != "":

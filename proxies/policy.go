@@ -43,7 +43,8 @@ func policyResource(cfg config.Config) engine.Resource {
 	}}
 }
 
-// planRecord prices the change against the policy last applied, which an edit of the policy file does not move.
+// planRecord adds the update of the applied policy's record to change, and sets the costs. They are counted against
+// that record, so that an edit of the policy file cannot hide a widening.
 func planRecord(v *host.View, change *engine.Change, want store.Policy) error {
 	record, err := modules.File{Path: paths.AppliedPolicy, Content: want.String(), Mode: 0o600}.Plan(v)
 	if err != nil || record == nil {
@@ -83,7 +84,7 @@ func (d daemon) planReload(v *host.View, cfg config.Config, change *engine.Chang
 		change.Diff = udiff.Unified("loaded", paths.ProxyPolicy, state.Policy.String(), want.String())
 	}
 	modules.Then(change, func(ctx context.Context) error {
-		_, err := gate.Ask(ctx, store.Host, d.proxy(), gate.ReloadPolicy)
+		_, err := gate.Send(ctx, store.Host, d.proxy(), gate.ReloadPolicy)
 		return err
 	})
 	return nil

@@ -187,7 +187,7 @@ func (r *rig) apply(cfg config.Config) {
 	cfg.Network = r.cfg.Network
 	writePolicy(r.t, r.root, cfg)
 	for _, p := range store.Proxies {
-		must(gate.Ask(context.Background(), r.root, p, gate.ReloadPolicy))
+		must(gate.Send(context.Background(), r.root, p, gate.ReloadPolicy))
 	}
 }
 

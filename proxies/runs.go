@@ -36,8 +36,8 @@ const HealthPath = gate.HealthPath
 // ReadLog reads a log that Release has moved.
 func ReadLog(path string) ([]LogLine, error) { return store.ReadLog(path) }
 
-// Register gives a run its token. When it returns, both proxies honour the token and can log the run.
-// Whatever its outcome, Release tidies up after it.
+// Register returns a new token for a run. When it returns without an error, both proxies accept the token and can log
+// the run. Call Release afterwards, even if Register failed.
 func Register(grant Grant) (token string, err error) { return register(store.Host, grant) }
 
 func register(root store.Root, grant Grant) (string, error) {
@@ -65,7 +65,7 @@ func activate(root store.Root, grant Grant, token string) error {
 		return err
 	}
 	for _, p := range store.Proxies {
-		state, err := gate.Ask(v.Context(), root, p, gate.ReloadGrants)
+		state, err := gate.Send(v.Context(), root, p, gate.ReloadGrants)
 		if err != nil {
 			return fmt.Errorf("%w; run sbx apply", err)
 		}
@@ -92,7 +92,9 @@ func release(root store.Root, run, recordDir string) error {
 		return err
 	}
 	// The logs are saved even if a proxy does not answer: they are the evidence.
-	if err := errors.Join(revoke(root, run), root.Archive(run, recordDir)); err != nil {
+	revokeErr := revoke(root, run)
+	archiveErr := root.Archive(run, recordDir)
+	if err := errors.Join(revokeErr, archiveErr); err != nil {
 		return fmt.Errorf("release run %s: %w", run, err)
 	}
 	return nil
@@ -102,7 +104,7 @@ func revoke(root store.Root, run string) error {
 	errs := []error{root.Revoke(run)}
 	for _, p := range store.Proxies {
 		// A proxy that is down has no connections, and will find the grant gone.
-		_, err := gate.Ask(context.Background(), root, p, gate.ReloadGrants)
+		_, err := gate.Send(context.Background(), root, p, gate.ReloadGrants)
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
 			errs = append(errs, err)
 		}

@@ -182,7 +182,7 @@ func TestOnlyTheSecretsFileHoldsASecret(t *testing.T) {
 
 func TestOneRunsCapsDoNotTouchAnother(t *testing.T) {
 	t.Run("connections", func(t *testing.T) {
-		g := newFullRun(t, withLimits(func(l *gate.Limits) { l.Connections, l.Patience = 2, hang }))
+		g := newFullRun(t, withLimits(func(l *gate.Limits) { l.Connections, l.ReadTimeout = 2, hang }))
 		g.tunnel("a.test:443")
 		g.tunnel("a.test:443")
 		g.connect("a.test:443").answer().want(t, 429, "cap of 2 connections")
@@ -212,7 +212,7 @@ func TestOneRunsCapsDoNotTouchAnother(t *testing.T) {
 }
 
 func TestSlowAndOversizedRequestsAreRefusedAndLogged(t *testing.T) {
-	g := newFullRun(t, withLimits(func(l *gate.Limits) { l.Patience = time.Second }))
+	g := newFullRun(t, withLimits(func(l *gate.Limits) { l.ReadTimeout = time.Second }))
 	finish := g.holdStreams()
 	stream, tunnel := g.openStream(), g.tunnel("a.test:443")
 	tunnel.echoes(string(mockapi.ClientHello("a.test")))
@@ -240,7 +240,7 @@ func TestSlowAndOversizedRequestsAreRefusedAndLogged(t *testing.T) {
 		t.Errorf("logged %v", statuses)
 	}
 
-	// Patience has run out for those, and does not apply to what is merely quiet.
+	// ReadTimeout has run out for those, and does not apply to what is merely quiet.
 	tunnel.echoes("open")
 	finish()
 	if rest, err := io.ReadAll(stream); string(rest) != "done" {
@@ -249,15 +249,15 @@ func TestSlowAndOversizedRequestsAreRefusedAndLogged(t *testing.T) {
 }
 
 func TestARunsBodiesWaitForRoomInMemory(t *testing.T) {
-	const patience = time.Second
-	g := newFullRun(t, withLimits(func(l *gate.Limits) { l.Patience = patience }))
+	const timeout = time.Second
+	g := newFullRun(t, withLimits(func(l *gate.Limits) { l.ReadTimeout = timeout }))
 	start := time.Now()
 	for range 4 {
 		head := g.modelHead("POST", "/v1/messages", "Content-Length: 33554432", "Expect: 100-continue")
 		g.dial(store.Credential).send(head + "\r\n").expect("HTTP/1.1 100 Continue\r\n")
 	}
 	g.call().want(t, 200, "")
-	if time.Since(start) < patience {
+	if time.Since(start) < timeout {
 		t.Error("a call was read before any of those that fill the run's room was given up")
 	}
 }

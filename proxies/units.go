@@ -18,7 +18,7 @@ type daemon struct {
 	port        uint16   // at the gate; 0 for the keeper
 	reads       []string // the folders under paths.State that a proxy sees
 	writes      []string
-	keeps       string // a folder in /run that is the daemon's alone, and outlasts its restarts
+	runtimeDir  string // a folder in /run that is the daemon's alone, and outlasts its restarts
 	settings    string // for the Service section
 }
 
@@ -32,15 +32,15 @@ var (
 	credentialDaemon = daemon{
 		name: string(store.Credential), description: "sbx credential proxy", port: config.CredentialPort,
 		reads: []string{paths.ProxyPolicyDir, paths.KeeperDir}, writes: []string{paths.ProxyLogs(string(store.Credential))},
-		keeps:    paths.AccessTokens,
-		settings: proxySandbox + "RestrictAddressFamilies=AF_INET AF_INET6 AF_UNIX\n",
+		runtimeDir: paths.AccessTokens,
+		settings:   proxySandbox + "RestrictAddressFamilies=AF_INET AF_INET6 AF_UNIX\n",
 	}
 	keeperDaemon = daemon{name: "keeper", description: "sbx keeper of model credentials", settings: keeperSandbox}
 
 	daemons = []daemon{keeperDaemon, credentialDaemon, egressDaemon}
 )
 
-// sandbox holds for every service.
+// sandbox is the confinement that all three services share.
 const sandbox = `NoNewPrivileges=yes
 ProtectSystem=strict
 PrivateTmp=yes
@@ -66,14 +66,14 @@ UMask=0077
 LimitCORE=0
 `
 
-// proxySandbox lays an empty folder over sbx's state. A daemon's own folders are mounted into that.
+// proxySandbox hides sbx's state behind an empty folder. A proxy's own folders are mounted into that folder.
 const proxySandbox = `DynamicUser=yes
 CapabilityBoundingSet=
 ProtectHome=yes
 TemporaryFileSystem=` + paths.State + `:ro
 `
 
-// keeperSandbox lets root read any file, since a token file may be anyone's, and open no socket.
+// keeperSandbox runs the keeper as root with no network. It can read any file, because any user may own a token file.
 const keeperSandbox = `CapabilityBoundingSet=CAP_DAC_READ_SEARCH
 ProtectHome=read-only
 PrivateNetwork=yes
@@ -143,8 +143,17 @@ RestartSec=1
 	for _, folder := range d.writes {
 		content += "BindPaths=" + folder + "\n"
 	}
-	if d.keeps != "" {
-		content += "RuntimeDirectory=" + path.Base(d.keeps) + "\nRuntimeDirectoryMode=0700\nRuntimeDirectoryPreserve=restart\n"
+	if d.runtimeDir != "" {
+		content += "RuntimeDirectory=" + path.Base(d.runtimeDir) + "\nRuntimeDirectoryMode=0700\nRuntimeDirectoryPreserve=restart\n"
 	}
 	return modules.Unit{Name: d.service(), Content: content, WantedBy: atBoot}
+}
+
+// Services names the units of the proxies and the keeper.
+func Services() []string {
+	var names []string
+	for _, d := range daemons {
+		names = append(names, d.service())
+	}
+	return names
 }

@@ -60,10 +60,10 @@ func (a *anthropic) token(ctx context.Context) (string, error) {
 	return material.Secret, err
 }
 
-func (a *anthropic) renew(proof string) bool {
+func (a *anthropic) renew(sentSecret string) bool {
 	if a.kind != config.WIF {
 		return false
 	}
-	a.federation.reject(proof)
-	return a.tokens.drop(proof)
+	a.federation.reject(sentSecret)
+	return a.tokens.drop(sentSecret)
 }

@@ -39,7 +39,9 @@ func (b *bedrock) host() string    { return "bedrock-runtime." + b.cred.Region +
 func (*bedrock) maxBody() int64    { return 20 << 20 }
 func (*bedrock) renew(string) bool { return false }
 
-// match decodes the model id once, since SDKs differ in how they escape an ARN, and escapes it afresh.
+// match accepts the paths that invoke an Anthropic model or count its tokens. It refuses an ARN outside the
+// credential's region and account. It decodes the model id once and escapes it again, because SDKs differ in how they
+// escape an ARN.
 func (b *bedrock) match(path string) (call, *gate.Refusal) {
 	parts := bedrockPath.FindStringSubmatch(path)
 	if parts == nil {
@@ -60,7 +62,8 @@ func (b *bedrock) match(path string) (call, *gate.Refusal) {
 	return c, nil
 }
 
-// unwrapCountTokens gives the model call that a count carries in base64. Maps, unlike structs, match keys exactly.
+// unwrapCountTokens returns the model call that a count-tokens body carries in base64. It fails if the body holds
+// anything else. It decodes into maps, because struct fields would match keys in any letter case.
 func unwrapCountTokens(body []byte) ([]byte, error) {
 	var outer map[string]map[string]map[string][]byte
 	err := json.Unmarshal(body, &outer)
@@ -82,7 +85,7 @@ func (b *bedrock) authorize(r *http.Request, body []byte) (string, error) {
 	}
 	keys, err := secret.ParseAWSKeys(material.Secret, time.Now())
 	if err != nil {
-		return "", unusable("%v", err)
+		return "", permanentError("%v", err)
 	}
 	// The guest's headers stay unsigned: with an odd one it could provoke the error that quotes the signed request.
 	// A signer is not kept, since it caches its derived key by the key's id alone.

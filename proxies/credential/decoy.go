@@ -21,7 +21,7 @@ import (
 	"sbx/proxies/secret"
 )
 
-// Decoy is a credential that is good at one Relay, and nowhere else. A guest cannot tell it from the real one.
+// Decoy is a credential that only one Relay accepts. A guest cannot tell it from the real one.
 type Decoy struct {
 	Credential config.Credential // to declare in place of the real one
 	Secret     string            // to store for it
@@ -68,12 +68,13 @@ func (d Decoy) postsToGoogle(r *http.Request, endpoint string) bool {
 	return d.Credential.Kind == config.Vertex && r.Method == http.MethodPost && "https://"+r.Host+r.RequestURI == endpoint
 }
 
-// signIn plays Google's token endpoint. Nothing of the request goes any further.
+// signIn answers in place of Google's token endpoint, and forwards nothing. It refuses an assertion that does not name
+// the decoy's key.
 func (d Decoy) signIn(x *gate.Exchange) *gate.Refusal {
 	const maxForm = 16 << 10
 	body, err := io.ReadAll(io.LimitReader(x.Body(), maxForm))
 	if err != nil {
-		return cmp.Or(x.Stalled(), cutShort())
+		return cmp.Or(x.Stalled(), truncatedBody())
 	}
 	form, _ := url.ParseQuery(string(body)) // what does not parse names no key
 	encoded, _, _ := strings.Cut(form.Get("assertion"), ".")

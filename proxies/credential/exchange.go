@@ -13,7 +13,7 @@ import (
 	"sbx/internal/host"
 )
 
-// exchange is one trade of an assertion for an access token.
+// exchange records one exchange of an assertion for an access token.
 type exchange struct {
 	Request string    `json:"request_sha256"` // of the assertion and the ids that went with it
 	Token   string    `json:"access_token"`
@@ -22,30 +22,37 @@ type exchange struct {
 
 var exchangeFormat = host.Format[exchange]{Name: "token exchange", Version: 1}
 
-// exchangeFile keeps a credential's last exchange. The proxy shares it with its later selves, and with a rehearsal's relay.
+// exchangeFile is the path of the file that holds a credential's last exchange. A restarted proxy reads it, and so does
+// a rehearsal's relay.
 type exchangeFile string
 
 func (f exchangeFile) folder() string { return filepath.Dir(string(f)) }
 
-// lock makes others wait for an exchange, and not repeat it. It locks the folder, which root and the proxy's user can both open.
-// If the lock cannot be had the caller goes on without: at worst, its exchange is refused.
+// lock takes a lock that keeps other processes from repeating an exchange. If it cannot get the lock in time, it
+// returns without it, and at worst the provider refuses the exchange. It locks the folder, which both root and the
+// proxy's user can open.
 func (f exchangeFile) lock(ctx context.Context) (unlock func()) {
-	_ = os.MkdirAll(f.folder(), 0o700) // for a proxy that has yet to start; systemd then hands it over
+	_ = os.MkdirAll(f.folder(), 0o700) // systemd hands the folder to the proxy when that starts
 	folder, err := os.Open(f.folder())
 	if err != nil {
 		return func() {}
 	}
 	ctx, cancel := context.WithTimeout(ctx, tokenCallTimeout)
 	defer cancel()
-	for errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		if host.Sleep(ctx, 100*time.Millisecond) != nil {
+	for {
+		err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			break
+		}
+		if err := host.Sleep(ctx, 100*time.Millisecond); err != nil {
 			break
 		}
 	}
 	return func() { _ = folder.Close() }
 }
 
-// write gives the file to the folder's owner. The format's own Write always calls chown, which the unit's system call filter forbids.
+// write replaces the file atomically, and gives it to the folder's owner. It does not use exchangeFormat.Write, because
+// that always calls chown, which the unit's system call filter forbids.
 func (f exchangeFile) write(made exchange) error {
 	data, err := exchangeFormat.Encode(made)
 	if err != nil {

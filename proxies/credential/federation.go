@@ -15,17 +15,17 @@ import (
 	"sbx/proxies/secret"
 )
 
-// replayAhead is when a token is so near its end that its spent assertion is worth one more try.
+// replayAhead is how long before a token expires the proxy tries its spent assertion once more.
 const replayAhead = 2 * unusableAhead
 
-// errNotRotated may pass, so the guest's client tries again until the file changes.
+// errNotRotated is a temporary error, so the guest's client retries until the token file changes.
 var errNotRotated = errors.New("its token file still holds a JWT that was exchanged before, and one with a jti is good only once: " +
 	"have the file rewritten more often than an access token expires")
 
 // federation gets access tokens for a token file. Anthropic takes an assertion with a jti only once,
 // so the last exchange is kept, and serves this process and any other until the token file changes.
 type federation struct {
-	supply
+	routeDeps
 	file exchangeFile
 
 	mu       sync.Mutex
@@ -33,7 +33,8 @@ type federation struct {
 	replayed string // the request whose second exchange was refused
 }
 
-// accessToken is a tokenCache's mint, so only one call of it is under way.
+// accessToken returns a token for the assertion that is now in the token file. It fails with errNotRotated if that
+// assertion is spent and its token is about to expire. Only a tokenCache calls it, so calls never overlap.
 func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 	material, err := f.fetch(ctx)
 	if err != nil {
@@ -42,9 +43,10 @@ func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 	request := fmt.Sprintf("%x", sha256.Sum256([]byte(material.Fingerprint()+material.Federation.Assertion)))
 	isSingleUse := material.Federation.IsSingleUse()
 	if isSingleUse {
-		defer f.file.lock(ctx)()
+		unlock := f.file.lock(ctx)
+		defer unlock()
 	}
-	last := f.recall(request)
+	last := f.lastExchange(request)
 	isSpent := last.Request == request && isSingleUse
 	switch {
 	case isSpent && time.Until(last.Expires) > replayAhead:
@@ -53,7 +55,7 @@ func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 		return accessToken{}, errNotRotated
 	}
 	// A spent assertion gets here as a last resort, since an issuer can be set not to check the jti.
-	token, err := f.trade(ctx, material.Federation)
+	token, err := f.exchangeAssertion(ctx, material.Federation)
 	refused, isRefused := errors.AsType[*sdk.FederationExchangeError](err)
 	switch {
 	case isRefused && isSpent && refused.StatusCode == http.StatusUnauthorized:
@@ -67,12 +69,12 @@ func (f *federation) accessToken(ctx context.Context) (accessToken, error) {
 		return accessToken{}, err
 	}
 	if isSingleUse {
-		f.keep(exchange{request, token.value, token.expires})
+		f.saveExchange(exchange{request, token.value, token.expires})
 	}
 	return token, nil
 }
 
-func (f *federation) trade(ctx context.Context, offer secret.Federation) (accessToken, error) {
+func (f *federation) exchangeAssertion(ctx context.Context, offer secret.Federation) (accessToken, error) {
 	minted, err := sdk.ExchangeFederationAssertion(ctx, sdk.FederationExchangeParams{
 		Assertion: offer.Assertion, FederationRuleID: offer.RuleID, OrganizationID: offer.OrganizationID,
 		ServiceAccountID: offer.ServiceAccountID, WorkspaceID: offer.WorkspaceID,
@@ -87,8 +89,9 @@ func (f *federation) trade(ctx context.Context, offer secret.Federation) (access
 	return accessToken{minted.AccessToken, *minted.ExpiresAt}, nil
 }
 
-// recall gives the last exchange, unless another process has made the one that is now wanted.
-func (f *federation) recall(request string) exchange {
+// lastExchange returns the last exchange that this process knows of. If another process has saved an exchange for this
+// request, it returns that one.
+func (f *federation) lastExchange(request string) exchange {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.last.Request == request {
@@ -104,7 +107,7 @@ func (f *federation) recall(request string) exchange {
 	return f.last
 }
 
-func (f *federation) keep(made exchange) {
+func (f *federation) saveExchange(made exchange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.last = made

@@ -35,7 +35,7 @@ func (i *issuer) RoundTrip(r *http.Request) (*http.Response, error) {
 func newIssuer(t *testing.T, assertion string) *issuer {
 	i := &issuer{Provider: mockapi.New(), offer: secret.Federation{RuleID: mockapi.RuleID, OrganizationID: mockapi.Organization}}
 	fetch := func(context.Context) (secret.Material, error) { return secret.Material{Federation: i.offer}, nil }
-	i.federation = &federation{supply: supply{client: &http.Client{Transport: i}, fetch: fetch}, file: exchangeFile(filepath.Join(t.TempDir(), "kept"))}
+	i.federation = &federation{routeDeps: routeDeps{client: &http.Client{Transport: i}, fetch: fetch}, file: exchangeFile(filepath.Join(t.TempDir(), "kept"))}
 	i.rotate(assertion)
 	return i
 }
@@ -110,7 +110,7 @@ func TestAVersion1ExchangeOpensWhole(t *testing.T) {
 	const path = "testdata/exchange-v1.json"
 	sample, _ := os.ReadFile(path)
 	request := gjson.GetBytes(sample, "data.request_sha256").Str
-	if again, err := exchangeFormat.Encode((&federation{file: path}).recall(request)); err != nil || string(again) != string(sample) {
+	if again, err := exchangeFormat.Encode((&federation{file: path}).lastExchange(request)); err != nil || string(again) != string(sample) {
 		t.Errorf("it came back as %s, %v", again, err)
 	}
 }

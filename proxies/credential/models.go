@@ -10,8 +10,8 @@ import (
 	"sbx/proxies/store"
 )
 
-// vetModels holds every model that a call names to the run's list, and then to the credential's.
-// Auto mode's classifier gets no exception: it runs at the provider, or else on the job's own model.
+// vetModels refuses a call that names a model outside the run's list or the credential's. Auto mode's classifier needs
+// no exception, because it runs at the provider or on the job's own model.
 func vetModels(summary inspect.Summary, grant store.Grant, cred config.Credential) *gate.Refusal {
 	if len(grant.Models) == 0 {
 		return gate.Forbid("this run was granted no model, as is so of one that an older sbx started: run it again")

@@ -18,7 +18,7 @@ func CallPath(cred config.Credential, model string) string {
 
 // Hosts lists all that the proxy contacts for a credential.
 func Hosts(cred config.Credential) []string {
-	hosts := []string{newRoute(cred, supply{}).host()}
+	hosts := []string{newRoute(cred, routeDeps{}).host()}
 	if cred.Kind == config.Vertex {
 		hosts = append(hosts, secret.GoogleTokenHost, googleProjectsHost)
 	}

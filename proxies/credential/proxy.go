@@ -5,7 +5,6 @@ package credential
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,17 +13,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sbx/internal/config"
 	"sbx/proxies/gate"
 	"sbx/proxies/secret"
 	"sbx/proxies/store"
 )
 
 // Limits leave room for an agent with dozens of subagents.
-var Limits = gate.Limits{Connections: 256, Rate: 50, Burst: 500, LogBytes: store.MaxLog, Patience: 15 * time.Second}
+var Limits = gate.Limits{Connections: 256, Rate: 50, Burst: 500, LogBytes: store.MaxLog, ReadTimeout: 15 * time.Second}
 
-// NewTransport makes the pattern for connections to providers. It verifies TLS
-// against the host's roots, and takes no proxy from the environment.
+// NewTransport returns the transport that is cloned for connections to providers. It verifies TLS against the host's
+// roots, and takes no proxy from the environment.
 func NewTransport() *http.Transport {
 	return &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
@@ -62,9 +60,10 @@ func (p *Proxy) Load(policy store.Policy) error {
 		if problems := cred.Problems(); len(problems) > 0 {
 			return fmt.Errorf("credential %q: %s", name, problems[0].Detail)
 		}
-		if routes[name] = p.route(name); routes[name] == nil || !reflect.DeepEqual(routes[name].Credential, cred) {
+		routes[name] = p.route(name)
+		if routes[name] == nil || !reflect.DeepEqual(routes[name].Credential, cred) {
 			fetch := func(ctx context.Context) (secret.Material, error) { return secret.Fetch(ctx, p.root, cred) }
-			routes[name] = newRoute(cred, supply{newClient(p.transport), fetch, p.root})
+			routes[name] = newRoute(cred, routeDeps{newClient(p.transport), fetch, p.root})
 		}
 	}
 	p.routes.Store(&routes)
@@ -75,7 +74,8 @@ func (p *Proxy) route(name string) *route { return (*p.routes.Load())[name] }
 
 const tokenCallTimeout = time.Minute
 
-// newClient is for token and permission calls. A redirect would carry an assertion elsewhere.
+// newClient returns a client for token and permission calls. It follows no redirect, because that would send an
+// assertion to another host.
 func newClient(transport *http.Transport) *http.Client {
 	return &http.Client{
 		Transport:     transport,
@@ -84,7 +84,7 @@ func newClient(transport *http.Transport) *http.Client {
 	}
 }
 
-// Tokens takes whatever stands where a client puts its key.
+// Tokens returns the values of every header in which a client may send its key.
 func (*Proxy) Tokens(r *http.Request) []string {
 	var tokens []string
 	for _, name := range []string{"X-Api-Key", "Authorization", "X-Goog-Api-Key"} {
@@ -95,58 +95,4 @@ func (*Proxy) Tokens(r *http.Request) []string {
 		}
 	}
 	return tokens
-}
-
-// errorNames gives each provider's name for a status of ours.
-func errorNames(status int) (anthropic, aws, google string) {
-	switch status {
-	case http.StatusBadRequest:
-		return "invalid_request_error", "ValidationException", "INVALID_ARGUMENT"
-	case http.StatusRequestEntityTooLarge:
-		return "request_too_large", "ValidationException", "INVALID_ARGUMENT"
-	case http.StatusRequestTimeout:
-		return "timeout_error", "ModelTimeoutException", "DEADLINE_EXCEEDED"
-	case http.StatusTooManyRequests:
-		return "rate_limit_error", "ThrottlingException", "RESOURCE_EXHAUSTED"
-	case http.StatusBadGateway, http.StatusInsufficientStorage:
-		return "api_error", "ServiceUnavailableException", "UNAVAILABLE"
-	default:
-		return "permission_error", "AccessDeniedException", "PERMISSION_DENIED"
-	}
-}
-
-type errorBody struct {
-	Type    string     `json:"type,omitempty"`
-	Code    int        `json:"code,omitempty"`
-	Status  string     `json:"status,omitempty"`
-	Message string     `json:"message,omitempty"`
-	Error   *errorBody `json:"error,omitempty"`
-}
-
-// Explain uses the error shape of the run's provider, which is what its client can show.
-func (p *Proxy) Explain(header http.Header, grant store.Grant, refusal *gate.Refusal) []byte {
-	header.Set("Content-Type", "application/json")
-	if refusal.Decision() == store.Denied {
-		header.Set("X-Should-Retry", "false")
-	}
-	message := "sbx credential proxy: " + refusal.Reason
-	route := p.route(grant.Credential)
-	if refusal.Status == http.StatusProxyAuthRequired {
-		refusal.Status = http.StatusForbidden // to its clients this is the API, not a proxy
-	}
-	if refusal.Status == http.StatusForbidden && route != nil && route.Kind == config.Bedrock {
-		refusal.Status = http.StatusBadRequest // Claude Code takes Bedrock's 403 for expired keys, and retries for minutes
-	}
-	anthropic, aws, google := errorNames(refusal.Status)
-	body := errorBody{Type: "error", Error: &errorBody{Type: anthropic, Message: message}}
-	switch {
-	case route == nil:
-	case route.Kind == config.Bedrock:
-		header.Set("X-Amzn-Errortype", aws)
-		body = errorBody{Message: message}
-	case route.Kind == config.Vertex:
-		body = errorBody{Error: &errorBody{Code: refusal.Status, Status: google, Message: message}}
-	}
-	text, _ := json.Marshal(body) // strings and a number always marshal
-	return text
 }

@@ -13,8 +13,8 @@ import (
 	"sbx/proxies/store"
 )
 
-// Relay stands in for the provider to the credential proxy of a machine that is not trusted. That machine
-// is one run to it, and holds a Decoy as its token. So the relay forwards only what a run may send.
+// Relay acts as the provider for the credential proxy of an untrusted machine. It treats that machine as one run whose
+// token is the Decoy, so it forwards only what a run may send.
 type Relay struct {
 	Root       store.Root // holds the real secret
 	Transport  *http.Transport
@@ -32,24 +32,26 @@ type Relay struct {
 // Serve answers until ctx ends. The listener has to give a gate.Stream for each of the credential's Hosts.
 func (r Relay) Serve(ctx context.Context, listener net.Listener) error {
 	proxy := New(r.Root, r.Transport)
-	proxy.routes.Store(&map[string]*route{r.Credential.Name: newRoute(r.Credential, supply{newClient(r.Transport), r.fetch, r.Root})})
+	proxy.routes.Store(&map[string]*route{r.Credential.Name: newRoute(r.Credential, routeDeps{newClient(r.Transport), r.fetch, r.Root})})
 	grant := store.Grant{Credential: r.Credential.Name, MaxCalls: r.MaxCalls, Models: []string{config.CanonicalModel(r.Model)}}
 	return gate.ServeOne(ctx, relayProxy{proxy, r}, Limits, listener, grant, r.Decoy.token, gate.Observer{Logged: r.logged, Violated: r.Violated})
 }
 
-// fetch needs no keeper, since root runs the relay. It reads afresh, so a token file may rotate.
+// fetch reads the real secret on each call, so a token file may rotate. It does not ask the keeper, because the relay
+// runs as root.
 func (r Relay) fetch(ctx context.Context) (secret.Material, error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	material, err := secret.Load(v, r.Root, r.Credential)
 	if err != nil {
-		return material, unusable("%v", err)
+		return material, permanentError("%v", err)
 	}
 	return material, nil
 }
 
-// letLeave refuses a call that quotes the decoy: a tool's output goes back to the model, so the guest has read it.
-func (r Relay) letLeave(body []byte) *gate.Refusal {
+// checkOutgoing refuses a call that quotes the decoy, and reports any other through Calling. A tool's output goes back to
+// the model, so a quoted decoy means that the guest has read it.
+func (r Relay) checkOutgoing(body []byte) *gate.Refusal {
 	if bytes.Contains(body, []byte(r.Decoy.token)) {
 		return gate.Forbid("a call quotes the decoy key, which no guest can read")
 	}
@@ -77,8 +79,8 @@ func (p relayProxy) Tokens(r *http.Request) []string {
 }
 
 func (p relayProxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
-	calls := &budget{tally: noTally{}, limit: int64(grant.MaxCalls)}
-	return relaySession{p.newSession(grant, calls, p.relay.letLeave), p.relay.Decoy}, nil
+	calls := &budget{callRecord: noCallRecord{}, limit: int64(grant.MaxCalls)}
+	return relaySession{p.newSession(grant, calls, p.relay.checkOutgoing), p.relay.Decoy}, nil
 }
 
 type relaySession struct {

@@ -11,19 +11,20 @@ import (
 	"sbx/proxies/store"
 )
 
-// provider is what differs between Anthropic, Bedrock and Vertex.
+// provider hides the differences between Anthropic, Bedrock and Vertex.
 type provider interface {
 	host() string
 	maxBody() int64
 	// match reads the path of a POST exactly as it was sent.
 	match(path string) (call, *gate.Refusal)
-	// authorize adds the credential. It gives the value that an error must not echo.
-	authorize(r *http.Request, body []byte) (proof string, err error)
-	// renew reports whether a second try could succeed, after the provider rejected proof.
-	renew(proof string) bool
+	// authorize adds the credential to a request. It returns the secret value that was sent, which must be redacted
+	// from the response.
+	authorize(r *http.Request, body []byte) (sentSecret string, err error)
+	// renew discards a token that the provider has rejected, and reports whether a second try could succeed.
+	renew(sentSecret string) bool
 }
 
-// call is a path that a provider allows.
+// call is a request for a path that the provider's route allows.
 type call struct {
 	path   string // escaped, and built afresh
 	model  string // empty if the body names it
@@ -34,8 +35,8 @@ type call struct {
 // fetchFunc gives a credential's material as it is now.
 type fetchFunc func(context.Context) (secret.Material, error)
 
-// supply is what a route needs to authenticate.
-type supply struct {
+// routeDeps holds what a route needs to authenticate.
+type routeDeps struct {
 	client *http.Client // for token and permission calls
 	fetch  fetchFunc
 	root   store.Root
@@ -47,14 +48,14 @@ type route struct {
 	provider
 }
 
-func newRoute(cred config.Credential, s supply) *route {
+func newRoute(cred config.Credential, s routeDeps) *route {
 	switch cred.Kind {
 	case config.Bedrock:
 		return &route{cred, &bedrock{cred, s.fetch}}
 	case config.Vertex:
 		return &route{cred, &vertex{cred: cred, client: s.client, fetch: s.fetch}}
 	default:
-		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{supply: s, file: exchangeFile(s.root.Exchange(cred.Name))}}}
+		return &route{cred, &anthropic{kind: cred.Kind, fetch: s.fetch, federation: &federation{routeDeps: s, file: exchangeFile(s.root.Exchange(cred.Name))}}}
 	}
 }
 
@@ -66,7 +67,8 @@ func notAModelCall(path string) *gate.Refusal {
 func (c call) vetBody(body []byte) (inspect.Summary, *gate.Refusal) {
 	summary, err := inspect.Body(body)
 	if err == nil && c.unwrap != nil {
-		if body, err = c.unwrap(body); err == nil {
+		body, err = c.unwrap(body)
+		if err == nil {
 			summary, err = inspect.Body(body)
 		}
 	}

@@ -22,7 +22,7 @@ func TestTheHostComesFromTheCredential(t *testing.T) {
 		"aiplatform.eu.rep.googleapis.com":        {Kind: config.Vertex, Region: "eu"},
 		"us-east5-aiplatform.googleapis.com":      {Kind: config.Vertex, Region: "us-east5"},
 	} {
-		if got := newRoute(cred, supply{}).host(); got != want || !errors.Is(allow.VetName(got), allow.ErrModelAPI) {
+		if got := newRoute(cred, routeDeps{}).host(); got != want || !errors.Is(allow.VetName(got), allow.ErrModelAPI) {
 			t.Errorf("got %s, want %s, closed at the egress proxy", got, want)
 		}
 	}
@@ -38,10 +38,10 @@ func TestAPolicyWithABadRegionIsNotLoaded(t *testing.T) {
 
 func FuzzRequest(f *testing.F) {
 	routes := map[*route]*regexp.Regexp{
-		newRoute(config.Credential{Kind: config.APIKey}, supply{}): regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
-		newRoute(config.Credential{Kind: config.Bedrock, Region: "us-east-1", Account: "111111111111"}, supply{}): regexp.MustCompile(
+		newRoute(config.Credential{Kind: config.APIKey}, routeDeps{}): regexp.MustCompile(`^/v1/messages(/count_tokens)?$`),
+		newRoute(config.Credential{Kind: config.Bedrock, Region: "us-east-1", Account: "111111111111"}, routeDeps{}): regexp.MustCompile(
 			`^/model/([a-z.-]*anthropic\.[^/]+|arn%3A[a-z-]+%3Abedrock%3Aus-east-1%3A(111111111111)?%3A[^/]+)/(invoke[a-z-]*|count-tokens)$`),
-		newRoute(config.Credential{Kind: config.Vertex, Region: "us", Project: "p"}, supply{}): regexp.MustCompile(
+		newRoute(config.Credential{Kind: config.Vertex, Region: "us", Project: "p"}, routeDeps{}): regexp.MustCompile(
 			`^/v1/projects/p/locations/us/publishers/anthropic/models/[a-z0-9@-]+:(r|streamR)awPredict$`),
 	}
 	for _, target := range []string{

@@ -14,21 +14,21 @@ import (
 	"sbx/proxies/store"
 )
 
-// maxHeld is how many bytes of one run's bodies are in memory at once. Further requests wait.
-const maxHeld = 128 << 20
+// maxBufferedBytes is how many bytes of one run's bodies are in memory at once. Further requests wait.
+const maxBufferedBytes = 128 << 20
 
 // session serves one run, over connections of its own.
 type session struct {
-	proxy     *Proxy
-	grant     store.Grant
-	transport *http.Transport
-	budget    *budget
-	held      *semaphore.Weighted
-	lastWord  lastWord
+	proxy      *Proxy
+	grant      store.Grant
+	transport  *http.Transport
+	budget     *budget
+	buffered   *semaphore.Weighted
+	finalCheck finalCheck
 }
 
-// lastWord sees the body of each call that is about to leave, and may yet refuse it.
-type lastWord func(body []byte) *gate.Refusal
+// finalCheck is given the body of each call just before it is sent, and may refuse the call.
+type finalCheck func(body []byte) *gate.Refusal
 
 // Open implements gate.Proxy.
 func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
@@ -39,8 +39,8 @@ func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error)
 	return p.newSession(grant, budget, func([]byte) *gate.Refusal { return nil }), nil
 }
 
-func (p *Proxy) newSession(grant store.Grant, budget *budget, last lastWord) *session {
-	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxHeld), last}
+func (p *Proxy) newSession(grant store.Grant, budget *budget, last finalCheck) *session {
+	return &session{p, grant, p.transport.Clone(), budget, semaphore.NewWeighted(maxBufferedBytes), last}
 }
 
 func (s *session) Close() {
@@ -62,11 +62,12 @@ func (s *session) Serve(x *gate.Exchange) *gate.Refusal {
 		return refusal
 	}
 	defer response.Body.Close()
-	relay(x, response)
+	copyResponse(x, response)
 	return nil
 }
 
-// vetHead judges the request line as it was sent. Nothing is cleaned and then let through.
+// vetHead checks the method, headers and path of a request exactly as they were sent. It refuses a path that is not in
+// the expected form, and never normalises one.
 func vetHead(route *route, r *http.Request) (call, *gate.Refusal) {
 	path, _, _ := strings.Cut(r.RequestURI, "?")
 	if r.Method != http.MethodPost {
@@ -87,16 +88,17 @@ func tooLarge(route *route) *gate.Refusal {
 	return gate.Refuse(http.StatusRequestEntityTooLarge, "the body is over the provider's limit of %d MiB", route.maxBody()>>20)
 }
 
-// call holds the body only until the provider starts to answer, so an open stream costs little.
+// call reads and checks the body, charges the budget, and sends the request. It holds the body only until the provider
+// starts to answer, so an open stream uses little memory.
 func (s *session) call(x *gate.Exchange, route *route, call call) (*http.Response, *gate.Refusal) {
 	size := x.Request.ContentLength
 	if size < 0 {
 		size = route.maxBody()
 	}
-	if s.held.Acquire(x.Request.Context(), size) != nil {
+	if err := s.buffered.Acquire(x.Request.Context(), size); err != nil {
 		return nil, gate.Unreachable("the request was cancelled")
 	}
-	defer s.held.Release(size)
+	defer s.buffered.Release(size)
 	body, refusal := readBody(x, route)
 	if refusal != nil {
 		return nil, refusal
@@ -113,23 +115,25 @@ func (s *session) call(x *gate.Exchange, route *route, call call) (*http.Respons
 	if refusal := s.budget.spend(call.free); refusal != nil {
 		return nil, refusal
 	}
-	if refusal := s.lastWord(body); refusal != nil {
+	if refusal := s.finalCheck(body); refusal != nil {
 		return nil, refusal
 	}
 	out := outbound{route: route, call: call, in: x.Request, body: body, connected: new(atomic.Bool)}
 	response, refusal := out.send(s.transport)
-	if noWork := !out.connected.Load() || refusal == nil && isBusy(response.StatusCode); noWork && !call.free {
+	noWork := !out.connected.Load() || refusal == nil && isBusy(response.StatusCode)
+	if noWork && !call.free {
 		s.budget.refund()
 	}
 	return response, refusal
 }
 
-// isBusy reports whether a status turns a call away for now. Bedrock and Vertex say 503 where Anthropic says 529.
+// isBusy reports whether a status means that the provider has no room for the call now. Bedrock and Vertex send 503
+// where Anthropic sends 529.
 func isBusy(status int) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == store.StatusOverloaded
 }
 
-func cutShort() *gate.Refusal {
+func truncatedBody() *gate.Refusal {
 	return gate.Refuse(http.StatusBadRequest, "the body is cut short or badly framed")
 }
 
@@ -143,7 +147,7 @@ func readBody(x *gate.Exchange, route *route) (body []byte, refusal *gate.Refusa
 	}
 	switch {
 	case err != nil:
-		return nil, cmp.Or(x.Stalled(), cutShort())
+		return nil, cmp.Or(x.Stalled(), truncatedBody())
 	case int64(len(body)) > route.maxBody():
 		return nil, tooLarge(route)
 	}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"sbx/proxies/ask"
+	"sbx/proxies/rpc"
 )
 
 const (
@@ -19,15 +19,17 @@ const (
 	assumedLifetime = 10 * time.Minute  // of a token that states none
 )
 
-// unusable marks a failure of a credential that trying again will not mend.
-func unusable(format string, args ...any) error { return ask.Declined(fmt.Sprintf(format, args...)) }
+// permanentError returns an error for a credential's failure that a retry will not fix.
+func permanentError(format string, args ...any) error {
+	return rpc.Declined(fmt.Sprintf(format, args...))
+}
 
 // statusError describes a call that a provider refused.
 func statusError(status int, what, remedy string) error {
 	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
 		return fmt.Errorf("%s failed with status %d", what, status)
 	}
-	return unusable("%s was refused with status %d: %s", what, status, remedy)
+	return permanentError("%s was refused with status %d: %s", what, status, remedy)
 }
 
 type accessToken struct {
@@ -38,11 +40,12 @@ type accessToken struct {
 // tokenCache holds one access token, and mints the next once, however many requests wait for it.
 type tokenCache struct {
 	mu      sync.Mutex
-	current *minting
+	current *tokenState
 }
 
-// minting is the state for one secret. A swap starts a new one, so a mint that is under way cannot outlive its secret.
-type minting struct {
+// tokenState is the cache's state for one secret. A new secret gets a new state, so that a token minted from the old
+// secret is never used for it.
+type tokenState struct {
 	secret  string
 	token   accessToken
 	err     error         // of the last mint
@@ -55,7 +58,7 @@ func (c *tokenCache) get(ctx context.Context, secret string, mint func(context.C
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current == nil || c.current.secret != secret {
-		c.current = &minting{secret: secret}
+		c.current = &tokenState{secret: secret}
 	}
 	m := c.current
 	if m.busy == nil && time.Until(m.token.expires) < refreshAhead && time.Since(m.tried) >= refreshPause {
@@ -76,10 +79,11 @@ func (c *tokenCache) get(ctx context.Context, secret string, mint func(context.C
 	return "", cmp.Or(ctx.Err(), m.err, errors.New("the access token does not last long enough"))
 }
 
-func (m *minting) usable() bool { return time.Until(m.token.expires) > unusableAhead }
+func (m *tokenState) usable() bool { return time.Until(m.token.expires) > unusableAhead }
 
-// refresh does not take a request's context: others wait for it too.
-func (c *tokenCache) refresh(m *minting, mint func(context.Context) (accessToken, error)) {
+// refresh mints a token and wakes the requests that wait for it. It uses no request's context, because several requests
+// may be waiting.
+func (c *tokenCache) refresh(m *tokenState, mint func(context.Context) (accessToken, error)) {
 	token, err := mint(context.Background())
 	c.mu.Lock()
 	defer c.mu.Unlock()

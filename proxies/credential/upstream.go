@@ -3,17 +3,14 @@ package credential
 import (
 	"bytes"
 	"errors"
-	"io"
-	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
-	"sbx/proxies/ask"
 	"sbx/proxies/gate"
+	"sbx/proxies/rpc"
 )
 
 const (
@@ -22,13 +19,8 @@ const (
 	streamBuffer = 1 << 10
 )
 
-// passedHeaders are, with Claude Code's own, all that a guest can say to a provider outside the body.
+// passedHeaders are the guest's headers that reach the provider, along with those that start with X-Claude-Code-.
 var passedHeaders = []string{"Accept", "Anthropic-Beta", "Anthropic-Version", "User-Agent", "X-App"}
-
-// withheldHeaders belong to the provider's connection, or to the account.
-var withheldHeaders = []string{
-	"Alt-Svc", "Connection", "Keep-Alive", "Proxy-Authenticate", "Set-Cookie", "Trailer", "Transfer-Encoding", "Upgrade",
-}
 
 // outbound is a vetted call on its way to the provider.
 type outbound struct {
@@ -36,7 +28,7 @@ type outbound struct {
 	call  call
 	in    *http.Request
 	body  []byte
-	// connected is set before any byte is sent. While it is not, the provider knows nothing of the call.
+	// connected is set before any byte is sent. Until then, the provider cannot know of the call.
 	connected *atomic.Bool
 }
 
@@ -48,30 +40,33 @@ func (o outbound) send(transport *http.Transport) (*http.Response, *gate.Refusal
 		if err != nil {
 			return nil, gate.Forbid("%v", err)
 		}
-		proof, err := route.authorize(out, o.body)
-		if _, final := errors.AsType[ask.Declined](err); final {
+		sentSecret, err := route.authorize(out, o.body)
+		if _, final := errors.AsType[rpc.Declined](err); final {
 			refusal := gate.Forbid("credential %q cannot be used: %v", route.Name, err)
-			refusal.Blameless = true
+			refusal.NotViolation = true
 			return nil, refusal
 		} else if err != nil {
 			return nil, gate.Unreachable("credential %q is not available now: %v", route.Name, err)
 		}
 		response, err := transport.RoundTrip(out)
 		if err == nil {
-			err = redact(response, proof)
+			err = redact(response, sentSecret)
 		}
 		switch {
 		case err != nil:
 			return nil, gate.Unreachable("%s could not be reached: %v", route.host(), err)
 		case response.StatusCode < http.StatusOK || response.StatusCode/100 == 3:
 			return nil, gate.Unreachable("%s answered with status %d, which is never followed", route.host(), response.StatusCode)
-		case response.StatusCode != http.StatusUnauthorized || !first || !route.renew(proof):
+		case response.StatusCode != http.StatusUnauthorized || !first:
+			return response, nil
+		}
+		if canRetry := route.renew(sentSecret); !canRetry {
 			return response, nil
 		}
 	}
 }
 
-// newRequest builds the URL and the headers afresh, so that no key, cookie or workspace of the guest's gets through.
+// newRequest builds a new URL and new headers, so that no key, cookie or workspace from the guest reaches the provider.
 func (o outbound) newRequest() (*http.Request, error) {
 	in, url := o.in, "https://"+o.route.host()+o.call.path
 	if slices.Contains(strings.Split(in.URL.RawQuery, "&"), "beta=true") {
@@ -95,60 +90,4 @@ func (o outbound) newRequest() (*http.Request, error) {
 		}
 	}
 	return out, nil
-}
-
-// redact drops each header that quotes the credential, and blanks it in an error's body: AWS quotes a session token back.
-func redact(response *http.Response, proof string) error {
-	maps.DeleteFunc(response.Header, func(_ string, values []string) bool {
-		return proof != "" && strings.Contains(strings.Join(values, " "), proof)
-	})
-	if response.StatusCode == http.StatusOK {
-		return nil
-	}
-	defer response.Body.Close()
-	if response.StatusCode < http.StatusOK {
-		return nil
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-	if proof != "" {
-		body = bytes.ReplaceAll(body, []byte(proof), []byte("[redacted by sbx]"))
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
-	return err
-}
-
-// relay passes an answer on as it arrives.
-func relay(x *gate.Exchange, response *http.Response) {
-	for name, values := range response.Header {
-		if !slices.Contains(withheldHeaders, name) {
-			x.Header()[name] = values
-		}
-	}
-	x.WriteHeader(response.StatusCode)
-	to := flusher{x, http.NewResponseController(x)}
-	var err error
-	if response.ContentLength < 0 {
-		err = to.controller.Flush() // the first event may be long in coming
-	}
-	if err == nil {
-		_, err = io.CopyBuffer(to, response.Body, make([]byte, streamBuffer))
-	}
-	if err != nil {
-		x.Line.Reason = "the answer was cut short"
-		panic(http.ErrAbortHandler) // a clean end would make half an answer look whole
-	}
-}
-
-type flusher struct {
-	writer     io.Writer
-	controller *http.ResponseController
-}
-
-func (f flusher) Write(p []byte) (int, error) {
-	n, err := f.writer.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, f.controller.Flush()
 }

@@ -51,8 +51,8 @@ func (v *vertex) host() string {
 	return v.cred.Region + "-aiplatform.googleapis.com"
 }
 
-func (*vertex) maxBody() int64            { return 30 << 20 }
-func (v *vertex) renew(proof string) bool { return v.tokens.drop(proof) }
+func (*vertex) maxBody() int64                 { return 30 << 20 }
+func (v *vertex) renew(sentSecret string) bool { return v.tokens.drop(sentSecret) }
 
 const googleProjectsHost = "cloudresourcemanager.googleapis.com"
 
@@ -86,11 +86,12 @@ func (v *vertex) authorize(r *http.Request, _ []byte) (string, error) {
 	return token, err
 }
 
-// mint checks the key's permissions with each new token, since a role can grow after the key is stored.
+// mint gets an access token for a service account's key. It fails unless the key can call models and can create no
+// workload. It checks that for each new token, because a role can grow after the key is stored.
 func (v *vertex) mint(ctx context.Context, key string) (accessToken, error) {
 	account, err := secret.ParseServiceAccount(key)
 	if err != nil {
-		return accessToken{}, unusable("%v", err)
+		return accessToken{}, permanentError("%v", err)
 	}
 	token, err := (&jwt.Config{
 		Email: account.Email, PrivateKey: []byte(account.PrivateKey), PrivateKeyID: account.PrivateKeyID,
@@ -106,11 +107,11 @@ func (v *vertex) mint(ctx context.Context, key string) (accessToken, error) {
 		return accessToken{}, fmt.Errorf("the key's permissions could not be checked: %w", err)
 	}
 	if excess := slices.DeleteFunc(slices.Clone(held), func(p string) bool { return p == predictPermission }); len(excess) > 0 {
-		return accessToken{}, unusable("the key can create workloads (%s): give its account a role that holds only %s",
+		return accessToken{}, permanentError("the key can create workloads (%s): give its account a role that holds only %s",
 			strings.Join(excess, ", "), predictPermission)
 	}
 	if len(held) == 0 {
-		return accessToken{}, unusable("the key cannot call models in project %s: give its account %s", v.cred.Project, predictPermission)
+		return accessToken{}, permanentError("the key cannot call models in project %s: give its account %s", v.cred.Project, predictPermission)
 	}
 	return accessToken{token.AccessToken, token.Expiry}, nil
 }

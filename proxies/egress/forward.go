@@ -15,8 +15,8 @@ import (
 	"sbx/proxies/gate"
 )
 
-// quiet keeps a guest from filling the host's journal with failed requests.
-var quiet = log.New(io.Discard, "", 0)
+// discardLog discards errors, so that a guest cannot fill the host's journal with failed requests.
+var discardLog = log.New(io.Discard, "", 0)
 
 func (s *session) newTransport() *http.Transport {
 	return &http.Transport{
@@ -44,7 +44,8 @@ func (s *session) forward(x *gate.Exchange, target allow.Target) (refusal *gate.
 	relay := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Host = target.String()
-			// An agent that tests a web target means its odd queries and forwarding headers.
+			// The query and the forwarding headers pass unchanged, because an agent that tests a web target may send
+			// odd ones on purpose.
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 				if values, sent := r.In.Header[name]; sent {
@@ -61,7 +62,7 @@ func (s *session) forward(x *gate.Exchange, target allow.Target) (refusal *gate.
 		},
 		Transport:     s.transport,
 		FlushInterval: -1,
-		ErrorLog:      quiet,
+		ErrorLog:      discardLog,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			if !errors.As(err, &refusal) {
 				refusal = cmp.Or(x.Stalled(), unreachable(target, err))

@@ -42,8 +42,9 @@ func startsTLS(r *bufio.Reader) (bool, error) {
 	return len(head) == 6 && head[5] == helloOrWarning, err
 }
 
-// readHello gives all that it read, and the name in the hello. crypto/tls does the
-// parsing, so split records and repeated extensions are dealt with as a server would.
+// readHello reads a TLS ClientHello, and returns the bytes that it read and the server name. It fails if no valid hello
+// comes within maxHello bytes. crypto/tls does the parsing, so split records and repeated extensions are treated as a
+// server would treat them.
 func readHello(r io.Reader) (read []byte, serverName string, err error) {
 	var seen bytes.Buffer
 	err = tls.Server(readOnlyConn{Reader: io.TeeReader(io.LimitReader(r, maxHello), &seen)}, &tls.Config{
@@ -68,7 +69,8 @@ type readOnlyConn struct {
 func (c readOnlyConn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 func (readOnlyConn) Write([]byte) (int, error)    { return 0, io.ErrClosedPipe }
 
-// vetServerName keeps a guest from reaching another site that shares the target's address.
+// vetServerName refuses a TLS hello whose server name is not the tunnel's target, or is a model API. This keeps a guest
+// from reaching another site at the target's address.
 func vetServerName(target allow.Target, serverName string) *gate.Refusal {
 	if serverName == "" {
 		if target.Name != "" {

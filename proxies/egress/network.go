@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Network is all that the proxy asks of the world outside.
+// Network is the proxy's access to name resolution, outbound connections and the host's routes.
 type Network interface {
 	Resolve(ctx context.Context, name string) ([]netip.Addr, error)
 	Dial(ctx context.Context, address netip.AddrPort) (*net.TCPConn, error)
@@ -38,7 +38,7 @@ func (HostNetwork) Resolve(ctx context.Context, name string) ([]netip.Addr, erro
 
 // Dial connects to exactly that address.
 func (HostNetwork) Dial(ctx context.Context, address netip.AddrPort) (*net.TCPConn, error) {
-	// Not DialTCP: it binds first, which is slow and takes a port from the whole host.
+	// DialTCP is not used because it binds first, which is slow and reserves a port on the whole host.
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
 	if err != nil {
 		return nil, err

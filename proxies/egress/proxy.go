@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,7 +17,7 @@ import (
 )
 
 // Limits leave room for a package install or a web scanner.
-var Limits = gate.Limits{Connections: 1024, Rate: 2000, Burst: 4000, LogBytes: store.MaxLog, Patience: 15 * time.Second}
+var Limits = gate.Limits{Connections: 1024, Rate: 2000, Burst: 4000, LogBytes: store.MaxLog, ReadTimeout: 15 * time.Second}
 
 // Proxy is the egress proxy.
 type Proxy struct {
@@ -53,13 +52,13 @@ func (p *Proxy) Load(policy store.Policy) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for s := range p.sessions {
-		s.cut(func(u *upstream) bool { return !loaded.allows(s.scope, u.target, u.address) })
+		s.closeUpstreams(func(u *upstream) bool { return !loaded.allows(s.scope, u.target, u.address) })
 	}
 	return nil
 }
 
-// Tokens takes the proxy password, or the bearer token of a request to the proxy itself.
-// Authorization on a request for another host is that host's business.
+// Tokens returns the proxy password, or the bearer token of a request to the proxy itself. It ignores the Authorization
+// header of a request for another host, which is meant for that host.
 func (*Proxy) Tokens(r *http.Request) []string {
 	if scheme, encoded, _ := strings.Cut(r.Header.Get("Proxy-Authorization"), " "); strings.EqualFold(scheme, "Basic") {
 		pair, _ := base64.StdEncoding.DecodeString(encoded) // what does not decode matches no token
@@ -90,48 +89,4 @@ func (p *Proxy) Open(ctx context.Context, grant store.Grant) (gate.Session, erro
 	defer p.mu.Unlock()
 	p.sessions[s] = true
 	return s, nil
-}
-
-// rules is a loaded policy.
-type rules struct {
-	subnet netip.Prefix
-	scopes map[string]allow.List
-}
-
-// vetTarget judges what the guest asked for, with no look-up.
-func (r *rules) vetTarget(scope string, target allow.Target) *gate.Refusal {
-	var err error
-	if target.Name != "" {
-		err = allow.VetName(target.Name)
-	} else {
-		err = allow.VetAddr(target.Addr)
-	}
-	switch {
-	case err != nil:
-		return gate.Forbid("%s", allow.Cause(err))
-	case scope == "":
-		return gate.Forbid("%s is out of scope: this run has no scope, so it may reach nothing", target)
-	case !r.scopes[scope].Allows(target):
-		return gate.Forbid("%s is not in this run's scope %q", target, scope)
-	}
-	return nil
-}
-
-// vetAddress judges an address that a target stands for, and says what is wrong with it.
-func (r *rules) vetAddress(scope string, address netip.AddrPort) (objection string) {
-	addr := address.Addr()
-	if err := allow.VetAddr(addr); err != nil {
-		return allow.Cause(err)
-	}
-	if r.subnet.Contains(addr) {
-		return addr.String() + " is in the sandbox's own subnet"
-	}
-	if allow.Private(addr) && !r.scopes[scope].Allows(allow.Target{Addr: addr, Port: address.Port()}) {
-		return addr.String() + " is a private address, which the scope must list as " + address.String()
-	}
-	return ""
-}
-
-func (r *rules) allows(scope string, target allow.Target, address netip.AddrPort) bool {
-	return r.vetTarget(scope, target) == nil && r.vetAddress(scope, address) == ""
 }

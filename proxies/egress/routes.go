@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxRemembered = 4096
+const maxCachedRoutes = 4096
 
 // routes asks the kernel where a packet would go. Unlike a list of the interfaces'
 // addresses, that also covers a whole range that is routed as local.
@@ -40,7 +40,8 @@ func openRoutes() (*routes, error) {
 func (r *routes) IsLocal(addr netip.Addr) (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.changed() || len(r.local) >= maxRemembered {
+	changed := r.drainChanges()
+	if changed || len(r.local) >= maxCachedRoutes {
 		clear(r.local)
 	}
 	if local, known := r.local[addr]; known {
@@ -54,8 +55,9 @@ func (r *routes) IsLocal(addr netip.Addr) (bool, error) {
 	return r.local[addr], nil
 }
 
-// changed takes the announcements that wait. What they say does not matter, and a lost one counts as one.
-func (r *routes) changed() bool {
+// drainChanges reads the kernel's pending announcements, and reports whether there were any. A read error counts as
+// one, since it may mean that one was lost.
+func (r *routes) drainChanges() bool {
 	var discard [1]byte
 	for changed := false; ; changed = true {
 		if _, err := unix.Read(r.changes, discard[:]); err != nil {

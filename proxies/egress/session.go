@@ -71,11 +71,12 @@ func (s *session) Close() {
 	s.proxy.mu.Lock()
 	delete(s.proxy.sessions, s)
 	s.proxy.mu.Unlock()
-	s.cut(func(*upstream) bool { return true })
+	s.closeUpstreams(func(*upstream) bool { return true })
 }
 
-// cut closes the connections that match. Whoever uses one then fails, and forgets it.
-func (s *session) cut(match func(*upstream) bool) {
+// closeUpstreams closes the connections that match. The goroutine that uses one then gets an error, and removes it from the
+// session.
+func (s *session) closeUpstreams(match func(*upstream) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for u := range s.upstreams {
@@ -98,7 +99,7 @@ func (s *session) dial(target allow.Target) (*upstream, *gate.Refusal) {
 		tcp, err = s.proxy.network.Dial(ctx, address)
 		cancel()
 		if err == nil {
-			return s.adopt(&upstream{tcp, s, target, address})
+			return s.track(&upstream{tcp, s, target, address})
 		}
 	}
 	return nil, unreachable(target, err)
@@ -108,27 +109,31 @@ func (s *session) vettedAddresses(target allow.Target) ([]netip.AddrPort, *gate.
 	candidates := []netip.Addr{target.Addr}
 	if target.Name != "" {
 		var err error
-		if candidates, err = s.proxy.network.Resolve(s.ctx, target.Name); err != nil || len(candidates) == 0 {
+		candidates, err = s.proxy.network.Resolve(s.ctx, target.Name)
+		if err != nil || len(candidates) == 0 {
 			return nil, gate.Unreachable("%s is in scope, but its name does not resolve", target)
 		}
 	}
 	var vetted []netip.AddrPort
-	var objection string
+	var denial string
 	for _, candidate := range candidates {
 		address := netip.AddrPortFrom(candidate.Unmap().WithZone(""), target.Port)
-		if why := s.objection(address); why != "" {
-			objection = why
-		} else if vetted = append(vetted, address); len(vetted) == maxDials {
+		if why := s.denial(address); why != "" {
+			denial = why
+			continue
+		}
+		vetted = append(vetted, address)
+		if len(vetted) == maxDials {
 			break
 		}
 	}
 	if len(vetted) == 0 {
-		return nil, gate.Forbid("%s is refused: %s", target, objection)
+		return nil, gate.Forbid("%s is refused: %s", target, denial)
 	}
 	return vetted, nil
 }
 
-func (s *session) objection(address netip.AddrPort) string {
+func (s *session) denial(address netip.AddrPort) string {
 	if why := s.proxy.rules.Load().vetAddress(s.scope, address); why != "" {
 		return why
 	}
@@ -141,8 +146,9 @@ func (s *session) objection(address netip.AddrPort) string {
 	return ""
 }
 
-// adopt remembers a connection, unless the run ended or the policy changed while it was being made.
-func (s *session) adopt(u *upstream) (*upstream, *gate.Refusal) {
+// track adds a connection to the session. It closes and refuses the connection if the run ended, or the policy stopped
+// allowing it, during the dial.
+func (s *session) track(u *upstream) (*upstream, *gate.Refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil || !s.proxy.rules.Load().allows(s.scope, u.target, u.address) {
@@ -153,7 +159,8 @@ func (s *session) adopt(u *upstream) (*upstream, *gate.Refusal) {
 	return u, nil
 }
 
-// unreachable gives the cause without the error's text, which names the host's own address.
+// unreachable returns the refusal for a failed connection. It leaves out the error's text, which names the host's own
+// address.
 func unreachable(target allow.Target, err error) *gate.Refusal {
 	cause := "it gave no valid answer"
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {

@@ -28,7 +28,7 @@ func (s *session) tunnel(x *gate.Exchange, target allow.Target) *gate.Refusal {
 	}
 	defer server.Close()
 	x.Line.Status, x.Line.Upstream = http.StatusOK, server.address.Addr()
-	if x.Log() != nil {
+	if err := x.Log(); err != nil {
 		return gate.Unlogged(gate.ErrLogBroken)
 	}
 	guest, ahead, done, err := x.Tunnel()
@@ -39,30 +39,34 @@ func (s *session) tunnel(x *gate.Exchange, target allow.Target) *gate.Refusal {
 	if _, err := io.WriteString(guest, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return nil
 	}
-	// The server's side flows at once, since in SSH, SMTP and their like it speaks first.
+	// Copying from the server starts at once, because the server speaks first in protocols such as SSH and SMTP.
 	var downstream sync.WaitGroup
 	defer downstream.Wait()
-	downstream.Go(func() { finish(guest, server.TCPConn, pump(guest, server.TCPConn)) })
+	downstream.Go(func() {
+		err := copyStream(guest, server.TCPConn)
+		endDirection(guest, server.TCPConn, err)
+	})
 
-	err = openUpstream(server, guest, ahead, x.Patience())
+	err = openUpstream(server, guest, ahead, x.ReadTimeout())
 	if errors.As(err, &refusal) {
 		x.LogRefusal(refusal)
 	} else if err == nil {
-		err = pump(server.TCPConn, guest)
+		err = copyStream(server.TCPConn, guest)
 	}
-	finish(server.TCPConn, guest, err)
+	endDirection(server.TCPConn, guest, err)
 	return nil
 }
 
-// openUpstream sends the guest's first bytes on, once it has seen that they are no TLS hello for another host.
-func openUpstream(server *upstream, guest *net.TCPConn, ahead *bufio.Reader, patience time.Duration) error {
+// openUpstream sends the guest's first bytes to the server. If they start like TLS, it returns a *gate.Refusal unless
+// they are a valid hello for the target.
+func openUpstream(server *upstream, guest *net.TCPConn, ahead *bufio.Reader, timeout time.Duration) error {
 	var opening []byte
 	isTLS, err := startsTLS(ahead)
 	if err != nil {
 		return err
 	}
 	if isTLS {
-		if err := guest.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		if err := guest.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 			return err
 		}
 		var name string
@@ -77,15 +81,17 @@ func openUpstream(server *upstream, guest *net.TCPConn, ahead *bufio.Reader, pat
 		}
 	}
 	rest, _ := ahead.Peek(ahead.Buffered()) // cannot fail
-	if opening = append(opening, rest...); len(opening) > 0 {
+	opening = append(opening, rest...)
+	if len(opening) > 0 {
 		_, err = server.Write(opening)
 	}
 	return err
 }
 
-// pump copies until from ends. It splices only while data comes in bulk: a splice
-// holds a pipe as it waits, and the kernel shrinks new pipes once a user holds many.
-func pump(to, from *net.TCPConn) error {
+// copyStream copies until a read or a write fails, and returns that error, which is io.EOF at a clean end. It splices only
+// while data comes in bulk, because a splice holds a pipe while it waits, and the kernel shrinks new pipes once a user
+// holds many.
+func copyStream(to, from *net.TCPConn) error {
 	buffer := buffers.Get().(*[copyBuffer]byte)
 	defer buffers.Put(buffer)
 	for {
@@ -102,9 +108,15 @@ func pump(to, from *net.TCPConn) error {
 	}
 }
 
-// finish passes a clean end on as a half-close. Anything else ends both directions.
-func finish(to, from *net.TCPConn, cause error) {
-	if !errors.Is(cause, io.EOF) || to.CloseWrite() != nil {
-		_, _ = to.Close(), from.Close() // the other direction may have done so
+// endDirection ends one direction of a tunnel. After a clean end it half-closes, and after any other it closes both
+// connections.
+func endDirection(to, from *net.TCPConn, cause error) {
+	if errors.Is(cause, io.EOF) {
+		if err := to.CloseWrite(); err == nil {
+			return
+		}
 	}
+	// The other direction may have closed them already.
+	_ = to.Close()
+	_ = from.Close()
 }

@@ -48,9 +48,9 @@ type Stream interface {
 // calling the handler; conn notices that, so that those are logged too.
 type conn struct {
 	Stream
-	client netip.Addr
-	run    *run
-	spare  bool // over the run's cap
+	client  netip.Addr
+	run     *run
+	overCap bool // over the run's cap
 
 	begun  atomic.Bool // part of a request has arrived
 	logged atomic.Bool // the current request has a line, or a handler that will write one
@@ -85,7 +85,7 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Close() error {
 	if c.begun.Load() && !c.logged.Swap(true) {
 		c.logRefusal(http.StatusRequestTimeout, "the request's head did not arrive in time")
-		if c.SetWriteDeadline(time.Now().Add(time.Second)) == nil {
+		if err := c.SetWriteDeadline(time.Now().Add(time.Second)); err == nil {
 			_, _ = c.Stream.Write([]byte("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")) // it may be gone
 		}
 	}

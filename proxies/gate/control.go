@@ -9,18 +9,19 @@ import (
 	"slices"
 
 	"sbx/internal/host"
-	"sbx/proxies/ask"
+	"sbx/proxies/rpc"
 	"sbx/proxies/store"
 )
 
-// Question is what root can put to a running proxy. Each is answered with its State, once it has taken effect.
-type Question string
+// Command is a request from root to a running proxy. The proxy answers with its State once the command has taken
+// effect.
+type Command string
 
-// The questions.
+// The commands.
 const (
-	Report       Question = "report" // changes nothing
-	ReloadPolicy Question = "reload-policy"
-	ReloadGrants Question = "reload-grants"
+	GetState     Command = "report" // changes nothing
+	ReloadPolicy Command = "reload-policy"
+	ReloadGrants Command = "reload-grants"
 )
 
 // State is what a running proxy has loaded.
@@ -30,32 +31,33 @@ type State struct {
 	Problem string       `json:"problem,omitempty"` // why a registered run is not among Runs
 }
 
-// Ask puts a question to a proxy. systemd starts one that is not running.
-func Ask(ctx context.Context, root store.Root, p store.Proxy, q Question) (State, error) {
-	state, err := ask.Ask[State](ctx, root.Control(p), string(q))
+// Send sends a command to a proxy and returns its state. systemd starts a proxy that is not running.
+func Send(ctx context.Context, root store.Root, p store.Proxy, cmd Command) (State, error) {
+	state, err := rpc.Call[State](ctx, root.Control(p), string(cmd))
 	if err != nil {
 		return State{}, fmt.Errorf("the %s proxy: %w", p, err)
 	}
 	return state, nil
 }
 
-func (s *Server) answer(question string) (State, error) {
+func (s *Server) handleCommand(command string) (State, error) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
 	var err error
-	switch Question(question) {
-	case Report:
+	switch Command(command) {
+	case GetState:
 	case ReloadPolicy:
 		err = s.loadPolicy()
 	case ReloadGrants:
 		err = s.loadGrants()
 	default:
-		err = fmt.Errorf("it does not know the question %q; run sbx apply to restart it", question)
+		err = fmt.Errorf("it does not know the question %q; run sbx apply to restart it", command)
 	}
 	return s.state, err
 }
 
-// loadPolicy falls back to allowing nothing: the policy before may have allowed more than is now meant.
+// loadPolicy puts the policy file into force. If that fails it allows nothing, because the earlier policy may allow
+// more than is now meant.
 func (s *Server) loadPolicy() error {
 	v := host.NewView(context.Background())
 	defer v.Close()
@@ -76,7 +78,8 @@ func (s *Server) loadGrants() error {
 	defer v.Close()
 	registrations, err := s.Root.Registrations(v)
 	s.state.Problem = ""
-	// One run's trouble is not an error for whoever registers or releases another.
+	// A problem with one run goes into the state, so that it does not fail the caller who registers or releases
+	// another.
 	if problem := s.setRuns(registrations); problem != nil {
 		s.state.Problem = problem.Error()
 	}

@@ -2,13 +2,10 @@ package gate
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"sbx/proxies/store"
@@ -20,14 +17,14 @@ type Exchange struct {
 	Request *http.Request
 	Line    store.LogLine
 
-	conn     *conn
-	patience time.Duration
-	body     requestBody
-	logged   bool
+	conn        *conn
+	readTimeout time.Duration
+	body        requestBody
+	logged      bool
 }
 
-func newExchange(w http.ResponseWriter, r *http.Request, c *conn, patience time.Duration) *Exchange {
-	x := &Exchange{ResponseWriter: w, Request: r, Line: c.newLine(), conn: c, patience: patience}
+func newExchange(w http.ResponseWriter, r *http.Request, c *conn, readTimeout time.Duration) *Exchange {
+	x := &Exchange{ResponseWriter: w, Request: r, Line: c.newLine(), conn: c, readTimeout: readTimeout}
 	x.Line.Method, x.Line.Decision = r.Method, store.Allowed
 	x.Line.Target, x.Line.Path = describeTarget(r)
 	x.body.exchange = x
@@ -57,8 +54,8 @@ func (x *Exchange) Stalled() *Refusal {
 	return Refuse(http.StatusRequestTimeout, "the request's body did not arrive in time")
 }
 
-// Patience is how long a guest may keep the proxy waiting.
-func (x *Exchange) Patience() time.Duration { return x.patience }
+// ReadTimeout is how long the proxy waits for data that the guest owes it.
+func (x *Exchange) ReadTimeout() time.Duration { return x.readTimeout }
 
 // WriteHeader notes the status.
 func (x *Exchange) WriteHeader(status int) {
@@ -75,7 +72,8 @@ func (x *Exchange) Write(p []byte) (int, error) {
 // Unwrap lets http.ResponseController flush and hijack.
 func (x *Exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
-// Tunnel takes the connection over. The reader holds what the guest has sent ahead; done must be called at the end.
+// Tunnel hijacks the connection, and fails if it is not plain TCP. The reader holds what the guest has already sent.
+// The caller must call done at the end.
 func (x *Exchange) Tunnel() (tcp *net.TCPConn, ahead *bufio.Reader, done func(), err error) {
 	tcp, isPlain := x.conn.Stream.(*net.TCPConn)
 	if !isPlain {
@@ -107,42 +105,14 @@ func (x *Exchange) reply(status int, body []byte) {
 	x.Header().Set("Connection", "close")
 	x.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	x.ResponseWriter.WriteHeader(status)
-	_, err := x.ResponseWriter.Write(body)
-	if errors.Join(err, http.NewResponseController(x).Flush()) == nil && x.Request.ContentLength != 0 && !x.body.ended.Load() {
-		// Closing on unread data resets the connection, and a client that is still sending would lose the answer.
-		const linger = 2 * time.Second
-		if x.conn.SetReadDeadline(time.Now().Add(linger)) == nil {
-			_, _ = io.Copy(io.Discard, x.Request.Body)
-		}
+	_, writeErr := x.ResponseWriter.Write(body)
+	flushErr := http.NewResponseController(x).Flush()
+	if writeErr != nil || flushErr != nil || x.Request.ContentLength == 0 || x.body.ended.Load() {
+		return
 	}
-}
-
-// minBodyRate, in bytes a second, is the pace below which a body uses up the patience it is given.
-const minBodyRate = 1 << 10
-
-// requestBody counts, and holds the guest to a pace. A transport may read it from another goroutine.
-type requestBody struct {
-	exchange *Exchange
-	size     atomic.Int64
-	ended    atomic.Bool
-	stalled  atomic.Bool
-	behind   time.Duration // time spent waiting that data has not made up for
-}
-
-func (b *requestBody) Read(p []byte) (int, error) {
-	x := b.exchange
-	if b.ended.Load() || x.Request.ContentLength == 0 {
-		return 0, io.EOF
+	// Closing on unread data resets the connection, and a client that is still sending would lose the answer.
+	const linger = 2 * time.Second
+	if err := x.conn.SetReadDeadline(time.Now().Add(linger)); err == nil {
+		_, _ = io.Copy(io.Discard, x.Request.Body)
 	}
-	// At the body's end net/http clears the deadline, so a long answer is not cut short.
-	start := time.Now()
-	if err := x.conn.SetReadDeadline(start.Add(x.patience - b.behind)); err != nil {
-		return 0, err
-	}
-	n, err := x.Request.Body.Read(p)
-	b.behind = max(0, b.behind+time.Since(start)-time.Duration(n)*time.Second/minBodyRate)
-	b.stalled.Store(errors.Is(err, os.ErrDeadlineExceeded))
-	b.size.Add(int64(n))
-	b.ended.Store(errors.Is(err, io.EOF))
-	return n, err
 }

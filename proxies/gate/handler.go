@@ -16,7 +16,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	defer c.run.requests.Done()
-	x := newExchange(w, r, c, s.Limits.Patience)
+	x := newExchange(w, r, c, s.Limits.ReadTimeout)
 	defer func() {
 		if !x.logged {
 			_ = x.Log() // a failure makes the log refuse the next request
@@ -49,7 +49,7 @@ func (s *Server) admit(x *Exchange) *Refusal {
 	if err := run.log.ready(); err != nil {
 		return Unlogged(err)
 	}
-	if x.conn.spare {
+	if x.conn.overCap {
 		return Refuse(http.StatusTooManyRequests, "this run is at its cap of %d connections; close some", s.Limits.Connections)
 	}
 	if !run.rate.Allow() {
@@ -65,7 +65,7 @@ func (s *Server) admit(x *Exchange) *Refusal {
 	}
 	switch {
 	case len(tokens) == 0:
-		// A challenge, because git and others send a proxy password only when asked.
+		// The status is a challenge, because git and other clients send a proxy password only when asked.
 		return Refuse(http.StatusProxyAuthRequired, "the request does not carry this run's token; it is in the run's environment")
 	case !accepted:
 		return Forbid("the token is not that of the run at %s", x.conn.client)
@@ -73,14 +73,9 @@ func (s *Server) admit(x *Exchange) *Refusal {
 	return nil
 }
 
-// Unlogged refuses a request because it could not be logged.
-func Unlogged(cause error) *Refusal {
-	return Refuse(http.StatusInsufficientStorage, "%v, and nothing passes unlogged", cause)
-}
-
 func answerHealth(x *Exchange) *Refusal {
 	x.Line.Status, x.Line.Decision = http.StatusOK, store.Health
-	if x.Log() != nil {
+	if err := x.Log(); err != nil {
 		return Unlogged(ErrLogBroken)
 	}
 	x.reply(http.StatusOK, []byte("ok\n"))

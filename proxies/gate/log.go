@@ -1,12 +1,9 @@
 package gate
 
 import (
-	"encoding/json"
 	"errors"
 	"log"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/time/rate"
@@ -29,12 +26,12 @@ type recorder interface {
 
 // runLog writes each line with one unbuffered write.
 type runLog struct {
-	mu     sync.Mutex
-	file   *os.File
-	size   int64
-	limit  int64
-	broken bool // the last write failed
-	noted  bool // the log says that it is full
+	mu       sync.Mutex
+	file     *os.File
+	size     int64
+	limit    int64
+	broken   bool // the last write failed
+	saidFull bool // the log says that it is full
 }
 
 func openRunLog(path string, limit int64) (*runLog, error) {
@@ -64,15 +61,16 @@ func (l *runLog) record(line store.LogLine) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Past the limit there is room for requests that were already allowed, and for one refusal that says why the log ends.
+	// Past the limit, the log still takes requests that were already allowed, and one refusal that says why it ends.
 	if l.size >= l.limit && line.Decision != store.Allowed {
-		if l.noted {
+		if l.saidFull {
 			return errLogFull
 		}
-		l.noted = true
+		l.saidFull = true
 	}
 	_, err = l.file.Write(text)
-	if l.broken = err != nil; l.broken {
+	l.broken = err != nil
+	if l.broken {
 		return errors.Join(err, l.file.Truncate(l.size)) // leave no half line
 	}
 	l.size += int64(len(text))
@@ -96,39 +94,3 @@ func (j journal) record(line store.LogLine) error {
 
 func (journal) ready() error { return nil }
 func (journal) close() error { return nil }
-
-func encodeLine(line store.LogLine) ([]byte, error) {
-	line.Time = line.Time.UTC()
-	line.Method = printable(line.Method, 32)
-	line.Target = printable(line.Target, 512)
-	line.Path = printable(line.Path, 256)
-	line.Reason = printable(line.Reason, 512)
-	line.UnknownFields = allPrintable(line.UnknownFields, 40)
-	line.Model = printable(line.Model, maxModel)
-	line.OtherModels = allPrintable(line.OtherModels, maxModel)
-	text, err := json.Marshal(line)
-	return append(text, '\n'), err
-}
-
-// maxModel has room for an ARN.
-const maxModel = 160
-
-func allPrintable(texts []string, limit int) []string {
-	safe := make([]string, len(texts))
-	for i, text := range texts {
-		safe[i] = printable(text, limit)
-	}
-	return safe
-}
-
-// printable makes a guest's text short, and safe on a terminal.
-func printable(text string, limit int) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		quoted := strconv.QuoteToASCII(text[:min(len(text), limit+1)])
-		text = quoted[1 : len(quoted)-1]
-	}
-	if len(text) > limit {
-		return text[:limit] + "..."
-	}
-	return text
-}

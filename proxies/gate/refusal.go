@@ -12,8 +12,8 @@ import (
 type Refusal struct {
 	Status int
 	Reason string
-	// Blameless marks a refusal of a request that broke no rule, though its status says so.
-	Blameless bool
+	// NotViolation marks a refusal of a request that broke no rule, although its status is that of a violation.
+	NotViolation bool
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -33,15 +33,20 @@ func Unreachable(format string, args ...any) *Refusal {
 	return Refuse(http.StatusBadGateway, format, args...)
 }
 
-// isViolation tells a request that breaks a rule from one that is slow, cut short or one too many at once.
+// isViolation reports whether the request broke a rule, as opposed to being slow, cut short or over a cap.
 func (r *Refusal) isViolation() bool {
-	return !r.Blameless && slices.Contains([]int{http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestEntityTooLarge}, r.Status)
+	return !r.NotViolation && slices.Contains([]int{http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestEntityTooLarge}, r.Status)
 }
 
-// Decision tells a denial, which is final, from a failure that may pass.
+// Decision returns Allowed for a failure beyond the proxy, which a retry may fix, and Denied for any other refusal.
 func (r *Refusal) Decision() store.Decision {
 	if r.Status == http.StatusBadGateway {
 		return store.Allowed
 	}
 	return store.Denied
+}
+
+// Unlogged refuses a request because it could not be logged.
+func Unlogged(cause error) *Refusal {
+	return Refuse(http.StatusInsufficientStorage, "%v, and nothing passes unlogged", cause)
 }

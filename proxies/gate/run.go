@@ -12,15 +12,15 @@ import (
 	"sbx/proxies/store"
 )
 
-// spareConnections are accepted beyond a run's cap, only to be told of it.
-const spareConnections = 32
+// overflowConnections is how many connections are accepted beyond a run's cap, so that they can be told of the cap.
+const overflowConnections = 32
 
 // run is one registration in force. Nothing in it is shared with another run.
 type run struct {
 	store.Registration
 	ctx     context.Context
 	cancel  context.CancelFunc
-	session Session // nil for strangers
+	session Session // nil for an unregistered address
 	log     recorder
 	rate    *rate.Limiter
 	maxConn int
@@ -58,19 +58,19 @@ func (s *Server) startRun(registration store.Registration, log recorder, violate
 	return r, nil
 }
 
-// newStrangers stands for every address that has no run.
-func newStrangers() *run {
+// newUnregisteredRun returns the run that stands for every address with no registration. All its requests are refused.
+func newUnregisteredRun() *run {
 	return &run{ctx: context.Background(), log: newJournal(), violated: func(string) {}, conns: map[*conn]bool{}}
 }
 
-// admit counts a connection against the run, and reports whether there is room even to refuse it.
+// admit adds a connection to the run. It reports false if the run is over, or has no room even to send a refusal.
 func (r *run) admit(c *conn) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed || len(r.conns) >= r.maxConn+spareConnections {
+	if r.closed || len(r.conns) >= r.maxConn+overflowConnections {
 		return false
 	}
-	c.spare = len(r.conns) >= r.maxConn
+	c.overCap = len(r.conns) >= r.maxConn
 	r.conns[c] = true
 	return true
 }
@@ -81,7 +81,7 @@ func (r *run) forget(c *conn) {
 	delete(r.conns, c)
 }
 
-// begin holds the log open for one request, unless the run is over.
+// begin counts a request, which keeps the log open until the request is done. It reports false if the run is over.
 func (r *run) begin() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -1,5 +1,5 @@
-// Package gate is what the two proxies have in common: telling runs apart,
-// checking their tokens, holding each to its limits, and logging every request.
+// Package gate holds what the two proxies share. It tells runs apart, checks their tokens, enforces their limits and
+// logs every request.
 package gate
 
 import (
@@ -15,11 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"sbx/proxies/ask"
+	"sbx/proxies/rpc"
 	"sbx/proxies/store"
 )
 
-// Proxy is what sets one proxy apart from the other.
+// Proxy is the behaviour that differs between the two proxies.
 type Proxy interface {
 	Name() store.Proxy
 	// Load puts a policy into force, or returns an error and changes nothing. It accepts the zero Policy.
@@ -28,8 +28,8 @@ type Proxy interface {
 	Tokens(*http.Request) []string
 	// Open starts to serve a run. ctx ends with the run.
 	Open(ctx context.Context, grant store.Grant) (Session, error)
-	// Explain sets the headers of a refusal and gives its body. It may change the status to one that
-	// the client understands. The grant is zero for a stranger.
+	// Explain sets the headers of a refusal and returns its body. It may change the status to one that the client
+	// understands. The grant is zero for an unregistered address.
 	Explain(http.Header, store.Grant, *Refusal) []byte
 }
 
@@ -47,12 +47,12 @@ type Limits struct {
 	Rate        rate.Limit // requests a second
 	Burst       int
 	LogBytes    int64
-	Patience    time.Duration // for a request's head, and for each part of its body
+	ReadTimeout time.Duration // for a request's head, and for each part of its body
 }
 
 const (
 	maxHeaderBytes = 64 << 10
-	// idleTimeout outlasts the pools of common clients, so that it is the client that closes.
+	// idleTimeout is longer than that of common clients' connection pools, so that the client closes first.
 	idleTimeout = 10 * time.Minute
 )
 
@@ -62,23 +62,25 @@ type Server struct {
 	Root   store.Root
 	Limits Limits
 
-	reloading sync.Mutex // held through each control question
+	reloading sync.Mutex // held through each control command
 	state     State
 
-	mu        sync.RWMutex
-	runs      map[netip.Addr]*run
-	strangers *run // serves every other address
+	mu           sync.RWMutex
+	runs         map[netip.Addr]*run
+	unregistered *run // serves every other address
 }
 
 // Serve answers guests on one listener and root on the other, until ctx ends.
 func (s *Server) Serve(ctx context.Context, guests *net.TCPListener, control net.Listener) error {
-	s.strangers = newStrangers()
+	s.unregistered = newUnregisteredRun()
 	// A proxy with a bad policy stays up to refuse, and to tell `sbx plan` what it has loaded.
-	if err := errors.Join(s.loadPolicy(), s.loadGrants()); err != nil {
+	policyErr := s.loadPolicy()
+	grantsErr := s.loadGrants()
+	if err := errors.Join(policyErr, grantsErr); err != nil {
 		log.Print(err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return ask.Serve(ctx, control, s.answer) })
+	group.Go(func() error { return rpc.Serve(ctx, control, s.handleCommand) })
 	group.Go(func() error { return s.serveGuests(ctx, guests) })
 	err := group.Wait()
 	s.reloading.Lock()
@@ -92,7 +94,7 @@ func (s *Server) serveGuests(ctx context.Context, guests net.Listener) error {
 		Handler:                      http.HandlerFunc(s.serveHTTP),
 		ConnContext:                  connContext,
 		ConnState:                    connState,
-		ReadHeaderTimeout:            s.Limits.Patience,
+		ReadHeaderTimeout:            s.Limits.ReadTimeout,
 		IdleTimeout:                  idleTimeout,
 		MaxHeaderBytes:               maxHeaderBytes,
 		DisableGeneralOptionsHandler: true,
@@ -105,7 +107,9 @@ func (s *Server) serveGuests(ctx context.Context, guests net.Listener) error {
 		return nil
 	})
 	<-ctx.Done()
-	return errors.Join(server.Close(), group.Wait())
+	closeErr := server.Close()
+	serveErr := group.Wait()
+	return errors.Join(closeErr, serveErr)
 }
 
 // runAt gives the run that holds an address.
@@ -115,5 +119,5 @@ func (s *Server) runAt(address netip.Addr) *run {
 	if r := s.runs[address]; r != nil {
 		return r
 	}
-	return s.strangers
+	return s.unregistered
 }

@@ -18,9 +18,9 @@ const (
 	// MaxKeys is how many keys an object may have, with those of the objects around it.
 	MaxKeys = 100_000
 
-	maxModels  = 8
-	maxUnknown = 8
-	maxWord    = 4 << 10 // of a key, a type or a model
+	maxModels   = 8
+	maxUnknown  = 8
+	maxNameSize = 4 << 10 // of a key, a type or a model
 )
 
 // Summary is what the proxy needs to know of a body.
@@ -42,82 +42,83 @@ func Body(data []byte) (Summary, error) {
 	if _, err := w.value(request, 1); err != nil {
 		return Summary{}, err
 	}
-	if w.peek(); w.at != len(data) {
+	w.peek() // skips trailing white space
+	if w.at != len(data) {
 		return Summary{}, errors.New("the body goes on after its JSON object")
 	}
-	if w.objection != nil {
-		return Summary{}, w.objection
+	if w.violation != nil {
+		return Summary{}, w.violation
 	}
 	return w.summary, nil
 }
 
-// walker returns what makes a body unreadable as an error. A broken rule is only
-// noted, because what comes later may show that it stood in the client's own data.
+// walker reads a body and applies the rules. Its methods return an error only for a body that cannot be read. They
+// record a broken rule and go on, because a later key may show that it was in the client's own data.
 type walker struct {
 	scanner
 	keys      [][]byte // of every object that is open
-	objection error
+	violation error
 	summary   Summary
 }
 
-func (w *walker) note(objection error) { w.objection = cmp.Or(w.objection, objection) }
+func (w *walker) noteViolation(violation error) { w.violation = cmp.Or(w.violation, violation) }
 
-// seen is what rules ask of a value.
-type seen struct {
+// valueInfo holds what the rules need to know of a value.
+type valueInfo struct {
 	text  quoted // nil unless it is a string
 	null  bool
 	empty bool // null or []
 }
 
-func (w *walker) value(r role, depth int) (seen, error) {
+func (w *walker) value(r role, depth int) (valueInfo, error) {
 	switch first := w.peek(); {
 	case (first == '{' || first == '[') && depth > MaxDepth:
-		return seen{}, fmt.Errorf("the body nests deeper than %d levels", MaxDepth)
+		return valueInfo{}, fmt.Errorf("the body nests deeper than %d levels", MaxDepth)
 	case first == '{':
-		return seen{}, w.members(r, depth)
+		return valueInfo{}, w.members(r, depth)
 	case first == '[':
 		return w.elements(r, depth)
 	case first == '"':
 		text, err := w.str()
 		if err == nil && r == fallback {
-			w.noteModel(seen{text: text}.word())
+			w.noteModel(valueInfo{text: text}.identifier())
 		}
 		if r == tool && depth <= 3 {
-			w.note(errors.New("a tool must be an object")) // a bare name could only be one of the provider's
+			w.noteViolation(errors.New("a tool must be an object")) // a bare name could only be one of the provider's
 		}
-		return seen{text: text}, err
+		return valueInfo{text: text}, err
 	default:
-		return seen{null: first == 'n', empty: first == 'n'}, w.atom()
+		return valueInfo{null: first == 'n', empty: first == 'n'}, w.literal()
 	}
 }
 
-func (w *walker) elements(r role, depth int) (seen, error) {
+func (w *walker) elements(r role, depth int) (valueInfo, error) {
 	w.take('[')
 	if w.take(']') {
-		return seen{empty: true}, nil
+		return valueInfo{empty: true}, nil
 	}
 	for more := true; more; more = w.take(',') {
 		if _, err := w.value(r, depth+1); err != nil {
-			return seen{}, err
+			return valueInfo{}, err
 		}
 	}
 	if !w.take(']') {
-		return seen{}, w.malformed()
+		return valueInfo{}, w.malformed()
 	}
-	return seen{}, nil
+	return valueInfo{}, nil
 }
 
 // openObject is what is known of an object so far.
 type openObject struct {
-	role role
-	kind string // its "type"
-	held []heldBack
+	role     role
+	kind     string // its "type"
+	deferred []deferredFinding
 }
 
-// heldBack is what was found under a key that may hold the client's own data.
-type heldBack struct {
+// deferredFinding is what was found under a key that may hold the client's own data.
+type deferredFinding struct {
 	key       string
-	objection error
+	violation error
 	models    []string
 }
 
@@ -141,17 +142,17 @@ func (w *walker) members(r role, depth int) error {
 		}
 	}
 	if r != opaque {
-		w.note(vetType(r, o.kind))
+		w.noteViolation(vetType(r, o.kind))
 	}
 	if r == fallback && !slices.ContainsFunc(own, func(key []byte) bool { return string(key) == "model" }) {
 		w.noteModel(notAName) // the provider would pick one
 	}
-	for _, held := range o.held {
-		if r != request && holdsData(o.kind, held.key) {
+	for _, deferred := range o.deferred {
+		if r != request && holdsData(o.kind, deferred.key) {
 			continue
 		}
-		w.note(held.objection)
-		for _, model := range held.models {
+		w.noteViolation(deferred.violation)
+		for _, model := range deferred.models {
 			w.noteModel(model)
 		}
 	}
@@ -166,49 +167,50 @@ func (w *walker) member(o *openObject, depth int) error {
 	if !w.take(':') {
 		return w.malformed()
 	}
-	if len(w.keys) >= MaxKeys || len(name) > maxWord {
-		return fmt.Errorf("an object has more than %d keys, or a key of more than %d bytes", MaxKeys, maxWord)
+	if len(w.keys) >= MaxKeys || len(name) > maxNameSize {
+		return fmt.Errorf("an object has more than %d keys, or a key of more than %d bytes", MaxKeys, maxNameSize)
 	}
 	key := name.decode()
 	w.keys = append(w.keys, key)
-	objection, models := w.objection, len(w.summary.OtherModels)
+	violation, models := w.violation, len(w.summary.OtherModels)
 	value, err := w.value(roleOf(o.role, key), depth+1)
 	if err != nil || o.role == opaque {
 		return err
 	}
 	mayBeData := string(key) == "input" || string(key) == "schema"
-	if mayBeData && objection == nil && (w.objection != nil || len(w.summary.OtherModels) > models) {
-		o.held = append(o.held, heldBack{string(key), w.objection, slices.Clone(w.summary.OtherModels[models:])})
-		w.objection, w.summary.OtherModels = nil, w.summary.OtherModels[:models]
+	if mayBeData && violation == nil && (w.violation != nil || len(w.summary.OtherModels) > models) {
+		o.deferred = append(o.deferred, deferredFinding{string(key), w.violation, slices.Clone(w.summary.OtherModels[models:])})
+		w.violation, w.summary.OtherModels = nil, w.summary.OtherModels[:models]
 	}
 	w.judge(o, key, value)
 	return nil
 }
 
-func (w *walker) judge(o *openObject, key []byte, value seen) {
-	w.note(vetSpelling(key))
+func (w *walker) judge(o *openObject, key []byte, value valueInfo) {
+	w.noteViolation(vetSpelling(key))
 	if !value.empty {
-		w.note(vetPresence(key))
+		w.noteViolation(vetPresence(key))
 	}
 	switch {
 	case string(key) == "type" && !value.null:
-		o.kind = value.word()
+		o.kind = value.identifier()
 	case string(key) == "model" && o.role == request:
-		w.summary.Model = value.word()
+		w.summary.Model = value.identifier()
 	case string(key) == "model" && (o.role == fallback || !value.null):
-		w.noteModel(value.word())
+		w.noteModel(value.identifier())
 	}
 	if o.role == request && !isKnownField(key) && len(w.summary.UnknownFields) < maxUnknown {
 		w.summary.UnknownFields = append(w.summary.UnknownFields, string(key))
 	}
 }
 
-// noteModel takes a model from wherever it stands, since the API keeps gaining places for one.
+// noteModel records a model that is named outside the top-level model key. Any position counts, because the API keeps
+// gaining places for a model.
 func (w *walker) noteModel(model string) {
 	switch {
 	case slices.Contains(w.summary.OtherModels, model):
 	case len(w.summary.OtherModels) == maxModels:
-		w.note(fmt.Errorf("the body names more than %d other models", maxModels))
+		w.noteViolation(fmt.Errorf("the body names more than %d other models", maxModels))
 	default:
 		w.summary.OtherModels = append(w.summary.OtherModels, model)
 	}
@@ -216,9 +218,10 @@ func (w *walker) noteModel(model string) {
 
 const notAName = "(not a name)"
 
-// word gives a short string's value. Anything else gives a word that is on no list of what is allowed.
-func (s seen) word() string {
-	if len(s.text) <= len(`""`) || len(s.text) > maxWord {
+// identifier returns the value of a short string that is not empty. For any other value it returns notAName, which no list
+// allows.
+func (s valueInfo) identifier() string {
+	if len(s.text) <= len(`""`) || len(s.text) > maxNameSize {
 		return notAName
 	}
 	return string(s.text.decode())

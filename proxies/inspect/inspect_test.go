@@ -65,7 +65,7 @@ var refused = map[string][]string{
 		"{\"a\":\"line\nbreak in a long string\"}", `{"a":"\x"}`, `{"a":"\u1g23"}`, `{"a":"`,
 	},
 	"nests deeper":   {`{"a":` + strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth) + `}`},
-	"keys, or a key": {"{" + strings.Repeat(`"a":0,`, MaxKeys) + `"a":0}`, `{"` + strings.Repeat("k", maxWord) + `":0}`},
+	"keys, or a key": {"{" + strings.Repeat(`"a":0,`, MaxKeys) + `"a":0}`, `{"` + strings.Repeat("k", maxNameSize) + `":0}`},
 	"other models":   {`{"fallbacks":["1","2","3","4","5","6","7","8",{"model":"9"}]}`},
 }
 

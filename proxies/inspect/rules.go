@@ -59,7 +59,7 @@ func holdsData(objectType, key string) bool {
 	return objectType == "tool_use" && key == "input" || objectType == "json_schema" && key == "schema"
 }
 
-// vetType judges an object by its type, which is "" if it has none.
+// vetType refuses an object whose type would make the provider act for the guest. objectType is "" if it has none.
 func vetType(r role, objectType string) error {
 	switch {
 	case r == tool && objectType != "" && objectType != "custom":
@@ -74,7 +74,7 @@ func vetType(r role, objectType string) error {
 	return nil
 }
 
-// vetPresence judges a key whose value is neither null nor an empty list.
+// vetPresence refuses a key that may only be null or an empty list. It is called for a key with any other value.
 func vetPresence(key []byte) error {
 	switch string(key) {
 	case "mcp_servers":

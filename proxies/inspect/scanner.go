@@ -102,10 +102,10 @@ func plainPrefix(data []byte) int {
 	return n
 }
 
-// atom consumes a number, true, false or null.
-func (s *scanner) atom() error {
+// literal consumes a number, true, false or null.
+func (s *scanner) literal() error {
 	end := s.at
-	for end < len(s.data) && atomBytes[s.data[end]] {
+	for end < len(s.data) && literalBytes[s.data[end]] {
 		end++
 	}
 	if !json.Valid(s.data[s.at:end]) {
@@ -115,7 +115,7 @@ func (s *scanner) atom() error {
 	return nil
 }
 
-var atomBytes = func() (set [256]bool) {
+var literalBytes = func() (set [256]bool) {
 	for _, c := range []byte("0123456789+-.eEtruefalsn") {
 		set[c] = true
 	}

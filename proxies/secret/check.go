@@ -3,9 +3,6 @@
 package secret
 
 import (
-	"crypto/x509"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -20,13 +17,8 @@ const (
 	minToken  = 8
 )
 
-// The only place to which a service account's assertion is sent.
-const (
-	GoogleTokenHost = "oauth2.googleapis.com"
-	GoogleTokenURL  = "https://" + GoogleTokenHost + "/token"
-)
-
-// Read takes a secret for a kind of credential, forgives the white space around it, and checks its form.
+// Read reads the secret for a kind of credential, and trims the white space around it. It fails if the secret has the
+// wrong form for that kind.
 func Read(kind config.CredentialKind, r io.Reader) (string, error) {
 	if kind == config.WIF {
 		return "", errors.New("a wif credential has no secret to store: sbx reads its token file at each refresh")
@@ -89,66 +81,4 @@ func checkToken(kind config.CredentialKind, token string) error {
 
 func isToken(s string) bool {
 	return len(s) >= minToken && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-// AWSKeys is what `aws configure export-credentials` prints.
-type AWSKeys struct {
-	AccessKeyID     string    `json:"AccessKeyId"`
-	SecretAccessKey string    `json:"SecretAccessKey"`
-	SessionToken    string    `json:"SessionToken"`
-	Expiration      time.Time `json:"Expiration"`
-}
-
-// IsAWSKeys tells keys for SigV4 from a Bedrock bearer token.
-func IsAWSKeys(secret string) bool { return strings.HasPrefix(secret, "{") }
-
-// ParseAWSKeys reads keys that are still good at the given time.
-func ParseAWSKeys(secret string, now time.Time) (AWSKeys, error) {
-	var keys AWSKeys
-	if json.Unmarshal([]byte(secret), &keys) != nil || !isToken(keys.AccessKeyID) || !isToken(keys.SecretAccessKey) ||
-		keys.SessionToken != "" && !isToken(keys.SessionToken) {
-		return AWSKeys{}, errors.New("the secret is not JSON with AccessKeyId and SecretAccessKey: give the output of aws configure export-credentials")
-	}
-	if !keys.Expiration.IsZero() && !now.Before(keys.Expiration) {
-		return AWSKeys{}, fmt.Errorf("the AWS session ended at %s: store new keys with sbx credential set", keys.Expiration.UTC().Format(time.RFC3339))
-	}
-	return keys, nil
-}
-
-// ServiceAccount is a Google service account's key file.
-type ServiceAccount struct {
-	Type         string `json:"type"`
-	Email        string `json:"client_email"`
-	PrivateKey   string `json:"private_key"`
-	PrivateKeyID string `json:"private_key_id"`
-	TokenURI     string `json:"token_uri"`
-}
-
-// ParseServiceAccount reads a key file, and refuses every other kind of Google credential.
-func ParseServiceAccount(secret string) (ServiceAccount, error) {
-	const remedy = "give the JSON key of a service account whose role holds only aiplatform.endpoints.predict"
-	var account ServiceAccount
-	var problem string
-	switch err := json.Unmarshal([]byte(secret), &account); {
-	case account.Type == "authorized_user":
-		problem = "the secret is a user's application default credentials, which can do all that the user can"
-	case err != nil || account.Type != "service_account" || account.Email == "":
-		problem = "the secret is not a service account's key"
-	case account.TokenURI != GoogleTokenURL:
-		problem = "the key's token_uri is not " + GoogleTokenURL
-	case !isPrivateKey(account.PrivateKey):
-		problem = "the key's private_key is damaged"
-	default:
-		return account, nil
-	}
-	return ServiceAccount{}, errors.New(problem + ": " + remedy)
-}
-
-func isPrivateKey(text string) bool {
-	block, _ := pem.Decode([]byte(text))
-	if block == nil {
-		return false
-	}
-	_, err := x509.ParsePKCS8PrivateKey(block.Bytes)
-	return err == nil
 }

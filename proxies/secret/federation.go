@@ -32,7 +32,8 @@ func (f Federation) IsSingleUse() bool {
 	return err == nil && gjson.GetBytes(claims, "jti").Exists()
 }
 
-// jwtPattern is checked because root reads the token file: whoever writes it could link it to any other file.
+// jwtPattern is what a token file must hold. Root reads the file, so without this check its owner could link it to any
+// other file and have that sent out.
 var jwtPattern = regexp.MustCompile(`^eyJ[\w-]+\.[\w-]+\.[\w-]+$`)
 
 func loadFederation(v *host.View, cred config.Credential) (Federation, error) {
@@ -52,14 +53,16 @@ func loadFederation(v *host.View, cred config.Credential) (Federation, error) {
 	return Federation{file.Text(), cred.FederationRuleID, cred.OrganizationID, cred.ServiceAccountID, cred.WorkspaceID}, nil
 }
 
-// readProfile does not use the SDK's LoadProfile, which fills gaps from the environment. It ignores base_url.
+// readProfile reads the federation settings from a profile of Anthropic's SDK, and ignores its base_url. It fails for a
+// user's login or an incomplete profile. It does not use the SDK's LoadProfile, which fills gaps from the environment.
 func readProfile(v *host.View, path string) (config.Credential, error) {
 	file, err := readFile(v, path)
 	if err != nil {
 		return config.Credential{}, err
 	}
 	var profile sdk.Config
-	if json.Unmarshal(file.Data, &profile) != nil || profile.AuthenticationInfo == nil || profile.AuthenticationInfo.OIDCFederation == nil {
+	err = json.Unmarshal(file.Data, &profile)
+	if err != nil || profile.AuthenticationInfo == nil || profile.AuthenticationInfo.OIDCFederation == nil {
 		return config.Credential{}, fmt.Errorf("%s is not a profile of type oidc_federation: a user's login cannot be used, since it must write its refreshed token", path)
 	}
 	oidc := profile.AuthenticationInfo.OIDCFederation

@@ -9,7 +9,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/proxies/ask"
+	"sbx/proxies/rpc"
 	"sbx/proxies/store"
 )
 
@@ -26,7 +26,7 @@ type keeper struct {
 // Keep answers Fetch until ctx ends.
 func Keep(ctx context.Context, root store.Root, listener net.Listener) error {
 	k := &keeper{root: root}
-	return ask.Serve(ctx, listener, func(name string) (Material, error) {
+	return rpc.Serve(ctx, listener, func(name string) (Material, error) {
 		v := host.NewView(ctx)
 		defer v.Close()
 		cred, err := k.credential(v, name)
@@ -58,11 +58,12 @@ func (k *keeper) credential(v *host.View, name string) (config.Credential, error
 	return cred, nil
 }
 
-// Fetch asks the keeper. Nothing is cached, so a swap or a rotation counts from the next call.
+// Fetch gets a credential's material from the keeper. It fails if the keeper has another kind under that name. Nothing
+// is cached, so a new secret or token is used from the next call.
 func Fetch(ctx context.Context, root store.Root, cred config.Credential) (Material, error) {
-	material, err := ask.Ask[Material](ctx, root.Path(paths.KeeperSocket), cred.Name)
+	material, err := rpc.Call[Material](ctx, root.Path(paths.KeeperSocket), cred.Name)
 	if err == nil && material.Kind != cred.Kind {
-		return Material{}, ask.Declined("its kind is being changed on the host")
+		return Material{}, rpc.Declined("its kind is being changed on the host")
 	}
 	return material, err
 }

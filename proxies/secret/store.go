@@ -23,13 +23,15 @@ type Material struct {
 	Federation Federation            `json:"federation,omitzero"`
 }
 
-// Fingerprint names the material without revealing it. That of a federation stays as its token rotates.
+// Fingerprint identifies the material without revealing it. A federation's fingerprint stays the same when its token
+// rotates.
 func (m Material) Fingerprint() string {
 	f := m.Federation
 	return fmt.Sprintf("sha256:%.8x", sha256.Sum256([]byte(m.Secret+f.RuleID+f.OrganizationID+f.ServiceAccountID+f.WorkspaceID)))
 }
 
-// stored carries its kind, so that a change of kind in the config cannot send it to another provider.
+// stored is a secret on disk. It includes its kind, so that a change of kind in the config cannot send it to another
+// provider.
 type stored struct {
 	Kind   config.CredentialKind `json:"kind"`
 	Secret string                `json:"secret"`

@@ -41,8 +41,14 @@ type Registration struct {
 	TokenSHA256 string `json:"token_sha256"`
 }
 
-// registrationFormat is at version 2 so that an older proxy, which would pass over Models, serves no such run.
+// registrationFormat is at version 2, which added Models. A registration of version 1 still opens, and allows no model
+// call.
 var registrationFormat = host.Format[Registration]{Name: "run registration", Version: 2}
+
+// NewRegistration binds a grant to a token. It keeps only the token's digest.
+func NewRegistration(grant Grant, token string) Registration {
+	return Registration{Grant: grant, TokenSHA256: hashToken(token)}
+}
 
 // Accepts reports whether token is the run's own.
 func (r Registration) Accepts(token string) bool {
@@ -79,11 +85,15 @@ func (r Root) Grant(v *host.View, grant Grant, token string) error {
 			}
 		}
 	}
-	dir := r.Path(paths.Grants) // open to the proxies, whatever the umask
-	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)); err != nil {
+	// The proxies must be able to read the folder, whatever the umask is.
+	dir := r.Path(paths.Grants)
+	mkdirErr := os.MkdirAll(dir, 0o755)
+	modeErr := os.Chmod(dir, 0o755)
+	parentErr := os.Chmod(filepath.Dir(dir), 0o755)
+	if err := errors.Join(mkdirErr, modeErr, parentErr); err != nil {
 		return err
 	}
-	data, err := registrationFormat.Encode(Registration{grant, hashToken(token)})
+	data, err := registrationFormat.Encode(NewRegistration(grant, token))
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,8 @@ func ReadLogEnd(path string, size int64) ([]LogLine, error) {
 		return nil, err
 	}
 	defer file.Close()
-	// One byte early, so that a line which starts just there is known by the newline before it.
+	// Reading starts one byte early, so that a line which starts exactly at the cut is recognised by the newline before
+	// it.
 	start := max(0, length-size-1)
 	reader := bufio.NewReaderSize(io.NewSectionReader(file, start, length-start), maxLine)
 	if length > size {

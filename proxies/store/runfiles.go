@@ -31,7 +31,8 @@ func (r Root) Tally(run string) string {
 	return filepath.Join(r.Path(paths.ProxyLogs(string(Credential))), run+".calls")
 }
 
-// OverBudget reports whether a live run has been refused a call for its budget. A run that needs no more than it has is not.
+// OverBudget reports whether a live run's budget has refused a call. It is false for a run that has only used all of
+// its budget.
 func (r Root) OverBudget(grant Grant) bool {
 	tally, err := os.Stat(r.Tally(grant.Run))
 	return err == nil && tally.Size() > int64(grant.MaxCalls)
@@ -45,8 +46,10 @@ func (r Root) CreateRunFiles(run string) error {
 		if err != nil {
 			return err
 		}
-		// A proxy's user changes with each start. paths.ProxyState keeps all others out.
-		if err := errors.Join(file.Chmod(0o666), file.Close()); err != nil {
+		// The file is open to all because a proxy's user changes with each start. The mode of paths.ProxyState keeps
+		// other users out.
+		err = file.Chmod(0o666)
+		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 	}
@@ -82,7 +85,8 @@ func (r Root) Archive(run, recordDir string) error {
 	return errors.Join(append(errs, host.Remove(r.Tally(run)))...)
 }
 
-// moveLog copies, since a proxy that kept the file open could change it after a rename.
+// moveLog copies a log and removes the original. A missing log is no error. It does not rename, because a proxy that
+// kept the file open could then still change it.
 func moveLog(from, to string) error {
 	source, _, err := openRegular(from, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -21,7 +21,7 @@ const (
 // Proxies lists both.
 var Proxies = []Proxy{Egress, Credential}
 
-// Root is the folder that host paths are taken from.
+// Root is the folder that host paths are relative to.
 type Root string
 
 // Host is the real host.
