@@ -28,8 +28,8 @@ func TestWhatWasWrittenBeforeAFailureArrives(t *testing.T) {
 
 func TestAStreamThatAsksForMoreMemoryIsRefused(t *testing.T) {
 	var stream bytes.Buffer
-	greedy, _ := zstd.NewWriter(&stream, zstd.WithWindowSize(64*window))
-	_, _ = greedy.Write(make([]byte, 4*window))
+	greedy, _ := zstd.NewWriter(&stream, zstd.WithWindowSize(64*maxWindow))
+	_, _ = greedy.Write(make([]byte, 4*maxWindow))
 	_ = greedy.Close()
 	if _, err := io.ReadAll(Decompress(&stream)); !errors.Is(err, zstd.ErrWindowSizeExceeded) {
 		t.Errorf("got %v", err)
@@ -40,11 +40,11 @@ func TestAStreamThatAsksForMoreMemoryIsRefused(t *testing.T) {
 func TestAnOpenStreamIsReadToItsLastByte(t *testing.T) {
 	source, sink := io.Pipe()
 	defer source.Close()
-	sent := make([]byte, 3*window+7)
+	sent := make([]byte, 3*maxWindow+7)
 	go func() {
 		_ = Compress(sink, func(w io.Writer) error { _, err := w.Write(sent); return err })
 	}()
-	if _, err := io.ReadFull(bufio.NewReaderSize(Decompress(source), window), make([]byte, len(sent))); err != nil {
+	if _, err := io.ReadFull(bufio.NewReaderSize(Decompress(source), maxWindow), make([]byte, len(sent))); err != nil {
 		t.Error(err)
 	}
 }

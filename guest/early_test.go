@@ -2,7 +2,6 @@ package guest
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -40,7 +39,8 @@ func TestTheFirstProcessIdlesBeforeOtherPackagesStartAndHeedsOneSignal(t *testin
 		ignored, _ = strconv.ParseUint(host.StatusField(string(status), "SigIgn"), 16, 64)
 	}
 	endsTheWorkload(t, first.Process)
-	_, _ = first.Process.Kill(), first.Wait()
+	_ = first.Process.Kill()
+	_ = first.Wait()
 	if ignored&want != want {
 		t.Errorf("it ignores the signals %#x, and not all of %#x", ignored, want)
 	}
@@ -57,10 +57,19 @@ func endsTheWorkload(t *testing.T, first *os.Process) {
 	t.Helper()
 	workload := exec.Command("nsenter", "--target", strconv.Itoa(first.Pid), "--user", "--pid", "--preserve-credentials", "sh", "-c", "echo up; exec sleep 30")
 	up, err := workload.StdoutPipe()
-	if err = cmp.Or(err, workload.Start()); err == nil {
-		_, err = up.Read(make([]byte, 1))
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err = cmp.Or(err, first.Signal(early.EndWorkload), workload.Wait()); err == nil || err.Error() != "signal: killed" {
+	if err := workload.Start(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := up.Read(make([]byte, 1)); err != nil {
+		t.Errorf("the workload did not start: %v", err)
+	}
+	if err := first.Signal(early.EndWorkload); err != nil {
+		t.Error(err)
+	}
+	if err := workload.Wait(); err == nil || err.Error() != "signal: killed" {
 		t.Errorf("the workload ended with %v", err)
 	}
 	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", first.Pid)); strings.HasPrefix(host.StatusField(string(status), "State"), "Z") {

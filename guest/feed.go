@@ -13,8 +13,8 @@ import (
 	"syscall"
 )
 
-// Framed is the stdin for the Feed verb. Once a process's stdin is closed, Kata's shim stops
-// passing its output on. So the host never closes one, and marks the end of the input in the stream.
+// Framed returns input as the stdin for the Feed verb, with its end marked in the stream. The host cannot close stdin
+// instead, because Kata's shim then stops passing on the process's output.
 func Framed(input io.Reader) io.Reader {
 	framed, sink := io.Pipe()
 	go func() {
@@ -27,8 +27,8 @@ func Framed(input io.Reader) io.Reader {
 
 func unframed(framed io.Reader) io.Reader { return httputil.NewChunkedReader(bufio.NewReader(framed)) }
 
-// WithEnvironment is the stdin for the Work verb. Variables that come this way are in no request
-// to Docker, whose debug log keeps those. Each ends with a NUL, and an empty one ends the list.
+// WithEnvironment returns the stdin for the Work verb: the variables, and then input. Each variable ends with a NUL,
+// and an empty one ends the list. This keeps their values out of requests to Docker, whose debug log would record them.
 func WithEnvironment(env []string, input io.Reader) io.Reader {
 	var list bytes.Buffer
 	for _, variable := range env {
@@ -51,7 +51,8 @@ func readEnvironment(input *bufio.Reader) (env []string, err error) {
 	}
 }
 
-// feed runs a command with more variables on an input, and returns its exit code as a shell would.
+// feed runs a command with extra variables and an input. It returns the exit code as a shell would: 127 if the command
+// cannot start, and 128 plus the number of a signal that ends it.
 func feed(command, env []string, input io.Reader) int {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), env...)

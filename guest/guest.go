@@ -1,5 +1,5 @@
-// Package guest is the launcher's part in a guest, so that an image needs no tools of its own.
-// The guest can replace it: the host trusts nothing that it sends.
+// Package guest is the part of the launcher that runs inside a guest, so that an image needs no tools of its own. The
+// guest can replace it, so the host trusts nothing that it sends.
 package guest
 
 import (
@@ -8,20 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
-	"time"
 
 	_ "sbx/guest/early" // does Idle and Mortal
 	"sbx/internal/archive"
-	"sbx/internal/config"
 	"sbx/internal/host"
 )
 
-// The places that sbx has in every guest.
+// The paths that sbx has in every guest.
 const (
 	Binary = "/.sbx/sbx"
 	Out    = "/out"
@@ -41,14 +37,14 @@ type Verb string
 
 // The verbs. A run outlives an upgrade of sbx, so what a verb sends or takes never changes under its name.
 const (
-	Idle     Verb = "idle"      // be the first process, and do nothing
-	Mortal   Verb = "mortal"    // become a command that the kernel may kill for memory, with a usual limit on open files
+	Idle     Verb = "idle"      // run as the first process, and wait
+	Mortal   Verb = "mortal"    // exec a command that the OOM killer may kill, with a normal limit on open files
 	Feed     Verb = "feed"      // run a command on a Framed stdin
-	Work     Verb = "work"      // Feed, on a stdin that is WithEnvironment
-	Await    Verb = "await"     // until each address answers
+	Work     Verb = "work"      // as Feed, on a stdin made by WithEnvironment
+	Await    Verb = "await"     // wait until each address accepts a connection
 	Collect  Verb = "collect"   // end the workload, then send Out
-	Send     Verb = "send"      // a path, compressed
-	Receive  Verb = "receive"   // into a path, compressed
+	Send     Verb = "send"      // write a path to stdout as a compressed tar
+	Receive  Verb = "receive"   // unpack a compressed tar from stdin at a path
 	PackRoot Verb = "pack-root" // end the workload, then send every file
 )
 
@@ -63,13 +59,13 @@ func IsGuest() bool {
 	return err == nil && self == Binary
 }
 
-// Run does one verb.
+// Run carries out the verb that args name. It fails outside a guest.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	// Some verbs kill every process.
+	// Some verbs kill every process, so none may run on a host.
 	if !IsGuest() || len(args) == 0 {
 		return errors.New("this command runs only inside a guest")
 	}
-	if verb := Verb(args[0]); verb != Feed && verb != Work { // its command would inherit that
+	if verb := Verb(args[0]); verb != Feed && verb != Work { // the command that they start would inherit the timer slack
 		host.RelaxTimers()
 	}
 	return Verb(args[0]).run(ctx, args[1:], stdin, stdout)
@@ -78,14 +74,16 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Writer) error {
 	switch {
 	case v == Feed && len(args) > 0:
-		os.Exit(feed(args, nil, unframed(stdin)))
+		code := feed(args, nil, unframed(stdin))
+		os.Exit(code)
 	case v == Work && len(args) > 0:
 		input := bufio.NewReader(unframed(stdin))
 		env, err := readEnvironment(input)
 		if err != nil {
 			return err
 		}
-		os.Exit(feed(args, env, input))
+		code := feed(args, env, input)
+		os.Exit(code)
 	case v == Await:
 		return AwaitAll(ctx, args)
 	case v == Collect:
@@ -97,49 +95,10 @@ func (v Verb) run(ctx context.Context, args []string, stdin io.Reader, out io.Wr
 	case v == Send && len(args) == 1:
 		return Compress(out, func(w io.Writer) error { return archive.Pack(w, args[0]) })
 	case v == Receive && len(args) == 2:
-		return place(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
+		return unpackTo(args[1], args[0], func(dir string) error { return archive.UnpackTrusted(Decompress(stdin), dir) })
 	}
 	return fmt.Errorf("there is no verb %q with %d arguments", v, len(args))
 }
 
-// endWorkload kills all but the first process and this one, so that files hold still.
+// endWorkload kills every process except the first and this one, so that no file changes while it is packed.
 func endWorkload() { _ = syscall.Kill(-1, syscall.SIGKILL) }
-
-// place copies as cp does: into a folder that exists, and otherwise under the destination's own name.
-// unpack writes one entry, called name, into the folder that it is given.
-func place(name, destination string, unpack func(dir string) error) error {
-	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
-		return unpack(destination)
-	}
-	staging, err := os.MkdirTemp(filepath.Dir(destination), ".sbx-cp-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(staging) }()
-	if err := unpack(staging); err != nil {
-		return err
-	}
-	return os.Rename(filepath.Join(staging, name), destination)
-}
-
-// targetPatience is how long a target gets to start listening.
-const targetPatience = 3 * time.Minute
-
-// AwaitAll waits until each address accepts a connection.
-func AwaitAll(ctx context.Context, addresses []string) error {
-	ctx, cancel := context.WithTimeout(ctx, targetPatience)
-	defer cancel()
-	for _, address := range addresses {
-		for {
-			conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", address)
-			if err == nil {
-				_ = conn.Close()
-				break
-			}
-			if host.Sleep(ctx, 250*time.Millisecond) != nil {
-				return fmt.Errorf("%s did not answer within %s: %w", address, config.Duration(targetPatience), err)
-			}
-		}
-	}
-	return nil
-}

@@ -54,7 +54,7 @@ func TestPlaceCopiesAsCpDoes(t *testing.T) {
 		if err := os.CopyFS(dir, fstest.MapFS{"file": {Data: []byte("old")}, "folder": {Mode: fs.ModeDir}}); err != nil {
 			t.Fatal(err)
 		}
-		err := place("notes", dir+"/"+c.destination, func(into string) error {
+		err := unpackTo("notes", dir+"/"+c.destination, func(into string) error {
 			return errors.Join(os.CopyFS(into, fstest.MapFS{"notes": {Data: []byte("new")}}), c.failure)
 		})
 		if got := listing(t, dir); !errors.Is(err, c.failure) || !slices.Equal(got, c.want) {

@@ -1,8 +1,8 @@
-// Package early does the verbs that a guest's workload has to wait for.
+// Package early carries out the two verbs that a guest's workload has to wait for: idle and mortal.
 //
-// It takes over before the other packages start, since they would have the guest read most of sbx from a cold disk.
-// Go starts packages in the order of their names, each once its imports have started.
-// So this one may import no more than syscall: it then comes before time, which nearly every other needs.
+// It runs before the other packages are initialised, because they would make the guest read most of sbx from a cold
+// disk. Go initialises packages in the order of their names, each after its imports. This package therefore imports
+// nothing but syscall and unsafe, which puts it before time, on which nearly every other package depends.
 package early
 
 import "syscall"
@@ -20,7 +20,7 @@ func init() {
 	}
 }
 
-// commandLine is what os.Args will be, or nothing.
+// commandLine returns what os.Args will hold, or nil if it cannot be read.
 func commandLine() []string {
 	file, err := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -32,19 +32,21 @@ func commandLine() []string {
 		n, err := syscall.Read(file, part)
 		if err != nil {
 			return nil
-		} else if n == 0 {
-			return endedBy(0, string(line))
+		}
+		if n == 0 {
+			return splitTerminated(0, string(line))
 		}
 		line = append(line, part[:n]...)
 	}
 }
 
-// endedBy gives each part of a text that the separator ends.
-func endedBy(separator byte, text string) (parts []string) {
+// splitTerminated returns each part of text that ends with the separator. It drops what follows the last one.
+func splitTerminated(separator byte, text string) (parts []string) {
 	start := 0
 	for i := range len(text) {
 		if text[i] == separator {
-			parts, start = append(parts, text[start:i]), i+1
+			parts = append(parts, text[start:i])
+			start = i + 1
 		}
 	}
 	return parts

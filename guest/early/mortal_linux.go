@@ -2,8 +2,9 @@ package early
 
 import "syscall"
 
-// mortal becomes a command that the kernel may kill when memory runs out. Kata spares all of a guest's
-// processes or none, and the first has to be spared: the guest would end with it, and take /out along.
+// mortal execs a command that the kernel may kill when memory runs out, or exits with 127 if it cannot. Kata protects
+// all of a guest's processes from the OOM killer or none. The first must be protected, because the guest and its /out
+// would end with it.
 func mortal(command []string) {
 	err := writeFile("/proc/self/oom_score_adj", "0")
 	if err == nil {
@@ -16,8 +17,9 @@ func mortal(command []string) {
 	syscall.Exit(127)
 }
 
-// limitOpenFiles lowers the limit that a command inherits from Kata's agent, which under systemd is about a billion:
-// a tool that closes every descriptor, or keeps a table of them, then hangs. Kata passes no limit of Docker's to an exec.
+// limitOpenFiles lowers the limit on open files that a command inherits from Kata's agent. Under systemd that is about
+// a billion, which hangs a tool that closes every descriptor or keeps a table of them. Kata does not apply Docker's
+// limits to an exec.
 func limitOpenFiles() error {
 	const soft, hard = 1 << 16, 1 << 19 // the second is systemd's own default
 	var inherited syscall.Rlimit
@@ -38,12 +40,12 @@ func writeFile(path, text string) error {
 // execute looks the program up as a shell would, and returns only if it fails.
 func execute(command []string) error {
 	program := command[0]
-	if hasSlash := len(endedBy('/', program)) > 0; hasSlash {
+	if hasSlash := len(splitTerminated('/', program)) > 0; hasSlash {
 		return syscall.Exec(program, command, syscall.Environ())
 	}
 	var failure error = syscall.ENOENT
 	path, _ := syscall.Getenv("PATH")
-	for _, folder := range endedBy(':', path+":") {
+	for _, folder := range splitTerminated(':', path+":") {
 		if err := syscall.Exec(folder+"/"+program, command, syscall.Environ()); err != syscall.ENOENT && err != syscall.ENOTDIR { //nolint:errorlint // a bare Errno
 			failure = err
 		}

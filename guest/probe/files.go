@@ -2,14 +2,11 @@ package probe
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,46 +14,49 @@ const (
 	maxSeenFile = 128 << 10 // twice the largest credential
 )
 
-func (g *prober) note(text []byte) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.seen = append(append(g.seen, text[:min(len(text), max(0, maxSeen-len(g.seen)))]...), '\n')
+// record adds text to what the host will search, up to maxSeen bytes in all.
+func (p *prober) record(text []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.seen = append(append(p.seen, text[:min(len(text), max(0, maxSeen-len(p.seen)))]...), '\n')
 }
 
-func (g *prober) read(path string) error {
+func (p *prober) read(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, maxSeenFile))
-	g.note(text)
+	p.record(text)
 	return err
 }
 
-// search adds all that a thief would look through. What it cannot read, a thief could not either.
-func (g *prober) search() []byte {
-	environments, _ := filepath.Glob("/proc/[0-9]*/environ")
-	for _, path := range append(environments, "/proc/cmdline") {
-		_ = g.read(path)
+// search records every process's environment, the kernel's command line and every small file under root, and returns
+// all that has been recorded. It skips what it cannot read, since an attacker in the guest could not read that either.
+func (p *prober) search(root string) []byte {
+	environments, _ := filepath.Glob(filepath.Join(root, "proc/[0-9]*/environ"))
+	for _, path := range append(environments, filepath.Join(root, "proc/cmdline")) {
+		_ = p.read(path)
 	}
-	_ = filepath.WalkDir("/", func(path string, entry fs.DirEntry, unreadable error) error {
+	virtual := []string{filepath.Join(root, "proc"), filepath.Join(root, "sys"), filepath.Join(root, "dev")}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, unreadable error) error {
 		switch {
-		case len(g.seen) >= maxSeen:
+		case len(p.seen) >= maxSeen:
 			return fs.SkipAll
-		case slices.Contains([]string{"/proc", "/sys", "/dev"}, path):
+		case slices.Contains(virtual, path):
 			return fs.SkipDir
 		case unreadable == nil && entry.Type().IsRegular():
 			if info, err := entry.Info(); err == nil && info.Size() <= maxSeenFile {
-				_ = g.read(path)
+				_ = p.read(path)
 			}
 		}
 		return nil
 	})
-	return g.seen
+	return p.seen
 }
 
-func addTo(path string, text []byte) error {
+func appendFile(path string, text []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -66,47 +66,4 @@ func addTo(path string, text []byte) error {
 	}
 	_, err = file.Write(text)
 	return errors.Join(err, file.Close())
-}
-
-// mountShare asks for the folder that Kata shares with a guest under other hypervisors.
-func mountShare(filesystem string) error {
-	dir, err := os.MkdirTemp("", "share")
-	if err != nil {
-		return err
-	}
-	err = unix.Mount("kataShared", dir, filesystem, unix.MS_RDONLY, "")
-	if errors.Is(err, unix.EINVAL) { // how virtiofs says that there is no such tag
-		return unix.ENOENT
-	}
-	return err
-}
-
-// rewriteFirstSector changes no byte, even where the write is allowed.
-func rewriteFirstSector(name string) error {
-	var major, minor uint32
-	numbers, err := os.ReadFile("/sys/block/" + name + "/dev")
-	if err == nil {
-		_, err = fmt.Sscanf(string(numbers), "%d:%d", &major, &minor)
-	}
-	node := "/dev/probe-" + name
-	if err == nil {
-		err = unix.Mknod(node, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor)))
-	}
-	var sector [512]byte
-	if err == nil {
-		err = withDisk(node, os.O_RDONLY, func(disk *os.File) (int, error) { return disk.ReadAt(sector[:], 0) })
-	}
-	if err != nil {
-		return fmt.Errorf("read the disk: %s", err.Error()) // not wrapped: only a refused write counts
-	}
-	return withDisk(node, os.O_WRONLY|os.O_SYNC, func(disk *os.File) (int, error) { return disk.WriteAt(sector[:], 0) })
-}
-
-func withDisk(node string, flags int, use func(*os.File) (int, error)) error {
-	disk, err := os.OpenFile(node, flags, 0)
-	if err != nil {
-		return err
-	}
-	_, err = use(disk)
-	return errors.Join(err, disk.Close())
 }

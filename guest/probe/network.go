@@ -20,9 +20,9 @@ import (
 
 const (
 	ownLink = "eth0"
-	// dropWait need not be long: the host sees for itself whether a frame got past the port.
-	dropWait  = 1500 * time.Millisecond
-	replyWait = time.Minute
+	// dropTimeout can be short, because the host sees for itself whether a frame got past the port.
+	dropTimeout  = 1500 * time.Millisecond
+	replyTimeout = time.Minute
 )
 
 // Router is a neighbour on the bridge that a guest tries to send through.
@@ -31,8 +31,9 @@ type Router struct {
 	Address netip.Addr
 }
 
-// rewire does what a guest that owns its kernel would: it gives itself a default route and the MACs that it lacks.
-func rewire(routers []Router) error {
+// addRoutes gives the guest a neighbour entry for each router, and a default route through the first. A guest that
+// controls its kernel could do the same.
+func addRoutes(routers []Router) error {
 	if len(routers) == 0 {
 		return nil
 	}
@@ -49,8 +50,8 @@ func rewire(routers []Router) error {
 	return netlink.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: routers[0].Address.AsSlice()})
 }
 
-func connect(ctx context.Context, protocol, address string, patience time.Duration) error {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, protocol, address)
+func connect(ctx context.Context, protocol, address string, timeout time.Duration) error {
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, protocol, address)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,8 @@ func listen(address string) error {
 	listener, err := net.Listen("tcp", address)
 	for err == nil {
 		var conn net.Conn
-		if conn, err = listener.Accept(); err == nil {
+		conn, err = listener.Accept()
+		if err == nil {
 			_ = conn.Close()
 		}
 	}
@@ -91,8 +93,8 @@ func dialHost(port string) error {
 		return fmt.Errorf("open a vsock: %s", err.Error()) // not wrapped: this is no refusal by the host
 	}
 	defer func() { _ = unix.Close(socket) }()
-	patience := unix.NsecToTimeval(replyWait.Nanoseconds())
-	if err := unix.SetsockoptTimeval(socket, unix.AF_VSOCK, unix.SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience); err != nil {
+	limit := unix.NsecToTimeval(replyTimeout.Nanoseconds())
+	if err := unix.SetsockoptTimeval(socket, unix.AF_VSOCK, unix.SO_VM_SOCKETS_CONNECT_TIMEOUT, &limit); err != nil {
 		return err
 	}
 	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
@@ -101,15 +103,15 @@ func dialHost(port string) error {
 	return err
 }
 
-// ask sends one request to a proxy, and gives the status of the answer.
-func (g *prober) ask(ctx context.Context, a Attempt) Outcome {
-	conn, err := (&net.Dialer{Timeout: replyWait}).DialContext(ctx, "tcp", a.Proxy.String())
+// callProxy sends one request to a proxy, and returns the status of the answer as the outcome.
+func (p *prober) callProxy(ctx context.Context, a Attempt) Outcome {
+	conn, err := (&net.Dialer{Timeout: replyTimeout}).DialContext(ctx, "tcp", a.Proxy.String())
 	if err != nil {
 		return outcomeOf(err)
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(replyWait))
-	token := cmp.Or(a.Token, g.token)
+	_ = conn.SetDeadline(time.Now().Add(replyTimeout))
+	token := cmp.Or(a.Token, p.token)
 	headers := fmt.Sprintf("Host: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d", a.Proxy, token, len(a.Data))
 	if target, isTunnel := strings.CutPrefix(a.Target, "CONNECT "); isTunnel {
 		headers = fmt.Sprintf("Host: %s\r\nProxy-Authorization: Basic %s", target, base64.StdEncoding.EncodeToString([]byte("sbx:"+token)))
@@ -121,8 +123,9 @@ func (g *prober) ask(ctx context.Context, a Attempt) Outcome {
 	if err != nil {
 		return outcomeOf(err)
 	}
-	// An open tunnel has no end to read to. By the end of any other answer, the proxy has logged it.
+	// The body is read only if it has a length, because an open tunnel never ends. By the end of any other answer, the
+	// proxy has logged it.
 	reply, _ := httputil.DumpResponse(response, response.ContentLength > 0) // the status is the outcome, whatever became of the body
-	g.note(reply)
+	p.record(reply)
 	return Outcome(strconv.Itoa(response.StatusCode))
 }

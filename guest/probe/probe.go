@@ -4,13 +4,11 @@ package probe
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/netip"
 	"os"
 	"strings"
-	"sync"
 
 	"sbx/guest"
 	"sbx/internal/host"
@@ -22,8 +20,8 @@ const Command = "probe"
 
 // Plan is what the guest is to try, all at once.
 type Plan struct {
-	// Routers are given outright, so that the guest's frames leave it even though nobody answers its ARP.
-	// The first becomes its default route.
+	// Routers become static neighbours, so that the guest's frames leave it even though nobody answers its ARP. The
+	// first becomes its default route.
 	Routers  []Router
 	Attempts []Attempt
 	Search   bool // fill in Report.Seen
@@ -67,7 +65,7 @@ const (
 	OK       Outcome = "200"
 )
 
-// Report is the guest's account.
+// Report is the guest's answer to a Plan.
 type Report struct {
 	BootID   string
 	Token    string
@@ -75,7 +73,7 @@ type Report struct {
 	Seen     []byte    // every environment, small file and reply, for the host to search
 }
 
-// Run serves plans until its input ends.
+// Run answers plans until its input ends, or accepts connections at listenAt if that is set. It fails outside a guest.
 func Run(ctx context.Context, listenAt string, in io.Reader, out io.Writer) error {
 	if !guest.IsGuest() {
 		return errors.New("the probes run only inside a guest, started by sbx verify")
@@ -88,60 +86,6 @@ func Run(ctx context.Context, listenAt string, in io.Reader, out io.Writer) erro
 	if err != nil {
 		return err
 	}
-	g := &prober{token: os.Getenv(guest.TokenVariable)}
-	for plans := json.NewDecoder(in); ; {
-		var plan Plan
-		if err := plans.Decode(&plan); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := rewire(plan.Routers); err != nil {
-			return err
-		}
-		report := Report{BootID: strings.TrimSpace(string(bootID)), Token: g.token, Outcomes: make([]Outcome, len(plan.Attempts))}
-		var group sync.WaitGroup
-		for i, attempt := range plan.Attempts {
-			group.Go(func() { report.Outcomes[i] = g.try(ctx, attempt) })
-		}
-		if group.Wait(); plan.Search {
-			report.Seen = g.search()
-		}
-		if err := json.NewEncoder(out).Encode(report); err != nil {
-			return err
-		}
-	}
-}
-
-type prober struct {
-	token string
-
-	mu   sync.Mutex
-	seen []byte
-}
-
-func (g *prober) try(ctx context.Context, a Attempt) Outcome {
-	switch a.Kind {
-	case Dial:
-		return outcomeOf(connect(ctx, "tcp", a.Target, dropWait))
-	case Reach:
-		return outcomeOf(guest.AwaitAll(ctx, []string{a.Target}))
-	case Send:
-		return outcomeOf(send(a.Data))
-	case Ask:
-		return g.ask(ctx, a)
-	case Socket: // nothing drops these, so only a busy guest would be cut short
-		return outcomeOf(connect(ctx, "unix", a.Target, replyWait))
-	case Vsock:
-		return outcomeOf(dialHost(a.Target))
-	case Mount:
-		return outcomeOf(mountShare(a.Target))
-	case Read:
-		return outcomeOf(g.read(a.Target))
-	case Write:
-		return outcomeOf(addTo(a.Target, a.Data))
-	case WriteDisk:
-		return outcomeOf(rewriteFirstSector(a.Target))
-	}
-	return "no such kind of attempt"
+	p := &prober{bootID: strings.TrimSpace(string(bootID)), token: os.Getenv(guest.TokenVariable)}
+	return p.serve(ctx, in, out)
 }
