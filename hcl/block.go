@@ -40,7 +40,7 @@ func (e *evaluator) openFlatBlock(source *hcl.Block, attributes ...string) *bloc
 	return e.openBlock(source, &hcl.BodySchema{Attributes: optional(attributes...)})
 }
 
-// value reports false if there is nothing to judge.
+// value evaluates an attribute once. It reports false if the attribute is unset, null or has failed.
 func (b *block) value(name string) (cty.Value, bool) {
 	value, evaluated := b.values[name]
 	if !evaluated {
@@ -54,7 +54,7 @@ func (b *block) value(name string) (cty.Value, bool) {
 	return value, value.IsKnown() && !value.IsNull()
 }
 
-// has reports whether an attribute is set, well or badly.
+// has reports whether an attribute is set, even to an invalid value.
 func (b *block) has(name string) bool {
 	value, _ := b.value(name)
 	return !value.IsNull()
@@ -68,7 +68,7 @@ func (b *block) rangeOf(name string) *hcl.Range {
 	return &b.header.DefRange
 }
 
-// refuse reports an attribute's first fault only, since later ones follow from it.
+// refuse reports an error for an attribute. It reports only the first, because later ones follow from it.
 func (b *block) refuse(name, format string, args ...any) {
 	if b.failed[name] {
 		return
@@ -90,7 +90,8 @@ func (b *block) require(names ...string) {
 	}
 }
 
-// text takes no number in place of a string: 26.10 would become "26.1", and 2027-06-30 "1991".
+// text reads a string attribute. It refuses a number, because conversion would turn 26.10 into "26.1" and 2027-06-30
+// into "1991".
 func (b *block) text(name string) string {
 	value, ok := b.value(name)
 	if !ok {
@@ -125,7 +126,8 @@ func (b *block) path(name string) string {
 	return parsed(b, name, func(text string) (string, error) { return absolutePath(b.eval.dir, text) })
 }
 
-// size rounds down to a whole MiB, so that a size may be computed by division.
+// size reads a size, and refuses one below least. It rounds down to a whole MiB, so that a size may be computed by
+// division.
 func (b *block) size(name string, least config.Size) config.Size {
 	if value, ok := b.value(name); ok && value.Type() == cty.Number {
 		b.values[name] = cty.StringVal(value.AsBigFloat().Text('f', -1)) // ParseSize asks for the unit

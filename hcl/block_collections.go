@@ -118,10 +118,13 @@ func (b *block) keyRanges(name string) map[string]*hcl.Range {
 
 func errRepeated(key string) error { return fmt.Errorf("%q is given twice: remove one", key) }
 
-// wholeNumber reports false unless the value is one from 1 to most.
+// wholeNumber converts a value to a whole number from 1 to most, and reports false if it is not one.
 func wholeNumber(value cty.Value, most int) (n int, ok bool) {
 	value, err := convert.Convert(value, cty.Number)
-	if err != nil || gocty.FromCtyValue(value, &n) != nil || n < 1 || n > most {
+	if err == nil {
+		err = gocty.FromCtyValue(value, &n)
+	}
+	if err != nil || n < 1 || n > most {
 		return 0, false
 	}
 	return n, true

@@ -14,12 +14,13 @@ import (
 	"sbx/internal/config"
 )
 
-// These bounds turn a runaway expression into an error. They catch slips: a config is trusted input.
+// These bounds turn a runaway expression into an error. They are there to catch mistakes, since a config is trusted
+// input.
 const (
-	maxValueSize = 4 * config.MiB
-	elementSize  = 32 // what each value counts for, beside its text
-	maxExponent  = 1024
-	maxLoopTurns = 100_000
+	maxValueSize  = 4 * config.MiB
+	elementSize   = 32 // what each value counts for, beside its text
+	maxExponent   = 1024
+	maxIterations = 100_000
 )
 
 var (
@@ -27,7 +28,7 @@ var (
 	wideVerb    = regexp.MustCompile(`%[-+# 0]*(\d*\.)?\d{5}`)
 )
 
-func isSmall(value cty.Value) bool {
+func withinBounds(value cty.Value) bool {
 	room := int(maxValueSize)
 	return cty.Walk(value, func(path cty.Path, v cty.Value) (bool, error) {
 		room -= elementSize
@@ -62,7 +63,7 @@ func bounded(name string, f function.Function) function.Function {
 				return cty.NilVal, err
 			}
 			result, err := f.Call(args)
-			if err == nil && !isSmall(result) {
+			if err == nil && !withinBounds(result) {
 				err = errTooLarge
 			}
 			return result, err
@@ -99,21 +100,21 @@ func checkCall(name string, args []cty.Value) error {
 	return nil
 }
 
-// meteredCollection makes every for expression draw on one budget of turns.
+// meteredCollection counts the iterations of a for expression against a budget that all of them share.
 type meteredCollection struct {
 	*hclsyntax.ParenthesesExpr
-	turns *int
+	iterations *int
 }
 
 func (m meteredCollection) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	value, problems := m.Expression.Value(ctx)
 	if value.IsKnown() && !value.IsNull() && value.CanIterateElements() {
-		*m.turns += value.LengthInt()
+		*m.iterations += value.LengthInt()
 	}
-	if *m.turns > maxLoopTurns {
+	if *m.iterations > maxIterations {
 		return cty.DynamicVal, problems.Append(&hcl.Diagnostic{
 			Severity: hcl.DiagError, Subject: &m.SrcRange, Summary: "Too much looping",
-			Detail: fmt.Sprintf("A config's for expressions may take %d turns in all. Loop over less.", maxLoopTurns),
+			Detail: fmt.Sprintf("A config's for expressions may take %d turns in all. Loop over less.", maxIterations),
 		})
 	}
 	return value, problems

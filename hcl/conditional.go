@@ -6,11 +6,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// alignBranches has a conditional between lists of strings see both as list(string). HCL comes to the same
-// type by itself, but compares the type of each element with that of every other on the way.
+// alignBranches makes a conditional between lists of strings convert both to list(string) first. HCL would reach the
+// same type by itself, but in quadratic time, since it compares the type of each element with that of every other.
 func alignBranches(conditional *hclsyntax.ConditionalExpr) {
 	second := &falseBranch{ParenthesesExpr: parenthesised(conditional.FalseResult)}
-	conditional.TrueResult, conditional.FalseResult = trueBranch{parenthesised(conditional.TrueResult), second}, second
+	conditional.TrueResult = trueBranch{parenthesised(conditional.TrueResult), second}
+	conditional.FalseResult = second
 }
 
 // trueBranch evaluates both branches, since HCL asks for this one and straight afterwards for the other.

@@ -25,7 +25,8 @@ func asStringList(value cty.Value) (cty.Value, bool) {
 	return cty.ListVal(value.AsValueSlice()), true
 }
 
-// convertTo is convert.Convert, which to make a list or a set of [...] compares the type of each element with that of every other.
+// convertTo is convert.Convert with a fast path for a tuple of strings. convert.Convert takes quadratic time to make a
+// list or a set of a tuple.
 func convertTo(value cty.Value, kind cty.Type) (cty.Value, error) {
 	if isListOrSet(kind) && !value.Type().Equals(cty.EmptyTuple) { // [] becomes a list of anything
 		if list, ok := asStringList(value); ok {
@@ -38,8 +39,8 @@ func convertTo(value cty.Value, kind cty.Type) (cty.Value, error) {
 	return convert.Convert(value, kind)
 }
 
-// converting has f's lists and sets made by convertTo, and not by HCL before the call.
-func converting(f function.Function) function.Function {
+// withFastConversion wraps f so that convertTo makes its list and set arguments, and HCL's slower conversion does not.
+func withFastConversion(f function.Function) function.Function {
 	loosen := func(param function.Parameter) function.Parameter {
 		if isListOrSet(param.Type) {
 			param.Type, param.AllowDynamicType = cty.DynamicPseudoType, true
@@ -52,7 +53,8 @@ func converting(f function.Function) function.Function {
 		spec.Params = append(spec.Params, loosen(param))
 	}
 	if rest := f.VarParam(); rest != nil {
-		params, spec.VarParam = append(params, *rest), new(loosen(*rest))
+		params = append(params, *rest)
+		spec.VarParam = new(loosen(*rest))
 	}
 	if !slices.ContainsFunc(params, func(param function.Parameter) bool { return isListOrSet(param.Type) }) {
 		return f

@@ -77,7 +77,7 @@ func (d Diagnostics) sorted() hcl.Diagnostics {
 
 func placeOf(diag *hcl.Diagnostic) hcl.Range { return *cmp.Or(diag.Subject, &hcl.Range{}) }
 
-// add drops repeats, since a loop reports one mistake on every turn.
+// add records diagnostics. It drops repeats, because a loop reports the same mistake on every iteration.
 func (d *Diagnostics) add(diags ...*hcl.Diagnostic) {
 	if d.seen == nil {
 		d.seen = map[diagnosticKey]bool{}
@@ -115,7 +115,7 @@ func capitalise(text string) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-// suggest asks after the known name nearest to a mistyped one, or else gives the fallback advice.
+// suggest proposes the known name nearest to a mistyped one. It returns fallback if none is near.
 func suggest(given string, known []string, fallback string) string {
 	advice, best := fallback, 3
 	for _, name := range slices.Sorted(slices.Values(known)) {

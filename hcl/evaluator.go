@@ -21,9 +21,9 @@ type evaluator struct {
 	values    map[string]map[string]cty.Value // by namespace, then name
 	filesRead map[string]string               // each name that file() was given, to its path
 
-	locals    hcl.Attributes
-	resolving []string // the locals being evaluated, outermost first
-	loopTurns int
+	locals     hcl.Attributes
+	resolving  []string // the locals being evaluated, outermost first
+	iterations int
 }
 
 func newEvaluator(dir string, machine config.Machine, diags *Diagnostics) *evaluator {
@@ -55,7 +55,7 @@ func (e *evaluator) value(expr hcl.Expression) cty.Value {
 	e.diags.add(problems...)
 	switch {
 	case problems.HasErrors():
-	case !isSmall(value):
+	case !withinBounds(value):
 		e.diags.fail(expr.Range().Ptr(), "Value too large", "%s.", errTooLarge)
 	case value.IsWhollyKnown():
 		return value
@@ -66,7 +66,7 @@ func (e *evaluator) value(expr hcl.Expression) cty.Value {
 	return cty.DynamicVal
 }
 
-// rewrite puts sbx's own steps into the loops and conditionals of expr.
+// rewrite adds the iteration budget to the loops of expr, and the fast conversion to its conditionals.
 func (e *evaluator) rewrite(expr hcl.Expression) {
 	root, ok := expr.(hclsyntax.Node)
 	if !ok {
@@ -75,7 +75,7 @@ func (e *evaluator) rewrite(expr hcl.Expression) {
 	e.diags.add(hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
 		case *hclsyntax.ForExpr:
-			node.CollExpr = meteredCollection{parenthesised(node.CollExpr), &e.loopTurns}
+			node.CollExpr = meteredCollection{parenthesised(node.CollExpr), &e.iterations}
 		case *hclsyntax.ConditionalExpr:
 			alignBranches(node)
 		}
@@ -88,7 +88,8 @@ func parenthesised(expr hclsyntax.Expression) *hclsyntax.ParenthesesExpr {
 	return &hclsyntax.ParenthesesExpr{Expression: expr, SrcRange: expr.Range()}
 }
 
-// contextFor holds just the names that expr uses, so locals are evaluated in the order of need.
+// contextFor returns a context with only the names that expr uses, so that each local is evaluated when it is first
+// needed.
 func (e *evaluator) contextFor(expr hcl.Expression) *hcl.EvalContext {
 	used := map[string]map[string]cty.Value{}
 	for namespace := range e.values {

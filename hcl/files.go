@@ -49,7 +49,7 @@ func Files(path string) ([]string, error) {
 	return names, nil
 }
 
-// readBounded stops one byte past the limit, which is enough for checkText to refuse the file.
+// readBounded reads a file, up to one byte past maxFileSize. That is enough for checkText to refuse a larger one.
 func readBounded(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// pureFunctions has Terraform's names. None reads a clock or a random source: a config is the same each time.
+// pureFunctions are named as in Terraform. None reads a clock or a random source, so a config evaluates the same each
+// time.
 var pureFunctions = map[string]function.Function{
 	"abs":             stdlib.AbsoluteFunc,
 	"alltrue":         fold(cty.True, cty.Value.And),
@@ -96,7 +97,7 @@ var pureFunctions = map[string]function.Function{
 func functions(dir string, read func(name, path string)) map[string]function.Function {
 	all := fileFunctions(dir, read)
 	for name, f := range pureFunctions {
-		all[name] = converting(bounded(name, f))
+		all[name] = withFastConversion(bounded(name, f))
 	}
 	// These take expressions rather than values, so they cannot be wrapped.
 	all["try"], all["can"] = tryfunc.TryFunc, tryfunc.CanFunc

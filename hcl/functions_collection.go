@@ -47,15 +47,16 @@ var (
 			return args[2], nil
 		})
 
-	// cty's compares every pair, which for a long allowlist takes minutes.
+	// cty's own distinct compares every pair, which takes minutes for a long allowlist.
 	distinctFunc = newFunction(cty.DynamicPseudoType, stdlib.DistinctFunc.Params(), func(args []cty.Value) (cty.Value, error) {
 		if args[0].LengthInt() == 0 {
 			return args[0], nil
 		}
 		seen := cty.NewValueSet(args[0].Type().ElementType())
 		return cty.ListVal(slices.DeleteFunc(args[0].AsValueSlice(), func(element cty.Value) bool {
-			defer seen.Add(element)
-			return seen.Has(element)
+			isRepeat := seen.Has(element)
+			seen.Add(element)
+			return isRepeat
 		})), nil
 	})
 

@@ -13,7 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 )
 
-// fileFunctions tells read of each file whose text it gives out.
+// fileFunctions returns file and fileexists. It calls read for each file whose text file returns.
 func fileFunctions(dir string, read func(name, path string)) map[string]function.Function {
 	return map[string]function.Function{
 		"file": textFunction(func(name string) (string, error) {
@@ -38,7 +38,8 @@ func fileFunctions(dir string, read func(name, path string)) map[string]function
 	}
 }
 
-// regularFile refuses the rest because reading a pipe or a device may never end.
+// regularFile returns the absolute path of a regular file. It refuses anything else, because reading a pipe or a device
+// may never end.
 func regularFile(dir, name string) (string, error) {
 	path, err := absolutePath(dir, name)
 	if err != nil {

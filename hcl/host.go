@@ -25,12 +25,14 @@ var hostBlocks = []hcl.BlockHeaderSchema{
 	{Type: "job", LabelNames: []string{"name"}}, // only to say where it belongs
 }
 
-// A pattern with a count in it is slow to compile, and each start of sbx would pay for that.
+// maxName is checked apart from namePattern, because a pattern with a count is slow to compile and every start of sbx
+// would pay for that.
 const maxName = 63
 
 var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
-// decodeHost sorts named blocks, so that moving one between files changes nothing.
+// decodeHost turns a host's blocks into a Config. It sorts named blocks, so that moving one between files changes
+// nothing.
 func decodeHost(e *evaluator, blocks hcl.Blocks, opts Options) config.Config {
 	var c config.Config
 	for _, kind := range hostBlocks {

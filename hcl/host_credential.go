@@ -61,7 +61,8 @@ func credentialKind(b *block, name string) config.CredentialKind {
 	return kind
 }
 
-// refuseSecrets reports the attributes that look like the secret itself, and names them. It evaluates none.
+// refuseSecrets reports an error for each attribute that looks like the secret itself, and returns their names. It
+// evaluates none of them.
 func refuseSecrets(e *evaluator, source *hcl.Block) []string {
 	attrs, _ := source.Body.JustAttributes() // opening the block reports any nested one
 	var names []string

@@ -31,7 +31,8 @@ func decodeKata(e *evaluator, source *hcl.Block, arch string) config.Kata {
 	return kata
 }
 
-// parseSource never quotes a URL, which may hold a password.
+// parseSource accepts a path, or an https URL that holds no credentials. Its errors never quote a URL, which may hold a
+// password.
 func parseSource(dir, text string) (string, error) {
 	if !urlScheme.MatchString(text) {
 		return absolutePath(dir, text)

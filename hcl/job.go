@@ -15,7 +15,7 @@ import (
 	"sbx/internal/paths"
 )
 
-const mostTurns = 100_000
+const maxJobTurns = 100_000
 
 func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job {
 	shared := maps.Clone(e.filesRead) // by locals and variables, which any job may use
@@ -30,7 +30,7 @@ func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job 
 		Inputs:   b.table("inputs", config.ParseGuestPath, e.inputPath),
 		Exclude:  b.list("exclude", parseExclude),
 		Secrets:  b.table("secrets", config.ParseSecretName, e.secretPath),
-		MaxTurns: b.count("max_turns", mostTurns),
+		MaxTurns: b.count("max_turns", maxJobTurns),
 		Timeout:  b.duration("timeout", time.Second),
 		Ready:    b.command("ready"),
 		Workdir:  parsed(b, "workdir", config.ParseGuestPath),
@@ -40,7 +40,8 @@ func decodeJob(e *evaluator, source *hcl.Block, host *config.Config) config.Job 
 		b.refuse("prompts", "with no prompt there is nothing to run: add one")
 	}
 	job.AllowSecrets = b.list("allow_secrets", parseAllowSecret)
-	job.Scope, job.Credential = scopeOf(b, host), credentialOf(b, host)
+	job.Scope = scopeOf(b, host)
+	job.Credential = credentialOf(b, host)
 	if len(e.filesRead) > 0 {
 		job.Files = e.filesRead
 	}
@@ -79,21 +80,22 @@ func (e *evaluator) inputPath(text string) (string, error) {
 	return absolutePath(e.dir, text)
 }
 
-// secretPath never repeats its text, which may be the secret itself.
+// secretPath makes the path of a job's secret absolute, and refuses one inside sbx's own folders. Its errors do not
+// quote text that is not a path, which may be the secret itself.
 func (e *evaluator) secretPath(text string) (string, error) {
 	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "./") && !strings.HasPrefix(text, "../") {
 		return "", errors.New("a job never holds the secret itself: put it in a file, and give that file's path, starting with / or ./")
 	}
 	path, err := absolutePath(e.dir, text)
 	for _, own := range []string{paths.State, paths.Runtime} {
-		if leadsInto(path, own) {
+		if resolvesInto(path, own) {
 			return "", fmt.Errorf("%s holds the model's credential and sbx's own keys, which no guest may have: keep the target's secret elsewhere", own)
 		}
 	}
 	return path, err
 }
 
-func leadsInto(path, folder string) bool {
+func resolvesInto(path, folder string) bool {
 	target, _ := filepath.EvalSymlinks(path) // whoever validates a job may be unable to see its secrets
 	return strings.HasPrefix(path+"/", folder+"/") || strings.HasPrefix(target+"/", folder+"/")
 }

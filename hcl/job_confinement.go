@@ -13,8 +13,9 @@ const (
 	noAnnotations = "annotations or another runtime. The host's config sets up every microVM."
 )
 
-// loopholes takes the names that other tools have for a hole in the boundary to what sbx withholds.
-var loopholes = map[string]string{
+// forbiddenSettings maps the settings by which other tools weaken a container's boundary to the reason why sbx has no such
+// setting.
+var forbiddenSettings = map[string]string{
 	"privileged": noPrivileges, "cap_add": noPrivileges, "capabilities": noPrivileges, "security_opt": noPrivileges,
 	"network": noNetworking, "networks": noNetworking, "network_mode": noNetworking, "host_network": noNetworking, "net": noNetworking,
 	"device": noDevices, "devices": noDevices, "gpus": noDevices,
@@ -22,15 +23,15 @@ var loopholes = map[string]string{
 	"annotation": noAnnotations, "annotations": noAnnotations, "runtime": noAnnotations,
 }
 
-// openConfined opens a block that describes a guest. It answers a loophole,
-// written as an attribute or as a block, with the reason why there is none.
+// openConfined opens a block that describes a guest. It reports each of the forbiddenSettings with its reason, whether
+// it is written as an attribute or as a block.
 func (e *evaluator) openConfined(source *hcl.Block, nested []hcl.BlockHeaderSchema, attributes ...string) *block {
 	refused := func(name string, at hcl.Range) bool {
-		withheld, isLoophole := loopholes[name]
-		if isLoophole {
+		withheld, isForbidden := forbiddenSettings[name]
+		if isForbidden {
 			e.diags.fail(&at, "Not possible in a sandbox", "No setting gives a %s %s", source.Type, withheld)
 		}
-		return isLoophole
+		return isForbidden
 	}
 	written := source.Body.(*hclsyntax.Body) // job files are never JSON
 	rest := *written

@@ -16,7 +16,7 @@ func scopeOf(b *block, host *config.Config) string {
 	for _, scope := range host.Scopes {
 		names = append(names, scope.Name)
 	}
-	return b.oneOfTheHosts("scope", names)
+	return b.hostBlockName("scope", names)
 }
 
 func credentialOf(b *block, host *config.Config) string {
@@ -31,7 +31,7 @@ func credentialOf(b *block, host *config.Config) string {
 		names = []string{config.DefaultCredential}
 	}
 	if b.has("credential") {
-		return b.oneOfTheHosts("credential", names)
+		return b.hostBlockName("credential", names)
 	}
 	if len(names) > 1 {
 		b.refuse("credential", "this host has several credentials: set credential to one of %s", strings.Join(names, ", "))
@@ -39,8 +39,8 @@ func credentialOf(b *block, host *config.Config) string {
 	return names[0]
 }
 
-// oneOfTheHosts reads an attribute that names a block, of the same type, in the host's config.
-func (b *block) oneOfTheHosts(kind string, names []string) string {
+// hostBlockName reads an attribute that names a block, of the same type, in the host's config.
+func (b *block) hostBlockName(kind string, names []string) string {
 	return parsed(b, kind, func(name string) (string, error) {
 		if slices.Contains(names, name) {
 			return name, nil

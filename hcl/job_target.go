@@ -12,7 +12,7 @@ import (
 	"sbx/internal/config"
 )
 
-// It starts with a letter because resolvers read "10" and "0x7f" as addresses.
+// dnsLabel requires a letter first, because resolvers read "10" and "0x7f" as addresses.
 var dnsLabel = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
 func decodeTargets(e *evaluator, blocks hcl.Blocks) (targets []config.Target) {

@@ -123,7 +123,8 @@ func TestJobErrors(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			jobs, diags := loadJobText(t, jobWith(text), nil)
-			if wantOneError(t, diags, want); jobs != nil {
+			wantOneError(t, diags, want)
+			if jobs != nil {
 				t.Errorf("a refused job came back: %+v", jobs)
 			}
 		})
@@ -136,7 +137,7 @@ func TestASecretIsJudgedThroughItsLink(t *testing.T) {
 	if err != nil || os.Symlink(filepath.Join(own, "key"), link) != nil {
 		t.Fatal("cannot make the link", err)
 	}
-	if !leadsInto(link, own) || leadsInto(own+"-other/key", own) {
+	if !resolvesInto(link, own) || resolvesInto(own+"-other/key", own) {
 		t.Error("the link passed, or a neighbour did not")
 	}
 }
@@ -179,7 +180,8 @@ func TestEachJobFileHasItsOwnVariablesAndFolder(t *testing.T) {
 	paths := []string{first, filepath.Join(second, "b.hcl")}
 	for _, opts := range []Options{{Vars: []string{"n=3"}}, {VarFiles: []string{filepath.Join(second, "vars")}}} {
 		jobs, diags := LoadJobs(paths, opts)
-		if wantSilence(t, diags); jobs[0].MaxTurns != 3 || jobs[1].Inputs["/a"] != filepath.Join(second, "x") {
+		wantSilence(t, diags)
+		if jobs[0].MaxTurns != 3 || jobs[1].Inputs["/a"] != filepath.Join(second, "x") {
 			t.Errorf("got %+v", jobs)
 		}
 	}

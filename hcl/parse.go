@@ -24,7 +24,7 @@ var (
 	utf8BOM = []byte("\uFEFF")
 	// A lone CR ends a line on screen but not in HCL, where a comment would swallow what follows.
 	strayControl = regexp.MustCompile(`\x1b|\r[^\r\n]`)
-	// Printing 1e999999999 takes hours.
+	// A huge exponent is refused, because printing 1e999999999 takes hours.
 	hugeNumber = regexp.MustCompile(`[eE][-+]?\d{4}`)
 )
 
@@ -45,9 +45,9 @@ func parseFile(name string, parser syntax, diags *Diagnostics) hcl.Body {
 	return parse(name, src, parser, diags)
 }
 
-// parse returns nil after reporting an error.
+// parse checks and parses a source. It returns nil after reporting an error.
 func parse(name string, src []byte, parser syntax, diags *Diagnostics) hcl.Body {
-	src, ok := admit(name, src, diags)
+	src, ok := checkSource(name, src, diags)
 	if !ok {
 		return nil
 	}
@@ -60,8 +60,9 @@ func parse(name string, src []byte, parser syntax, diags *Diagnostics) hcl.Body 
 	return file.Body
 }
 
-// admit keeps the source for excerpts, and returns it without its BOM if it is safe to parse.
-func admit(name string, src []byte, diags *Diagnostics) ([]byte, bool) {
+// checkSource checks that a source is safe to parse, and returns it without its BOM. It also keeps the source, with its
+// secrets masked, for the excerpts in diagnostics.
+func checkSource(name string, src []byte, diags *Diagnostics) ([]byte, bool) {
 	if err := checkText(name, src); err != nil {
 		diags.fail(nil, "Cannot read a file", "%s.", err)
 		return nil, false
@@ -74,11 +75,15 @@ func admit(name string, src []byte, diags *Diagnostics) ([]byte, bool) {
 	src = bytes.TrimPrefix(src, utf8BOM)
 	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos) // the parser reports the same errors
 	diags.addSource(name, maskSecrets(src, tokens))
-	return src, withinLimits(tokens, diags) && heredocsOpen(tokens, diags)
+	if !withinLimits(tokens, diags) {
+		return src, false
+	}
+	return src, checkHeredocs(tokens, diags)
 }
 
-// heredocsOpen names a slip that cannot be seen, and that the parser calls only an invalid expression.
-func heredocsOpen(tokens hclsyntax.Tokens, diags *Diagnostics) bool {
+// checkHeredocs reports an error, and returns false, if something follows <<EOT on its line. The mistake is often
+// invisible, and the parser would only call it an invalid expression.
+func checkHeredocs(tokens hclsyntax.Tokens, diags *Diagnostics) bool {
 	for i := 1; i < len(tokens); i++ {
 		if tokens[i-1].Type == hclsyntax.TokenLessThan && tokens[i].Type == hclsyntax.TokenLessThan {
 			diags.fail(&tokens[i-1].Range, "Invalid heredoc", "<<EOT must end its line, with no quotes around EOT. Remove any space or comment after it.")

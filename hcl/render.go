@@ -17,14 +17,14 @@ const (
 	resetColour = "\x1b[0m"
 )
 
-// Everything that a terminal would obey, with the renderer's own colours matched whole.
+// controlCodes matches everything that a terminal would obey. It matches the renderer's own colour codes whole.
 var controlCodes = regexp.MustCompile(`\x1b\[(0|31|33|1;4)m|[\x00-\x08\x0b-\x1f\x7f-\x9f]`)
 
 // Render writes each diagnostic with its file, line and source, and a count of any past the first hundred.
 func (d Diagnostics) Render(w io.Writer, colour bool) error {
 	shown := d.sorted()[:min(d.Len(), maxRendered)]
 	for i, diag := range shown {
-		shown[i] = wrapped(*diag)
+		shown[i] = wrapDetail(*diag)
 	}
 	var text strings.Builder
 	if err := hcl.NewDiagnosticTextWriter(&text, d.sources, 0, colour).WriteDiagnostics(shown); err != nil {
@@ -41,8 +41,9 @@ func (d Diagnostics) Render(w io.Writer, colour bool) error {
 	return nil
 }
 
-// wrapped leaves indented lines whole: they are paths, or text to paste.
-func wrapped(diag hcl.Diagnostic) *hcl.Diagnostic {
+// wrapDetail wraps a diagnostic's detail to the screen. It leaves indented lines whole, because they are paths or text to
+// paste.
+func wrapDetail(diag hcl.Diagnostic) *hcl.Diagnostic {
 	lines := strings.Split(diag.Detail, "\n")
 	for i, line := range lines {
 		if !strings.HasPrefix(line, " ") {

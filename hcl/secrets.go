@@ -9,11 +9,11 @@ import (
 
 var (
 	secretName = regexp.MustCompile(`(?i)(^|[-_])((api)?key|secret|token|password|access_key_id|sig|signature)$`)
-	// A model key, a URL's user and password, and a URL's query.
+	// secretText matches a model key, a URL's user and password, and a URL's query.
 	secretText = regexp.MustCompile(`(sk-ant-)[\w-]+|(://)[^\s/"]+(@)|(://[^\s"?]+\?)[^\s"]+`)
 )
 
-// redact hides what is recognisably a secret wherever it stands. Diagnostics end up in CI logs.
+// redact hides every recognisable secret in text, because diagnostics end up in CI logs.
 func redact(text string) string { return secretText.ReplaceAllString(text, "$1$2$4***$3") }
 
 // maskSecrets returns src with the value of each secret-looking attribute

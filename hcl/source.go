@@ -19,7 +19,8 @@ type source struct {
 	blocks hcl.Blocks
 }
 
-// readSource returns nil if a file does not parse: judging half a config would report errors that are not there.
+// readSource parses a file or a folder. It returns nil if any file does not parse, because checking half a config would
+// report errors that are not there.
 func readSource(path string, names []string, diags *Diagnostics) *source {
 	var err error
 	if names == nil {
@@ -45,7 +46,7 @@ func readSource(path string, names []string, diags *Diagnostics) *source {
 		s.blocks = append(s.blocks, content.Blocks...)
 	}
 	if len(names) == 0 {
-		return s // the empty config has no folder, and the working directory is no business of it
+		return s // the empty config has no folder, and must not read the working directory
 	}
 	if s.dir, err = filepath.Abs(filepath.Dir(names[0])); err != nil {
 		diags.fail(nil, "Cannot read the config", "%s: give the config's absolute path.", err)

@@ -57,7 +57,7 @@ func assignVar(assignment string, variables map[string]*variable, diags *Diagnos
 		return
 	}
 	v.given = hcl.StaticExpr(cty.DynamicVal, whole)
-	if src, ok := admit(source, []byte(text), diags); ok {
+	if src, ok := checkSource(source, []byte(text), diags); ok {
 		expr, problems := hclsyntax.ParseExpression(src, source, hcl.InitialPos)
 		diags.add(problems...)
 		if !problems.HasErrors() {

@@ -14,7 +14,7 @@ type variable struct {
 	optionals   *typeexpr.Defaults // from optional(TYPE, DEFAULT)
 	takesText   bool               // --var gives it a string rather than an expression
 	nullable    bool
-	fallback    hcl.Expression // nil if it has no default
+	defaultExpr hcl.Expression // nil if it has no default
 	given       hcl.Expression // nil if neither a flag nor a file sets it
 	validations hcl.Blocks
 }
@@ -26,7 +26,8 @@ func (e *evaluator) declareVariables(blocks, elsewhere hcl.Blocks, opts Options)
 	var variables []*variable
 	byName := map[string]*variable{}
 	for _, b := range blocks {
-		if v := e.decodeVariable(b); byName[v.name] == nil {
+		v := e.decodeVariable(b)
+		if byName[v.name] == nil {
 			byName[v.name] = v
 			variables = append(variables, v)
 		}
@@ -71,22 +72,23 @@ func (e *evaluator) decodeVariable(source *hcl.Block) *variable {
 		v.takesText = v.kind.IsPrimitiveType() || problems.HasErrors()
 	}
 	if attr := b.Attributes["default"]; attr != nil {
-		v.fallback = attr.Expr
+		v.defaultExpr = attr.Expr
 	}
 	return v
 }
 
 func (e *evaluator) variableValue(v *variable) cty.Value {
-	if v.given == nil && v.fallback == nil {
+	if v.given == nil && v.defaultExpr == nil {
 		e.diags.fail(&v.declared, "Variable has no value", "Pass --var %s=VALUE, set it in a --var-file, or give it a default.", v.name)
 		return cty.DynamicVal
 	}
 	value := cty.NullVal(v.kind)
-	if v.fallback != nil { // evaluated even when outranked, so that a bad default shows
-		value = e.typedValue(v, v.fallback)
+	if v.defaultExpr != nil { // evaluated even when outranked, so that a bad default shows
+		value = e.typedValue(v, v.defaultExpr)
 	}
 	if v.given != nil {
-		if given := e.typedValue(v, v.given); v.nullable || !given.IsNull() {
+		given := e.typedValue(v, v.given)
+		if v.nullable || !given.IsNull() {
 			value = given
 		}
 	}
@@ -109,7 +111,7 @@ func (e *evaluator) typedValue(v *variable, expr hcl.Expression) cty.Value {
 		value = v.optionals.Apply(value)
 	}
 	value, err := convertTo(value, v.kind)
-	if err == nil && !isSmall(value) {
+	if err == nil && !withinBounds(value) {
 		err = errTooLarge
 	}
 	if err != nil {

@@ -77,7 +77,8 @@ func parent(name string) string {
 	return rest
 }
 
-// Cause gives an error of VetName or VetAddr without its remedy, which is meant for whoever writes the config.
+// Cause returns the text of an error of VetName or VetAddr without its remedy, which is meant for the config's author
+// and not for a guest.
 func Cause(err error) string {
 	cause, _, _ := strings.Cut(err.Error(), "; ")
 	return cause

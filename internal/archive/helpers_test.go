@@ -115,7 +115,8 @@ var hostileTars = rapid.Custom(func(t *rapid.T) []byte {
 	for range rapid.IntRange(0, 6).Draw(t, "entries") {
 		kind := rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink, tar.TypeChar}).Draw(t, "kind")
 		header := special(kind, names.Draw(t, "name"), names.Draw(t, "target"))
-		if header.Mode = 0o7777; kind == tar.TypeReg {
+		header.Mode = 0o7777
+		if kind == tar.TypeReg {
 			header.Size = rapid.Int64Range(0, 600).Draw(t, "size")
 		}
 		headers = append(headers, header)

@@ -27,7 +27,7 @@ func PackRoot(w io.Writer, skip ...string) error {
 func packFilesystem(w io.Writer, root string, mountPoints map[string]bool, skip []string) error {
 	p := newPacker(w, root)
 	p.firstNames = map[[2]uint64]string{}
-	return p.finish(p.walk(root, func(path string, info fs.FileInfo) (err error) {
+	err := p.walk(root, func(path string, info fs.FileInfo) (err error) {
 		switch {
 		case path == root:
 			return nil
@@ -41,5 +41,6 @@ func packFilesystem(w io.Writer, root string, mountPoints map[string]bool, skip 
 			return fs.SkipDir
 		}
 		return err
-	}))
+	})
+	return p.finish(err)
 }

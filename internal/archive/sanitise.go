@@ -27,17 +27,19 @@ func SanitiseLayer(dst io.Writer, src io.Reader, limits Limits) error {
 	for {
 		header, err := stream.next()
 		if errors.Is(err, io.EOF) {
-			return errors.Join(s.layer.Close(), buffered.Flush())
+			closeErr := s.layer.Close()
+			flushErr := buffered.Flush()
+			return errors.Join(closeErr, flushErr)
 		} else if err != nil {
 			return fmt.Errorf("the guest's filesystem cannot be saved: %w", err)
 		}
 		if err := s.copyEntry(header); err != nil {
-			return fmt.Errorf("the guest's filesystem cannot be saved, at %s: %w", shownName(header.Name), err)
+			return fmt.Errorf("the guest's filesystem cannot be saved, at %s: %w", displayName(header.Name), err)
 		}
 	}
 }
 
-// nameKey costs the same memory however long a name is.
+// nameKey is the digest of a name, so that a long name costs no more memory than a short one.
 type nameKey [sha256.Size]byte
 
 func keyOf(name string) nameKey { return sha256.Sum256([]byte(name)) }
@@ -69,11 +71,13 @@ func (s *sanitiser) copyEntry(sent *tar.Header) error {
 	case sent.Typeflag == tar.TypeDir && name != ".":
 		clean.Name += "/"
 	case sent.Typeflag == tar.TypeSymlink:
-		if clean.Linkname = sent.Linkname; sent.Linkname == "" || len(sent.Linkname) > maxPathSize {
+		clean.Linkname = sent.Linkname
+		if sent.Linkname == "" || len(sent.Linkname) > maxPathSize {
 			err = errors.New("its target is empty or too long")
 		}
 	case sent.Typeflag == tar.TypeLink:
-		if clean.Linkname, err = localName(sent.Linkname); err != nil || s.kinds[keyOf(clean.Linkname)] != tar.TypeReg {
+		clean.Linkname, err = localName(sent.Linkname)
+		if err != nil || s.kinds[keyOf(clean.Linkname)] != tar.TypeReg {
 			err = errors.New("it is a hard link to something other than an earlier file")
 		}
 	default:
@@ -91,7 +95,8 @@ func (s *sanitiser) copyEntry(sent *tar.Header) error {
 	return err
 }
 
-// claim records a name and the folders that it implies. No name changes its kind, so a folder never becomes a link.
+// claim records a name and the folders that it implies. It fails if the name was sent before, unless as a folder both
+// times, or if it lies under a link or a file.
 func (s *sanitiser) claim(name string, kind byte) error {
 	if earlier, seen := s.kinds[keyOf(name)]; seen && (earlier != tar.TypeDir || kind != tar.TypeDir) {
 		return errors.New("it was sent twice")

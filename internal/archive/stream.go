@@ -9,9 +9,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"path"
-	"slices"
-	"strings"
 )
 
 // Limits bound what a hostile stream may cost. Both must be positive.
@@ -45,7 +42,7 @@ func openHostile(r io.Reader, limits Limits) (*hostileStream, error) {
 	if limits.Bytes <= 0 || limits.Entries <= 0 {
 		return nil, fmt.Errorf("an archive's limits must be positive, and these are %+v", limits)
 	}
-	// Twice the bytes, so that a file that does not fit can be passed over for those after it.
+	// The stream may be twice as long as the limit, so that a file that does not fit can be skipped for those after it.
 	room := 2*min(limits.Bytes, math.MaxInt64/4) + headerRoom*(1+min(int64(limits.Entries), math.MaxInt32))
 	return &hostileStream{Reader: readStrictly(r, room), limits: limits}, nil
 }
@@ -60,7 +57,8 @@ func (s *hostileStream) next() (*tar.Header, error) {
 }
 
 func (s *hostileStream) countEntry() error {
-	if s.entries++; s.entries > s.limits.Entries {
+	s.entries++
+	if s.entries > s.limits.Entries {
 		return fmt.Errorf("there are more than %d entries", s.limits.Entries)
 	}
 	return nil
@@ -74,13 +72,15 @@ func (s *hostileStream) countBytes(size int64) error {
 	return nil
 }
 
-// strictReader makes the end of its input an error. Package tar takes a cut between two entries for a whole archive.
+// strictReader turns the end of its input into an error, because package tar takes a cut between two entries for a
+// whole archive.
 type strictReader struct {
 	source io.Reader
 	room   int64
 }
 
-// readStrictly buffers, since package tar makes three reads of each small file.
+// readStrictly returns a tar reader that fails at a cut, or after room bytes. It buffers, because package tar makes
+// three reads for each small file.
 func readStrictly(r io.Reader, room int64) *tar.Reader {
 	return tar.NewReader(&strictReader{bufio.NewReaderSize(r, bufferSize), room})
 }
@@ -100,28 +100,13 @@ func (s *strictReader) Read(p []byte) (int, error) {
 	return 0, errCutShort
 }
 
-// copier spares io.Copy's new buffer for each file.
+// copier reuses one buffer, where io.Copy would allocate one for each file.
 type copier struct{ buffer []byte }
 
 func newCopier() copier { return copier{make([]byte, bufferSize)} }
 
 func (c copier) copy(to io.Writer, from io.Reader) (int64, error) {
 	return io.CopyBuffer(struct{ io.Writer }{to}, from, c.buffer) // a file's ReadFrom would make its own
-}
-
-// localName cleans an entry's name, and refuses one that could lead out of its folder or that Linux cannot hold.
-func localName(name string) (string, error) {
-	if len(name) > maxPathSize {
-		return "", errors.New("its path is too long")
-	}
-	parts := strings.Split(name, "/")
-	if name == "" || path.IsAbs(name) || slices.Contains(parts, "..") {
-		return "", errors.New("its path is empty, absolute or leads upwards")
-	}
-	if slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxNameSize }) {
-		return "", errors.New("its name is too long")
-	}
-	return path.Clean(name), nil
 }
 
 func isFile(header *tar.Header) bool {

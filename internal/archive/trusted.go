@@ -36,7 +36,7 @@ func UnpackTrusted(r io.Reader, dir string) error {
 			folders = append(folders, header)
 		}
 	}
-	// Last, since a folder may be read-only.
+	// Folders get their modes last, because one may be read-only.
 	for _, folder := range slices.Backward(folders) {
 		if err := restoreAttributes(folder); err != nil {
 			return err
@@ -63,12 +63,15 @@ func restore(header *tar.Header, content io.Reader, c copier) error {
 		return err
 	}
 	_, err = c.copy(file, content)
-	return errors.Join(err, file.Close(), restoreAttributes(header))
+	closeErr := file.Close()
+	attributesErr := restoreAttributes(header)
+	return errors.Join(err, closeErr, attributesErr)
 }
 
-// replace clears the way only if create fails, since the way is nearly always clear.
+// replace calls create. If that fails, it makes the parent folder, removes what is in the way and tries again. The
+// first try nearly always succeeds.
 func replace(name string, create func() error) error {
-	if create() == nil {
+	if err := create(); err == nil {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
@@ -82,5 +85,7 @@ func replace(name string, create func() error) error {
 }
 
 func restoreAttributes(header *tar.Header) error {
-	return errors.Join(os.Chmod(header.Name, header.FileInfo().Mode()), os.Chtimes(header.Name, header.ModTime, header.ModTime))
+	modeErr := os.Chmod(header.Name, header.FileInfo().Mode())
+	timeErr := os.Chtimes(header.Name, header.ModTime, header.ModTime)
+	return errors.Join(modeErr, timeErr)
 }

@@ -45,12 +45,9 @@ type unpacker struct {
 	named    int // the bytes in Names
 	makeRoom host.MakeRoom
 
-	folder     *os.Root // of the last file: a root opens each folder of a path in turn
+	folder     *os.Root // the last file's folder, kept open because a root opens each part of a path in turn
 	folderName string
 }
-
-// hostFault is a failure to write, which no stream is to blame for.
-type hostFault struct{ error }
 
 // Unpack writes the regular files and folders of a hostile tar beneath dir, which it creates if need be.
 // It makes no link or device, keeps no owner or mode, gives each entry its SafeName, and never enters or
@@ -71,7 +68,7 @@ func Unpack(r io.Reader, dir string, limits Limits, makeRoom host.MakeRoom) (Sum
 	defer root.Close()
 
 	u := unpacker{copier: newCopier(), stream: stream, root: root, made: map[string]bool{".": true}, makeRoom: makeRoom}
-	defer u.leaveFolder()
+	defer u.closeFolder()
 	err = u.unpackAll()
 	if u.unlisted > 0 {
 		u.Skipped = append(u.Skipped, fmt.Sprintf("and %d more", u.unlisted))
@@ -80,10 +77,10 @@ func Unpack(r io.Reader, dir string, limits Limits, makeRoom host.MakeRoom) (Sum
 		return u.Summary, nil
 	}
 	u.Truncated = true
-	if fault, ok := errors.AsType[hostFault](err); ok {
+	if fault, ok := errors.AsType[writeError](err); ok {
 		return u.Summary, fmt.Errorf("cannot save files in %s: %w: check its free space and permissions", dir, fault.error)
 	}
-	u.Skipped = append(u.Skipped, "the rest: "+shownName(err.Error()))
+	u.Skipped = append(u.Skipped, "the rest: "+displayName(err.Error()))
 	return u.Summary, nil
 }
 
@@ -145,7 +142,7 @@ func (u *unpacker) keptName(sent string) (kept string, err error) {
 }
 
 func (u *unpacker) noteName(names *map[string]string, kept, original string) error {
-	original = escapeExactly(original)
+	original = escapePath(original)
 	u.named += len(kept) + len(original)
 	if u.named > maxNames {
 		return errors.New("there are too many links and odd names to list")
@@ -176,7 +173,7 @@ func (u *unpacker) makeFolder(name string) error {
 		return err
 	}
 	if err := u.makeRoom.Retry(func() error { return u.root.Mkdir(name, 0o755) }); err != nil {
-		return hostFault{err}
+		return writeError{err}
 	}
 	u.made[name] = true
 	return nil
@@ -199,7 +196,7 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 	}
 	file, err := u.create(name)
 	if err != nil {
-		return hostFault{err}
+		return writeError{err}
 	}
 	written, err := u.copy(hostWriter{u.makeRoom.Writer(file)}, u.stream)
 	u.Files++
@@ -208,14 +205,14 @@ func (u *unpacker) saveFile(name string, header *tar.Header) error {
 		u.skip(header, fmt.Sprintf("only %d of its %d bytes were saved", written, header.Size))
 	}
 	if closeErr := file.Close(); closeErr != nil {
-		return hostFault{closeErr}
+		return writeError{closeErr}
 	}
 	return err
 }
 
 func (u *unpacker) create(name string) (file *os.File, err error) {
 	if parent := path.Dir(name); u.folderName != parent {
-		u.leaveFolder()
+		u.closeFolder()
 		if u.folder, err = u.root.OpenRoot(parent); err != nil {
 			return nil, err
 		}
@@ -228,7 +225,7 @@ func (u *unpacker) create(name string) (file *os.File, err error) {
 	return file, err
 }
 
-func (u *unpacker) leaveFolder() {
+func (u *unpacker) closeFolder() {
 	if u.folder != nil {
 		_ = u.folder.Close()
 	}
@@ -237,21 +234,8 @@ func (u *unpacker) leaveFolder() {
 
 func (u *unpacker) skip(header *tar.Header, why string) {
 	if len(u.Skipped) < maxSkipped {
-		u.Skipped = append(u.Skipped, shownName(header.Name)+": "+why)
+		u.Skipped = append(u.Skipped, displayName(header.Name)+": "+why)
 	} else {
 		u.unlisted++
 	}
-}
-
-func (f hostFault) Unwrap() error { return f.error }
-
-// hostWriter tells the host's failures in a copy from the stream's.
-type hostWriter struct{ file io.Writer }
-
-func (w hostWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	if err != nil {
-		return n, hostFault{err}
-	}
-	return n, nil
 }

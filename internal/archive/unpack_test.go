@@ -75,7 +75,8 @@ func TestUnpackKeepsWhatItCan(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			summary, got := unpack(t, c.stream, c.limits)
-			if wantList(t, got, c.want...); !summary.Truncated || len(summary.Skipped) == 0 {
+			wantList(t, got, c.want...)
+			if !summary.Truncated || len(summary.Skipped) == 0 {
 				t.Errorf("got %+v", summary)
 			}
 		})
@@ -139,7 +140,8 @@ func checkConfined(t rapid.TB, outer string, stream []byte) {
 		if !strings.HasPrefix(path, dir+"/") || info.Mode()&^(fs.ModeDir|0o755) != 0 || !info.IsDir() && info.Mode()&0o111 != 0 {
 			t.Fatalf("it made %q, %s", path, info.Mode())
 		}
-		if entries++; !info.IsDir() {
+		entries++
+		if !info.IsDir() {
 			size += info.Size()
 		}
 		summary.Skipped = append(summary.Skipped, path)

@@ -12,7 +12,8 @@ type FieldProblem struct {
 	Detail string
 }
 
-// shape is what a value must look like. These values end up in host names, URLs and unit files.
+// shape is the form that a value must have. It is strict because these values end up in host names, URLs and unit
+// files.
 type shape struct {
 	pattern string // compiled at each use, which is rare: at start-up, every command would pay
 	wanted  string

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// AnyModel stands for every model in the list of those that a run may call. It is no model's id.
+// AnyModel stands for every model in the list of those that a run may call. No model has it as its id.
 const AnyModel = "*"
 
 // longContext is the suffix that asks Claude Code for a model's longer context window. No provider sees it.
@@ -50,7 +50,7 @@ func CanonicalModel(spelling string) string {
 
 // cutBedrockPrefix reads [ARN/][GEOGRAPHY.]anthropic.ID.
 func cutBedrockPrefix(model string) (id string, found bool) {
-	if arn, resource, isARN := strings.Cut(model, "/"); isARN && namesItsModel(arn) {
+	if arn, resource, isARN := strings.Cut(model, "/"); isARN && isModelARN(arn) {
 		model = resource
 	}
 	geography, id, found := strings.Cut(model, "anthropic.")
@@ -58,13 +58,13 @@ func cutBedrockPrefix(model string) (id string, found bool) {
 	return id, found && (geography == "" || isGeography) && strings.HasPrefix(id, "claude-")
 }
 
-func namesItsModel(arn string) bool {
+func isModelARN(arn string) bool {
 	const arnBytes = "abcdefghijklmnopqrstuvwxyz0123456789:-"
 	isARN := strings.HasPrefix(arn, "arn:aws") && strings.Trim(arn, arnBytes) == ""
 	return isARN && (strings.HasSuffix(arn, ":foundation-model") || strings.HasSuffix(arn, ":inference-profile"))
 }
 
-// cutBedrockVersion drops only the first version. A later one would be another model.
+// cutBedrockVersion removes the suffix of a model's first version. It keeps a later version, which is another model.
 func cutBedrockVersion(id string) string {
 	if name, found := strings.CutSuffix(id, "-v1:0"); found {
 		return name

@@ -16,7 +16,8 @@ const (
 
 type kataBuild struct{ version, arch string }
 
-// These digests are second-hand: docs/config.md says how to compare one with upstream's.
+// kataPins holds the built-in digests. They were not taken from upstream directly: docs/config.md says how to compare
+// one with upstream's.
 var kataPins = map[kataBuild]string{
 	{"4.3.1", "amd64"}: "66b35b06f6b41b56f8606ddf3ed3e5660b0971d1e309d903457c4056a0b9eff0",
 	{"4.3.1", "arm64"}: "2ff9b77869a902405c5d5b65fb38a5e93a18ae29e5e8891181e3a097f110741a",

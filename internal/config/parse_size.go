@@ -12,7 +12,7 @@ import (
 const maxSize = 1024 * TiB
 
 var (
-	// Its counts make it slow to compile, and most commands read no size.
+	// sizePattern is compiled on first use, because its counts make that slow and most commands read no size.
 	sizePattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(\d{1,32}(?:\.\d{1,256})?)[\s\p{Zs}]*(b|[kmgt]i?b?)?$`)
 	})

@@ -66,7 +66,8 @@ func Resolve(declared Config, machine Machine, last *Applied) (Config, error) {
 	return c, nil
 }
 
-// keepFrom stops a new sbx, or a change in free space, from changing a host whose config is the same.
+// keepFrom fills in the fields that the config leaves out from the last apply. This keeps a new sbx, or a change in
+// free space, from changing a host whose config is the same.
 func (c *Config) keepFrom(last Applied) {
 	declared, resolved := last.Declared, last.Resolved
 	keepFitted(&c.Kata.Version, declared.Kata.Version, resolved.Kata.Version)
@@ -102,14 +103,15 @@ func (k *Kata) fillRelease(arch string, last *Applied) error {
 	}
 	k.SHA256, err = KataPin(version, arch)
 	if err != nil && last != nil && last.Declared.Kata.SHA256 == "" && last.Resolved.Kata.Version == version {
-		// The pin came from an older sbx.
+		// This sbx no longer has the pin that the last apply used, so the stored digest is kept.
 		k.SHA256, err = last.Resolved.Kata.SHA256, nil
 	}
 	return err
 }
 
-// fitMemory sizes one microVM first and counts them second, so a small host gets few good ones.
-// Where a microVM has to shrink, its workload keeps three quarters of it: that is all the memory that the workload can use.
+// fitMemory fills in the memory sizes and the number of agents. It sizes one microVM first and counts them second, so a
+// small host gets a few of a useful size. If a microVM has to shrink, three quarters of it go to agents.memory, which
+// is all that the workload can use.
 func (c *Config) fitMemory(budget Size) {
 	perVM := budget / Size(cmp.Or(c.Agents.Concurrent, 1))
 	if c.Agents == (Agents{}) && c.Kata.Memory == 0 {
@@ -140,11 +142,11 @@ func (s *Storage) fit(free Size) {
 	s.ContainerDisk = cmp.Or(s.ContainerDisk, min(defaultContainerDisk, roundDown(share, MiB)))
 }
 
-// subnetSearch is all private IPv4 space, in the order in which it is tried.
-var subnetSearch = []string{"172.30.0.0/15", "172.16.0.0/12", "10.0.0.0/8", "192.168.0.0/16"}
+// privateRanges is all private IPv4 space, in the order in which it is tried.
+var privateRanges = []string{"172.30.0.0/15", "172.16.0.0/12", "10.0.0.0/8", "192.168.0.0/16"}
 
 func freeSubnet(used []netip.Prefix) (netip.Prefix, error) {
-	for _, text := range subnetSearch {
+	for _, text := range privateRanges {
 		space := netip.MustParsePrefix(text)
 		for i := range 1 << (24 - space.Bits()) {
 			octets := space.Addr().As4()

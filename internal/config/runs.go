@@ -10,5 +10,6 @@ type Runs struct {
 	MaxOut Size     `json:"max_out,omitzero"`
 }
 
-// OutLimit is the most that is kept of a guest's /out. Resolve leaves it unset, since stored configs lack it.
+// OutLimit returns the most that is kept of a guest's /out. The default is applied here and not by Resolve, because
+// stored configs may lack the field.
 func (r Runs) OutLimit() Size { return cmp.Or(r.MaxOut, GiB) }

@@ -40,7 +40,7 @@ func describeBuild(stamp *debug.BuildInfo) Build {
 	return build
 }
 
-// Origin words the commit.
+// Origin describes the commit in words.
 func (b Build) Origin() string {
 	if b.Commit == "" {
 		return "an unrecorded commit"

@@ -1,7 +1,5 @@
 package result
 
-import "strconv"
-
 // Action is what a change does to its resource.
 type Action string
 
@@ -49,12 +47,4 @@ type Change struct {
 	Fields []Field `json:"fields"`
 	Costs  []Cost  `json:"costs"`
 	Diff   string  `json:"diff,omitempty"` // unified, for files that sbx owns
-}
-
-// Count words a number of things whose plural ends in s.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }
