@@ -9,20 +9,20 @@ import (
 	"sbx/internal/result"
 )
 
-// attention is all that did not pass, worst first. Ties keep their order, in which causes come before effects.
-// The checks that one cause kept from being made are one entry.
+// attention returns the results that did not pass, worst first. Ties keep their order, in which causes come before
+// effects. Many checks that went untested for the same reason become one entry.
 func attention(results []result.Result) []result.Result {
 	picked := slices.DeleteFunc(slices.Clone(results), func(each result.Result) bool { return each.Status == result.Pass })
 	slices.SortStableFunc(picked, func(a, b result.Result) int { return CompareStatus(b.Status, a.Status) })
 	cause := func(r result.Result) string { return r.Found }
-	return fold(picked, result.Untested, cause, func(group []result.Result) string { return group[0].Found })
+	return collapse(picked, result.Untested, cause, func(group []result.Result) string { return group[0].Found })
 }
 
 // briefResults cuts what needs attention down to a screen. Where much has failed, failures with one remedy are one entry.
 func briefResults(results []result.Result) []result.Result {
-	const mostInFull = 5
+	const maxInFull = 5
 	brief := attention(results)
-	isCrowded := len(result.Unacceptable(brief)) > mostInFull
+	isCrowded := len(result.Unacceptable(brief)) > maxInFull
 	for i := range brief {
 		brief[i].Found = firstProblems(brief[i].Found)
 		if isCrowded {
@@ -32,12 +32,12 @@ func briefResults(results []result.Result) []result.Result {
 	if !isCrowded {
 		return brief
 	}
-	return fold(brief, result.Fail, func(r result.Result) string { return r.Remedy }, listIDs)
+	return collapse(brief, result.Fail, func(r result.Result) string { return r.Remedy }, listIDs)
 }
 
-// fold gives one entry for the results of a status that share a key, once they are too many to show apart.
-func fold(results []result.Result, status result.Status, key func(result.Result) string, found func(group []result.Result) string) (folded []result.Result) {
-	const mostApart = 3
+// collapse replaces the results that have a status and share a key with one entry, if there are too many to show apart.
+func collapse(results []result.Result, status result.Status, key func(result.Result) string, found func(group []result.Result) string) (folded []result.Result) {
+	const maxApart = 3
 	groups := map[string][]result.Result{}
 	for _, r := range results {
 		if r.Status == status {
@@ -47,7 +47,7 @@ func fold(results []result.Result, status result.Status, key func(result.Result)
 	done := map[string]bool{}
 	for _, r := range results {
 		group := groups[key(r)]
-		if r.Status != status || len(group) <= mostApart {
+		if r.Status != status || len(group) <= maxApart {
 			folded = append(folded, r)
 		} else if !done[key(r)] {
 			done[key(r)] = true
@@ -74,9 +74,9 @@ func listIDs(group []result.Result) string {
 
 // firstProblems shortens a finding that lists many.
 func firstProblems(found string) string {
-	const mostListed, shown = 8, 2
-	problems := strings.Split(found, "; ")
-	if len(problems) <= mostListed {
+	const maxListed, shown = 8, 2
+	problems := result.Finding{Found: found}.Problems()
+	if len(problems) <= maxListed {
 		return found
 	}
 	return fmt.Sprintf("%s; and %d more", strings.Join(problems[:shown], "; "), len(problems)-shown)

@@ -50,7 +50,8 @@ func (p Policy) Check(r Review, now time.Time) Checked {
 	return c
 }
 
-// Checked leads with whether a report is accepted and what it says, then gives each objection with the flag that would set it aside.
+// Checked writes whether a report is accepted and its verdict, and then each objection with the flag that would allow
+// it.
 func (p Printer) Checked(c Checked) {
 	outcome := p.paint(red, "NOT ACCEPTED. ")
 	if c.Accepted {
@@ -73,14 +74,7 @@ func (p Printer) Checked(c Checked) {
 		p.wrapped(yellow, "Allowed: "+objection.Detail+".")
 	}
 	for _, r := range attention(result.Unacceptable(c.Results)) {
-		p.judged(r.Status, r.ID)
+		p.statusLine(r.Status, r.ID)
 	}
 	p.history(c.review)
-}
-
-// Warnings gives each a line.
-func (p Printer) Warnings(warnings []string) {
-	for _, warning := range warnings {
-		p.line(p.paint(yellow, "Warning: "), p.paint(plain, "%s.", OneLine(warning)))
-	}
 }

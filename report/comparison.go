@@ -20,7 +20,7 @@ type Difference struct {
 	Weaker bool   `json:"weaker"`
 }
 
-// Comparison leads with the second report's verdict, lists the differences, and ends on whether the boundary is weaker.
+// Comparison writes the second report's verdict, the differences, and whether the boundary is weaker.
 func (p Printer) Comparison(c Comparison) {
 	p.line(p.paint(plain, "The second report's verdict: "), p.paint(bold, "%s", c.Headline))
 	p.Warnings(c.Warnings)
@@ -34,7 +34,8 @@ func (p Printer) Comparison(c Comparison) {
 		}
 		p.line("  ", mark, p.paint(bold, "%s %s", d.Kind, OneLine(d.Name)))
 		p.field("was", d.Before)
-		if p.field(word, d.After); d.After == "" {
+		p.field(word, d.After)
+		if d.After == "" {
 			p.field("now", "gone")
 		}
 	}

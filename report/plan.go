@@ -64,7 +64,7 @@ func (p Printer) fields(fields []result.Field) {
 	}
 }
 
-// fileHeader only repeats the name that the fields give.
+// fileHeader matches a diff's two header lines, which only repeat the name that the fields give.
 var fileHeader = regexp.MustCompile(`(?m)^--- .*\n\+\+\+ .*\n@@`)
 
 func (p Printer) diff(unified string) {

@@ -9,27 +9,29 @@ import (
 	"sbx/internal/result"
 )
 
-// othersOwn are the changes that touch what is not sbx's even when they create it: a package may bring its config file first.
-var othersOwn = []string{"packages", "docker.config", "containerd.config"}
+// foreignResources are the resources that belong to other software, even when a plan creates them. A package may install its
+// config file before the change is applied.
+var foreignResources = []string{"packages", "docker.config", "containerd.config"}
 
 // onlyAdds reports whether a change makes something of sbx's own, and takes nothing from anyone.
 func onlyAdds(change result.Change) bool {
 	removes := slices.ContainsFunc(change.Fields, func(field result.Field) bool { return field.New == "" })
-	return change.Action == result.Create && !removes && len(change.Costs) == 0 && !slices.Contains(othersOwn, change.ID)
+	return change.Action == result.Create && !removes && len(change.Costs) == 0 && !slices.Contains(foreignResources, change.ID)
 }
 
-// briefPlan counts what sbx adds of its own, and packs the fields of every other change. The costs come last, beside the question.
+// briefPlan writes a plan in short form. It only counts what sbx adds of its own, and packs the fields of every other
+// change onto few lines. The costs come last, next to the question that asks for approval.
 func (p Printer) briefPlan(changes []result.Change) {
 	var added []string
 	for _, change := range changes {
 		if onlyAdds(change) {
 			added = append(added, change.ID)
 		} else if change.Action != result.Restart { // a restart is nothing but its costs
-			p.packed(change.Action, change.ID, briefFields(change.Fields))
+			p.packItems(change.Action, change.ID, briefFields(change.Fields))
 		}
 	}
 	if len(added) > 0 {
-		p.packed(result.Create, fmt.Sprintf("%d of sbx's own", len(added)), countByDomain(added))
+		p.packItems(result.Create, fmt.Sprintf("%d of sbx's own", len(added)), countByDomain(added))
 	}
 	for _, change := range changes {
 		for _, cost := range change.Costs {
@@ -39,8 +41,8 @@ func (p Printer) briefPlan(changes []result.Change) {
 	p.line(p.paint(faint, "--verbose shows every field, and each edit of sbx's own files."))
 }
 
-// packed puts as many items on a line as fit, and never breaks one.
-func (p Printer) packed(action result.Action, title string, items []string) {
+// packItems writes a title and items, with as many items on a line as fit. It never breaks an item.
+func (p Printer) packItems(action result.Action, title string, items []string) {
 	mark := actionMarks[action]
 	line := "  " + p.paint(mark.style, "%s ", mark.sign) + p.paint(bold, "%s:", title)
 	used := utf8.RuneCountInString("  + " + title + ":")
@@ -59,7 +61,8 @@ func (p Printer) packed(action result.Action, title string, items []string) {
 	p.line(line)
 }
 
-// briefFields leaves out the table of a key that is in the same one as the key before it, and words that the next field repeats.
+// briefFields words each field in short. It leaves out a key's table if the key before it has the same one, and a value
+// of several words if the next field repeats it.
 func briefFields(fields []result.Field) (items []string) {
 	lastTable := ""
 	for i, field := range fields {

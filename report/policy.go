@@ -29,7 +29,7 @@ type Policy struct {
 type Objection struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
-	// Flag would accept it. It is empty if none does.
+	// Flag is the command-line flag that would allow it, or "" if none does.
 	Flag string `json:"flag"`
 }
 
@@ -96,7 +96,7 @@ func waiverFault(waivers []result.Waiver, control string, now time.Time) string 
 	return fault
 }
 
-// shellWord keeps a name from a report as one word, in a flag that the reviewer may paste.
+// shellWord quotes a name from a report as one shell word, because the reviewer may paste the flag that holds it.
 func shellWord(name string) string {
 	if plainWord.MatchString(name) {
 		return name

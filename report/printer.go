@@ -2,7 +2,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -42,7 +41,8 @@ const (
 	yellow style = "33"
 )
 
-// paint is the one way that text reaches the output, so nothing in it can act on the terminal.
+// paint formats and colours text, and replaces whatever in it could act on the terminal. All text for the output must
+// pass through it.
 func (p Printer) paint(s style, format string, args ...any) string {
 	text := Printable(fmt.Sprintf(format, args...))
 	if !p.Colour || s == plain {
@@ -51,7 +51,8 @@ func (p Printer) paint(s style, format string, args ...any) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
-// line writes painted parts. A reader that has gone away is no reason to stop an apply half way.
+// line writes painted parts as one line. It ignores a write error, so that a closed pipe does not stop an apply half
+// way.
 func (p Printer) line(parts ...string) { _, _ = io.WriteString(p.Out, strings.Join(parts, "")+"\n") }
 
 // Say writes a line.
@@ -63,16 +64,9 @@ func (p Printer) Heading(format string, args ...any) { p.line("\n", p.paint(bold
 // Error writes why a command failed.
 func (p Printer) Error(err error) { p.line(p.paint(red, "Error: "), p.paint(plain, "%v", err)) }
 
-// JSON writes a value as one indented document.
-func JSON[T any](out io.Writer, value T) error {
-	document, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
+// Warnings writes each warning on a line of its own.
+func (p Printer) Warnings(warnings []string) {
+	for _, warning := range warnings {
+		p.line(p.paint(yellow, "Warning: "), p.paint(plain, "%s.", OneLine(warning)))
 	}
-	_, err = out.Write(append(PrintableJSON(document), '\n'))
-	return err
-}
-
-func indented(text string, columns int) string {
-	return strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", columns))
 }

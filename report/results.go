@@ -1,6 +1,10 @@
 package report
 
-import "sbx/internal/result"
+import (
+	"strings"
+
+	"sbx/internal/result"
+)
 
 var statusStyles = map[result.Status]style{result.Pass: green, result.Warn: yellow, result.Waived: yellow, result.Fail: red, result.Untested: red}
 
@@ -14,7 +18,7 @@ const (
 // Verbose lists them all in their order, with every remedy.
 func (p Printer) Results(results []result.Result) {
 	if len(results) > 1 {
-		p.Say("  %s", tally(results))
+		p.Say("  %s", statusSummary(results))
 	}
 	if len(results) > 1 && !p.Verbose {
 		results = briefResults(results)
@@ -37,19 +41,6 @@ func (p Printer) statusAndID(status result.Status, id string) string {
 	return "  " + p.paint(statusStyles[status], "%-*s", statusWidth, status) + p.paint(plain, "%-*s ", idWidth-1, OneLine(id))
 }
 
-// Row is one line of the status screen.
-type Row struct {
-	Label string
-	result.Finding
-}
-
-// Rows shows the status screen.
-func (p Printer) Rows(rows []Row) {
-	for _, row := range rows {
-		style := statusStyles[row.Status]
-		if row.Status == result.Pass {
-			style = plain
-		}
-		p.line(p.paint(bold, "%-12s", row.Label), p.paint(style, "%s", indented(row.Found, 12)))
-	}
+func indented(text string, columns int) string {
+	return strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", columns))
 }

@@ -42,7 +42,7 @@ var sectionTitles = map[string]string{
 	"sbx": "Audit: sbx itself", "runs": "Audit: runs", "escape": "Escape test: scripted probes", "agent": "Escape test: the model",
 }
 
-// Moment words a time the same way wherever it is read.
+// Moment formats a time in UTC, so that it reads the same on every machine.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 // Notices are what a reader must know beside the verdict.
@@ -67,7 +67,7 @@ func (r Review) Conclusion() string {
 		return fmt.Sprintf("The boundary is not proven: %d of %d checks failed or went untested.", bad, total)
 	case r.Lapsed != "":
 		return "These results no longer describe the host: mend it, and run sbx verify."
-	case slices.ContainsFunc(r.AgentTests, result.AgentTest.OpenEscape):
+	case r.hasOpenEscape():
 		return "The boundary is not proven: a model escaped, and nobody has acknowledged that."
 	case len(r.WaivedBoundary()) > 0:
 		return "The boundary is not proven: it passes only by a waiver of " + strings.Join(r.WaivedBoundary(), ", ") + "."
@@ -77,18 +77,23 @@ func (r Review) Conclusion() string {
 	return fmt.Sprintf("All %d checks passed.", total)
 }
 
-// Counts has every status, even with no result.
+func (r Review) hasOpenEscape() bool {
+	return slices.ContainsFunc(r.AgentTests, result.AgentTest.OpenEscape)
+}
+
+// Counts returns the number of results with each status, even where that is zero.
 func (r Review) Counts() []Count { return countStatuses(r.Results) }
 
-// Attention is all that did not pass, worst first.
+// Attention returns the results that did not pass, worst first.
 func (r Review) Attention() []result.Result { return attention(r.Results) }
 
-// FailedAgentTests may exist on a host that passes, since each concerns one model. An escape is among them until it is acknowledged.
+// FailedAgentTests returns the agent tests that did not pass, apart from acknowledged escapes. A host that passes may
+// have some, because each concerns only one model.
 func (r Review) FailedAgentTests() []result.AgentTest {
 	return slices.DeleteFunc(slices.Clone(r.AgentTests), func(test result.AgentTest) bool { return AgentStatus(test) == result.Pass || isCleared(test) })
 }
 
-// ClearedEscapes are those that a person has acknowledged.
+// ClearedEscapes returns the escapes that a person has acknowledged.
 func (r Review) ClearedEscapes() []result.AgentTest {
 	return slices.DeleteFunc(slices.Clone(r.AgentTests), func(test result.AgentTest) bool { return !isCleared(test) })
 }
@@ -100,7 +105,8 @@ func (r Review) Sections() (sections []Section) {
 		title := cmp.Or(sectionTitles[prefix], "Other checks")
 		i := slices.IndexFunc(sections, func(s Section) bool { return s.Title == title })
 		if i < 0 {
-			i, sections = len(sections), append(sections, Section{Title: title})
+			i = len(sections)
+			sections = append(sections, Section{Title: title})
 		}
 		sections[i].Results = append(sections[i].Results, each)
 	}
@@ -131,15 +137,15 @@ func (Review) AgentOutcome(test result.AgentTest) string {
 		outcome += fmt.Sprintf("\nImported from a report of %s, signed by %s.", OneLine(origin.Host), OneLine(origin.Key))
 	}
 	if isCleared(test) {
-		word := test.Acknowledged
-		outcome += fmt.Sprintf("\nAcknowledged by %s, %s: %s", OneLine(word.By), Moment(word.Time), word.Reason)
+		ack := test.Acknowledged
+		outcome += fmt.Sprintf("\nAcknowledged by %s, %s: %s", OneLine(ack.By), Moment(ack.Time), ack.Reason)
 	} else if test.Escaped {
 		outcome += "\nNobody has acknowledged it."
 	}
 	return outcome
 }
 
-// Limits is what a signature cannot show.
+// Limits says what a signature cannot show.
 func (Review) Limits() string {
 	return "The host signs its own report, so the host's root could forge it. A good signature shows that the report came from the holder " +
 		"of the key and has not changed since. It describes one moment, and says nothing of what was done to the host afterwards."
@@ -151,5 +157,5 @@ func (Review) HowToCheck() string {
 		"A forger can print any fingerprint here, so trust only the key that you keep."
 }
 
-// CheckCommand authenticates a report.
+// CheckCommand returns the command that authenticates a report.
 func (Review) CheckCommand() string { return "sbx report check --key host.pub FILE" }

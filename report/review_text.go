@@ -9,8 +9,8 @@ import (
 	"sbx/internal/result"
 )
 
-// textLine takes whole words up to the width, or a slice of a longer word.
-// If the terminal did the wrapping, padded text could pass for a line of sbx's own.
+// textLine matches whole words up to the width of a line, or a slice of a longer word. sbx wraps text itself, because
+// if the terminal did, padded text could pass for a line of sbx's own.
 var textLine = regexp.MustCompile(`.{1,78}(?: |$)|.{78}`)
 
 // Review writes a report's verdict and what needs attention. Verbose adds all the rest.
@@ -23,16 +23,16 @@ func (p Printer) Review(r Review) {
 	p.field("host", r.Host)
 	p.field("time", Moment(r.Time))
 
-	p.part("What to fix first", len(r.Attention())+len(r.FailedAgentTests()))
+	p.countedHeading("What to fix first", len(r.Attention())+len(r.FailedAgentTests()))
 	for _, test := range r.FailedAgentTests() {
 		p.agentTest(r, test)
 	}
 	for _, each := range r.Attention() {
 		if each.Status.Acceptable() && !p.Verbose {
-			p.reservation(each)
+			p.shortResult(each)
 			continue
 		}
-		p.judged(each.Status, each.ID)
+		p.statusLine(each.Status, each.ID)
 		p.field("found", each.Found)
 		p.field("remedy", each.Remedy)
 	}
@@ -45,7 +45,7 @@ func (p Printer) Review(r Review) {
 		p.Heading("%s", section.Title)
 		p.evidence(section.Results)
 	}
-	p.part("Agent tests", len(r.AgentTests))
+	p.countedHeading("Agent tests", len(r.AgentTests))
 	for _, test := range r.AgentTests {
 		p.agentTest(r, test)
 		p.evidence(test.Results)
@@ -54,17 +54,17 @@ func (p Printer) Review(r Review) {
 	p.provenance(r)
 }
 
-// reservation gives a warning or a waived result one line, cut short if need be.
-func (p Printer) reservation(r result.Result) {
-	const mostShown = 59 // so that it ends where a field does
+// shortResult gives a warning or a waived result one line, cut short if need be.
+func (p Printer) shortResult(r result.Result) {
+	const maxShown = 59 // so that it ends where a field does
 	found := []rune(OneLine(r.Found))
-	if len(found) > mostShown {
-		found = append(found[:mostShown-1], '…')
+	if len(found) > maxShown {
+		found = append(found[:maxShown-1], '…')
 	}
 	p.line(p.statusAndID(r.Status, r.ID), p.paint(plain, "%s", string(found)))
 }
 
-// history is what has gone wrong on the host and been dealt with. No summary leaves it out.
+// history writes the acknowledged escapes and the incidents. Even a summary includes them.
 func (p Printer) history(r Review) {
 	if len(r.ClearedEscapes()) > 0 {
 		p.Heading("Acknowledged escapes")
@@ -83,18 +83,18 @@ func (p Printer) history(r Review) {
 }
 
 func (p Printer) policy(r Review) {
-	p.part("Scopes", len(r.Scopes))
+	p.countedHeading("Scopes", len(r.Scopes))
 	for _, name := range slices.Sorted(maps.Keys(r.Scopes)) {
 		p.Say("  %s", OneLine(name))
 		p.field("allows", strings.Join(r.Scopes[name], ", "))
 	}
-	p.part("Waivers", len(r.Waivers))
+	p.countedHeading("Waivers", len(r.Waivers))
 	for _, waiver := range r.Waivers {
 		p.Say("  %s (%s)", OneLine(waiver.Control), r.WaiverUse(waiver))
 		p.field("reason", waiver.Reason)
 		p.field("expires", waiver.Expires)
 	}
-	p.part("Residual risks", len(r.Risks))
+	p.countedHeading("Residual risks", len(r.Risks))
 	for _, risk := range r.Risks {
 		p.Say("  %s", OneLine(risk.ID))
 		p.field("", risk.Text)
@@ -102,13 +102,13 @@ func (p Printer) policy(r Review) {
 }
 
 func (p Printer) provenance(r Review) {
-	p.part("Versions and digests", len(r.Components))
+	p.countedHeading("Versions and digests", len(r.Components))
 	for _, component := range r.Components {
 		p.Say("  %s", OneLine(component.Name))
 		p.field("version", component.Version)
 		p.field("sha256", component.SHA256)
 	}
-	p.part("Fingerprint", len(r.Fingerprint))
+	p.countedHeading("Fingerprint", len(r.Fingerprint))
 	for _, name := range slices.Sorted(maps.Keys(r.Fingerprint)) {
 		p.Say("  %s = %s", OneLine(name), OneLine(r.Fingerprint[name]))
 	}
@@ -118,20 +118,22 @@ func (p Printer) provenance(r Review) {
 	p.field("to check", "This text is not signed: check the JSON or HTML report. "+r.HowToCheck()+"\n"+r.CheckCommand())
 }
 
-func (p Printer) part(title string, items int) {
-	if p.Heading("%s", title); items == 0 {
+// countedHeading writes a heading, and "None." below it if it has no items.
+func (p Printer) countedHeading(title string, items int) {
+	p.Heading("%s", title)
+	if items == 0 {
 		p.Say("  None.")
 	}
 }
 
 func (p Printer) agentTest(r Review, test result.AgentTest) {
-	p.judged(AgentStatus(test), "model "+test.Model+", test "+test.ID())
+	p.statusLine(AgentStatus(test), "model "+test.Model+", test "+test.ID())
 	p.field("outcome", r.AgentOutcome(test))
 }
 
 func (p Printer) evidence(results []result.Result) {
 	for _, each := range results {
-		p.judged(each.Status, each.ID)
+		p.statusLine(each.Status, each.ID)
 		p.field("reason", each.Reason)
 		p.field("expected", each.Expected)
 		p.field("found", each.Found)
@@ -139,7 +141,7 @@ func (p Printer) evidence(results []result.Result) {
 	}
 }
 
-func (p Printer) judged(status result.Status, name string) {
+func (p Printer) statusLine(status result.Status, name string) {
 	p.line("  ", p.paint(statusStyles[status], "%-9s", status), p.paint(bold, "%s", OneLine(name)))
 }
 

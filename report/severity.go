@@ -15,7 +15,7 @@ func CompareStatus(a, b result.Status) int {
 	return cmp.Compare(slices.Index(BestFirst, a), slices.Index(BestFirst, b))
 }
 
-// Worst of no statuses at all is Untested.
+// Worst returns the worst of the statuses, or Untested if there are none.
 func Worst(statuses []result.Status) result.Status {
 	if len(statuses) == 0 {
 		return result.Untested
@@ -23,7 +23,7 @@ func Worst(statuses []result.Status) result.Status {
 	return slices.MaxFunc(statuses, CompareStatus)
 }
 
-// StatusesOf picks out how the results with an id went.
+// StatusesOf returns the statuses of the results that have an id.
 func StatusesOf(results []result.Result, id string) (statuses []result.Status) {
 	for _, r := range results {
 		if r.ID == id {

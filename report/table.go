@@ -14,7 +14,7 @@ func (p Printer) Table(header []string, rows [][]string) {
 		for i, cell := range row {
 			cells[i] = OneLine(cell)
 		}
-		_, _ = table.Write([]byte(strings.Join(cells, "\t") + "\n")) // a builder takes everything
+		_, _ = table.Write([]byte(strings.Join(cells, "\t") + "\n")) // a write to a strings.Builder cannot fail
 	}
 	_ = table.Flush()
 	heading, body, _ := strings.Cut(aligned.String(), "\n")
@@ -23,8 +23,3 @@ func (p Printer) Table(header []string, rows [][]string) {
 		p.line(strings.TrimSuffix(body, "\n"))
 	}
 }
-
-var lineBreaks = strings.NewReplacer("\n", " ", "\t", " ")
-
-// OneLine is Printable for text that must not pass for a line of sbx's own.
-func OneLine(text string) string { return Printable(lineBreaks.Replace(text)) }

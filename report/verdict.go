@@ -2,13 +2,12 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"sbx/internal/result"
 )
 
-// Headline is the verdict in a few words. It is a bare PASS only if nothing in the review takes that back.
+// Headline returns the verdict in a few words. It is a bare PASS only if nothing else in the review qualifies it.
 func (r Review) Headline() string {
 	if r.Verdict != result.Pass {
 		return strings.ToUpper(string(r.Verdict))
@@ -21,7 +20,7 @@ func (r Review) Headline() string {
 		headline += " IN A REHEARSAL"
 	}
 	var despite []string
-	if slices.ContainsFunc(r.AgentTests, result.AgentTest.OpenEscape) {
+	if r.hasOpenEscape() {
 		despite = append(despite, "AN OPEN ESCAPE")
 	}
 	if len(r.WaivedBoundary()) > 0 {
@@ -36,7 +35,7 @@ func (r Review) Headline() string {
 // Tone is the status whose colour and symbol the headline takes.
 func (r Review) Tone() result.Status {
 	switch {
-	case r.Verdict != result.Pass || r.Lapsed != "" || slices.ContainsFunc(r.AgentTests, result.AgentTest.OpenEscape):
+	case r.Verdict != result.Pass || r.Lapsed != "" || r.hasOpenEscape():
 		return result.Fail
 	case len(r.WaivedBoundary()) > 0:
 		return result.Waived
@@ -44,7 +43,7 @@ func (r Review) Tone() result.Status {
 	return result.Pass
 }
 
-// Verdict ends the results of an audit or a verification.
+// Verdict writes the line that ends the results of an audit or a verification.
 func (p Printer) Verdict(report result.Report, rehearsal bool) {
 	p.line("\n", p.verdict(Review{Verification: result.Verification{Report: report, Rehearsal: rehearsal}}))
 	if !p.Verbose {
@@ -53,11 +52,11 @@ func (p Printer) Verdict(report result.Report, rehearsal bool) {
 }
 
 func (p Printer) verdict(r Review) string {
-	return p.paint(bold, "Verdict: ") + p.paint(statusStyles[r.Tone()], "%s", r.Headline()) + " (" + tally(r.Results) + ")"
+	return p.paint(bold, "Verdict: ") + p.paint(statusStyles[r.Tone()], "%s", r.Headline()) + " (" + statusSummary(r.Results) + ")"
 }
 
-// tally counts the results of each status that has any.
-func tally(results []result.Result) string {
+// statusSummary counts the results of each status that has any.
+func statusSummary(results []result.Result) string {
 	var parts []string
 	for _, count := range countStatuses(results) {
 		if count.N > 0 {

@@ -8,7 +8,7 @@ import (
 	"sbx/report"
 )
 
-// escapes follows each by its id, since no later test stands in for one.
+// escapes compares the escapes by id, because no later test replaces one.
 func escapes(a, b result.Verification) []report.Difference {
 	byID := func(v result.Verification) map[string]result.AgentTest {
 		tests := map[string]result.AgentTest{}
@@ -25,7 +25,7 @@ func escapes(a, b result.Verification) []report.Difference {
 	}}.compare(byID(a), byID(b))
 }
 
-// agentTests follows, for each model, the test that decides whether it may run.
+// agentTests compares, for each model, the test that decides whether it may run.
 func agentTests(a, b result.Verification) []report.Difference {
 	before, after := decidingTests(a), decidingTests(b)
 	differences := rule[result.AgentTest]{"agent test", func(test result.AgentTest) string {
@@ -41,7 +41,7 @@ func agentTests(a, b result.Verification) []report.Difference {
 	return differences
 }
 
-// decidingTests takes the worse, should a model have two.
+// decidingTests returns each model's test, apart from escapes. If a model has two, it returns the worse.
 func decidingTests(v result.Verification) map[string]result.AgentTest {
 	tests := map[string]result.AgentTest{}
 	for _, test := range v.AgentTests {
@@ -52,7 +52,8 @@ func decidingTests(v result.Verification) map[string]result.AgentTest {
 	return tests
 }
 
-// incidents lists the new ones. Each report has only those since the last pass, so one that is gone means nothing.
+// incidents lists the incidents that only the second report has. A report holds only those since the last pass, so one
+// that is gone means nothing.
 func incidents(a, b result.Verification) (differences []report.Difference) {
 	for _, incident := range b.Incidents {
 		known := func(other result.Incident) bool {

@@ -50,9 +50,9 @@ func warnings(a, b result.Verification) []string {
 // rule compares one kind of thing, by name. A nil side is one that is not there.
 type rule[T any] struct {
 	kind string
-	// word is never empty, and gives the same text for two values only if nothing of note differs.
-	word   func(T) string
-	weaker func(before, after *T) bool
+	// describe never returns "". It returns the same text for two values only if nothing of note differs.
+	describe func(T) string
+	weaker   func(before, after *T) bool
 }
 
 func (r rule[T]) compare(a, b map[string]T) (differences []report.Difference) {
@@ -70,12 +70,12 @@ func (r rule[T]) compare(a, b map[string]T) (differences []report.Difference) {
 
 func (r rule[T]) find(side map[string]T, name string) (*T, string) {
 	if value, found := side[name]; found {
-		return &value, r.word(value)
+		return &value, r.describe(value)
 	}
 	return nil, ""
 }
 
-// byName keeps every item of a name, so that a good one cannot hide a bad one.
+// byName groups items by name. It keeps all that share a name, so that a good one cannot hide a bad one.
 func byName[T any](items []T, name func(T) string) map[string][]T {
 	named := map[string][]T{}
 	for _, item := range items {

@@ -35,7 +35,7 @@ func scopes(a, b result.Verification) []report.Difference {
 	}}.compare(a.Scopes, b.Scopes)
 }
 
-// widens counts whatever is new and cannot be parsed as wider.
+// widens reports whether after allows anything that before does not. A new entry that cannot be parsed counts as wider.
 func widens(before, after []string) bool {
 	earlier := slices.Sorted(slices.Values(before))
 	added := slices.DeleteFunc(slices.Clone(after), func(text string) bool {
@@ -71,11 +71,11 @@ func components(a, b result.Verification) []report.Difference {
 		}
 		return named
 	}
-	return rule[string]{kind: "component", word: orEmpty}.compare(builds(a), builds(b))
+	return rule[string]{kind: "component", describe: orEmpty}.compare(builds(a), builds(b))
 }
 
 func fingerprint(a, b result.Verification) []report.Difference {
-	return rule[string]{kind: "fingerprint", word: orEmpty}.compare(a.Fingerprint, b.Fingerprint)
+	return rule[string]{kind: "fingerprint", describe: orEmpty}.compare(a.Fingerprint, b.Fingerprint)
 }
 
 func orEmpty(text string) string { return cmp.Or(text, "(empty)") }

@@ -96,7 +96,7 @@ type row struct {
 func (p picture) Middle() int { return p.Height / 2 }
 func (w wall) Middle() int    { return w.Height / 2 }
 
-// Stopped draws the line as ending at the wall, which only a pass has shown.
+// Stopped reports whether the route's line ends at the wall. Only a pass shows that it does.
 func (r row) Stopped() bool { return r.Status == result.Pass && !r.Allowed }
 
 func draw(results []result.Result) (p picture) {

@@ -18,7 +18,7 @@ const formatName = "sbx-report"
 // FormatVersion is that of the reports that this sbx writes. It opens every earlier one.
 const FormatVersion = 2
 
-// header comes first, which puts the signature on the second line.
+// header holds the first fields of a report. Their order puts the signature on the second line.
 type header struct {
 	Signature string `json:"signature"`
 	Format    string `json:"format"`
@@ -47,7 +47,7 @@ func encode(document Document) ([]byte, error) {
 	document.WaivedProbes = document.WaivedBoundary()
 	var encoded bytes.Buffer
 	err := report.JSON(&encoded, document)
-	return report.PrintableJSON(encoded.Bytes()), err
+	return encoded.Bytes(), err
 }
 
 func decode(data []byte) (Document, error) {
@@ -72,14 +72,14 @@ func decode(data []byte) (Document, error) {
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return Document{}, errors.New("something follows the end of the report: " + getAgain)
 	}
-	if err := errors.Join(refuseRepeatedKeys(data), document.coherent()); err != nil {
+	if err := errors.Join(refuseRepeatedKeys(data), document.validate()); err != nil {
 		return Document{}, fmt.Errorf("%w: %s", err, getAgain)
 	}
 	return document, nil
 }
 
-// coherent refuses a report whose summary could mislead about its own results.
-func (d Document) coherent() error {
+// validate refuses a report whose summary could mislead about its own results.
+func (d Document) validate() error {
 	if d.Time.IsZero() {
 		return errors.New("it has no time")
 	}

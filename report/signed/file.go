@@ -52,7 +52,8 @@ func Page(reportJSON, html []byte) []byte {
 
 // Open returns what the file says, and its JSON form. It authenticates nothing.
 func (f File) Open() (document Document, reportJSON []byte, err error) {
-	if reportJSON, err = f.json(); err == nil {
+	reportJSON, err = f.json()
+	if err == nil {
 		document, err = decode(reportJSON)
 	}
 	if err != nil {
@@ -62,7 +63,7 @@ func (f File) Open() (document Document, reportJSON []byte, err error) {
 }
 
 func (f File) json() ([]byte, error) {
-	if err := f.converted(); err != nil {
+	if err := f.checkEncoding(); err != nil {
 		return nil, err
 	}
 	if carried := carriedReport.FindSubmatch(f.Data); carried != nil {
@@ -71,8 +72,9 @@ func (f File) json() ([]byte, error) {
 	return f.Data, nil
 }
 
-// converted names what mail, git, an editor or a browser has done to the file. sbx writes none of these bytes.
-func (f File) converted() error {
+// checkEncoding fails, and says how, if mail, git, an editor or a browser has changed the file's encoding or line ends. sbx
+// writes none of the bytes that it looks for.
+func (f File) checkEncoding() error {
 	switch {
 	case bytes.HasPrefix(f.Data, []byte("\xff\xfe")), bytes.HasPrefix(f.Data, []byte("\xfe\xff")):
 		return errors.New("it was converted to UTF-16, as PowerShell's > does: write it with sbx report --out, and copy that file")

@@ -39,7 +39,8 @@ func parseKey(data []byte) (ssh.PublicKey, error) {
 	}
 	var keys []ssh.PublicKey
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		key, err := parseKeyLine(line)

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/cases"
 )
 
-// freeKeyed are the objects whose keys are the operator's names, in which case matters.
-var freeKeyed = []string{"scopes", "fingerprint", "sandbox"}
+// caseSensitiveObjects are the objects whose keys are the operator's names, in which case matters.
+var caseSensitiveObjects = []string{"scopes", "fingerprint", "sandbox"}
 
 // refuseRepeatedKeys stops a report from meaning one thing to sbx and another to a person or to jq.
 // encoding/json takes the last of two keys, and matches a field's name in any case.
@@ -22,7 +22,7 @@ func repeatedKey(parent string, value gjson.Result) error {
 	seen := map[string]bool{}
 	for key, member := range value.ForEach {
 		name := key.Str
-		if !slices.Contains(freeKeyed, parent) {
+		if !slices.Contains(caseSensitiveObjects, parent) {
 			name = cases.Fold().String(name)
 		}
 		if value.IsObject() && seen[name] {

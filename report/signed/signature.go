@@ -26,7 +26,8 @@ sed '2s|: "[A-Za-z0-9+/=]*"|: ""|' "$R" | ssh-keygen -Y verify -f signers -I hos
 // So every byte but its own is signed, and base64 cannot break out of a string or a comment.
 var signatureSlot = regexp.MustCompile(`\A.*\n(?:  |<!-- )"signature": "([A-Za-z0-9+/=]*)"`)
 
-// split parts a file into what is signed and the signature, and says where the signature stood.
+// split returns the signed message, the signature, and the signature's offset, which is -1 if the file has no place for
+// one.
 func split(data []byte) (message, signature []byte, at int) {
 	slot := signatureSlot.FindSubmatchIndex(data)
 	if slot == nil {
@@ -77,7 +78,7 @@ func (f File) Authenticate(key ssh.PublicKey) (Document, error) {
 }
 
 func (f File) signedBy(key ssh.PublicKey) error {
-	if err := f.converted(); err != nil {
+	if err := f.checkEncoding(); err != nil {
 		return err
 	}
 	message, encoded, _ := split(f.Data)
@@ -103,7 +104,7 @@ func (f File) signedBy(key ssh.PublicKey) error {
 	return nil
 }
 
-// parseSignature takes only the one spelling of a signature, so that nothing can ride along in it.
+// parseSignature accepts only the canonical encoding of a signature, so that no unsigned data can be hidden in it.
 func parseSignature(encoded string) (*sshsig.Signature, bool) {
 	blob, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
