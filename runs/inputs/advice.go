@@ -13,7 +13,7 @@ import (
 )
 
 // excludeLine is HCL source for the job's exclude, with the refused paths added. It is "" if exclude can help with none.
-func (s *survey) excludeLine(written []string) string {
+func (s *scanState) excludeLine(written []string) string {
 	var patterns []string
 	for _, glob := range s.globsOfRefused() {
 		patterns = append(patterns, strconv.Quote(glob))
@@ -28,8 +28,9 @@ func (s *survey) excludeLine(written []string) string {
 	return "exclude = [" + strings.Join(slices.Concat(kept, patterns), ", ") + "]"
 }
 
-// globsOfRefused keeps the line short: where all of a folder's files of one type are refused, one pattern does for them.
-func (s *survey) globsOfRefused() (globs []string) {
+// globsOfRefused returns patterns that match the refused paths. To keep the list short, one pattern covers a folder's
+// files of one type if there are three or more and all are refused.
+func (s *scanState) globsOfRefused() (globs []string) {
 	kindOf := func(guest string) [2]string { return [2]string{path.Dir(guest), path.Ext(guest)} }
 	refused := map[string]bool{}
 	counts := map[[2]string]int{}

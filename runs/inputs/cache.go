@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// A tree that is scanned this fast is not worth a file.
-	leastCached = 100 // files
-	cacheLife   = 30 * 24 * time.Hour
+	// A tree with fewer files than this is scanned too fast to be worth caching.
+	minCachedFiles = 100 // files
+	maxCacheAge    = 30 * 24 * time.Hour
 )
 
 // cacheKey is a digest of all that a verdict depends on, apart from the rules. No time or inode has a part in it.
@@ -41,7 +41,8 @@ type storedCache struct {
 
 var cacheFormat = host.Format[storedCache]{Name: "input scan", Version: 1}
 
-// cache remembers what the last scan of the same host paths found clean. To lose it costs only time.
+// cache remembers what the last scan of the same host paths found clean. Its errors are ignored, because losing it only
+// costs time.
 type cache struct {
 	path, rules string
 	known       map[cacheKey]bool
@@ -50,7 +51,8 @@ type cache struct {
 	kept map[cacheKey]bool
 }
 
-// CacheFolder is where this user's scans are remembered. Root's is never under a HOME that sudo has kept.
+// CacheFolder returns the folder for this user's cached scans, or "" if there is none. Root's does not depend on HOME,
+// which sudo may have kept from another user.
 func CacheFolder() string {
 	if os.Geteuid() == 0 {
 		return paths.InputScans
@@ -92,7 +94,7 @@ func (c *cache) keep(key cacheKey) {
 
 // save stores what this scan found clean, and removes the files of trees that have long been left alone.
 func (c *cache) save() {
-	if len(c.kept) < leastCached || maps.Equal(c.known, c.kept) {
+	if len(c.kept) < minCachedFiles || maps.Equal(c.known, c.kept) {
 		return
 	}
 	stored := storedCache{Rules: c.rules}
@@ -102,7 +104,7 @@ func (c *cache) save() {
 	_ = cacheFormat.Write(c.path, stored)
 	others, _ := filepath.Glob(filepath.Join(filepath.Dir(c.path), "*.json"))
 	for _, other := range others {
-		if info, err := os.Lstat(other); err == nil && time.Since(info.ModTime()) > cacheLife {
+		if info, err := os.Lstat(other); err == nil && time.Since(info.ModTime()) > maxCacheAge {
 			_ = os.Remove(other)
 		}
 	}

@@ -96,7 +96,8 @@ func TestACleanFileIsNotScannedAgainUnderTheSameRules(t *testing.T) {
 
 func TestVersion1OfTheCacheOpens(t *testing.T) {
 	stored, _, err := cacheFormat.ReadNow("testdata/scan-v1.json")
-	if check(t, err); stored.Rules != "0123abcd" || !bytes.Equal(stored.Clean, []byte("0123456789abcdef")) {
+	check(t, err)
+	if stored.Rules != "0123abcd" || !bytes.Equal(stored.Clean, []byte("0123456789abcdef")) {
 		t.Errorf("got %+v", stored)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"sbx/internal/paths"
 )
 
-// Patterns are in lower case, and so is what they are matched with.
+// The names below are in lower case, and paths are put in lower case before they are matched.
 var (
 	// sealedFolders hold the model's credential and sbx's own keys, so allow_secrets does not open them.
 	// /proc has every process's memory.

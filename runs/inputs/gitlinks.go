@@ -1,26 +1,15 @@
 package inputs
 
 import (
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"sbx/runs/inputs/git"
 )
 
-// find gives the entry at a guest path, or nil. The entries must be sorted.
-func (s *survey) find(guest string) *entry {
-	i, found := slices.BinarySearchFunc(s.entries, guest, func(e entry, guest string) int { return strings.Compare(e.guest, guest) })
-	if !found {
-		return nil
-	}
-	return &s.entries[i]
-}
-
 // dropBrokenGitLinks leaves out each .git file that would lead nowhere in the guest. It would break every git command
 // below it, even git init.
-func (s *survey) dropBrokenGitLinks() {
+func (s *scanState) dropBrokenGitLinks() {
 	var broken []string
 	for i := range s.entries {
 		e := &s.entries[i]
@@ -42,11 +31,7 @@ func (s *survey) dropBrokenGitLinks() {
 	}
 }
 
-func (s *survey) hasGitDir(guest string) bool {
+func (s *scanState) hasGitDir(guest string) bool {
 	dir := s.find(guest)
 	return dir != nil && s.find(path.Join(git.Follow(guest, git.Pointer(dir.host+"/commondir")), "objects")) != nil
-}
-
-func (s *survey) note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }

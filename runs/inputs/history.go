@@ -17,7 +17,7 @@ const recentCommits = 100
 
 // history searches a git directory that goes in, for what git show would bring back.
 type history struct {
-	*survey
+	*scanState
 	dir, checkout place // checkout is dir for a bare repository
 	repo          *git.Repository
 	scanner       leaks.Scanner
@@ -29,17 +29,17 @@ type history struct {
 	found    map[string][]leaks.Match // by guest path, what allow_secrets lets in
 }
 
-// resurfacing is the first secret that a search finds, and ends the search.
-type resurfacing struct{ refusal }
+// secretInHistory is the error that ends a search at the first secret that it refuses.
+type secretInHistory struct{ refusal }
 
-func (r resurfacing) Error() string { return r.fault }
+func (r secretInHistory) Error() string { return r.fault }
 
-func (s *survey) judgeHistory(dir place) error {
+func (s *scanState) judgeHistory(dir place) error {
 	if !slices.ContainsFunc(s.entries, func(e entry) bool { return e.host == dir.host+"/objects" && e.info.IsDir() }) {
 		return nil
 	}
 	h := &history{
-		survey: s, dir: dir, checkout: s.checkoutOf(dir), finder: leaks.NewStoredFinder(s.stored),
+		scanState: s, dir: dir, checkout: s.checkoutOf(dir), finder: leaks.NewStoredFinder(s.stored),
 		withheld: map[string]git.ID{}, admitted: map[git.ID]bool{}, judged: map[git.ID]bool{}, found: map[string][]leaks.Match{},
 	}
 	h.withholdExcluded()
@@ -52,7 +52,7 @@ func (s *survey) judgeHistory(dir place) error {
 	for _, guest := range slices.Sorted(maps.Keys(h.found)) {
 		s.findings = append(s.findings, Finding{Path: guest, Rules: rulesOf(h.found[guest]), Reason: Allowed, InHistory: true})
 	}
-	var secret resurfacing
+	var secret secretInHistory
 	switch {
 	case errors.As(err, &secret):
 		s.refusals = append(s.refusals, secret.refusal)
@@ -68,7 +68,7 @@ func (s *survey) judgeHistory(dir place) error {
 }
 
 // checkoutOf finds the folder whose .git is a git directory, or leads to it.
-func (s *survey) checkoutOf(dir place) place {
+func (s *scanState) checkoutOf(dir place) place {
 	for _, e := range s.entries {
 		if e.file.Name == ".git" && !e.isInput() && git.DirOf(path.Dir(e.host)) == dir.host {
 			return e.join("..")
@@ -90,7 +90,7 @@ func (h *history) withholdExcluded() {
 			files = append(files, e)
 		}
 	}
-	err := h.readFiles(files) // nobody has promised that these can be read, or that they keep still
+	err := h.readFiles(files) // an excluded file may be unreadable, or may be changing
 	for _, e := range files {
 		if err != nil || len(e.matches) > 0 {
 			h.withhold(e.place, e.blob)
@@ -122,7 +122,8 @@ func (h *history) withhold(p place, blob git.ID) {
 	h.withheld[name] = blob
 }
 
-// key leaves out the files that hold no secret, and git's index, so that neither an edit nor git status brings a new search.
+// key returns the cache key of the search. It leaves out git's index and the files that hold no secret, so that neither
+// an edit nor git status causes a new search.
 func (h *history) key() cacheKey {
 	text := fmt.Appendf(nil, "%#v %#v %#v %v %q", h.checkout, h.exclude, h.allowed, h.withheld, h.stored)
 	for _, e := range h.entries {

@@ -11,8 +11,8 @@ import (
 	"sbx/runs/inputs/leaks"
 )
 
-// search looks at every file of the latest commits and at all that was done on this machine, and then
-// at the withheld paths of every commit.
+// search looks at every file of the latest commits and of those made on this machine, then at the withheld paths of
+// every commit, and last at the staged files. It returns a secretInHistory for the first secret that it refuses.
 func (h *history) search() (err error) {
 	if h.repo, err = git.Open(h.dir.host); err != nil {
 		return err
@@ -60,7 +60,11 @@ func (h *history) searchWithheld() error {
 	}
 	walker := git.Walker{Repository: h.repo, Visit: h.judgeVersion}
 	walker.Wants = func(name string) bool { return onTheWay[name] || h.isWithheld(name) }
-	return h.repo.EachPackedCommit(func(commit git.ID) error { return errors.Join(h.ctx.Err(), walker.Walk(commit)) })
+	return h.repo.EachPackedCommit(func(commit git.ID) error {
+		cancelled := h.ctx.Err()
+		err := walker.Walk(commit)
+		return errors.Join(cancelled, err)
+	})
 }
 
 func (h *history) isWithheld(name string) bool {
@@ -114,7 +118,8 @@ func (h *history) judgeVersion(name string, blob git.ID) error {
 	return h.refuseOrAllow(p, fmt.Sprintf("%q", name), matches)
 }
 
-// scanBlob judges a blob that is too large to read by its name alone.
+// scanBlob returns the secrets in a blob, and none if the blob is missing. A blob that is too large to read is judged
+// by its name alone.
 func (h *history) scanBlob(name string, blob git.ID) ([]leaks.Match, error) {
 	content, err := h.repo.Read(blob)
 	switch {
@@ -135,5 +140,5 @@ func (h *history) refuseOrAllow(p place, what string, matches []leaks.Match) err
 		h.found[p.guest] = append(h.found[p.guest], matches[0])
 		return nil
 	}
-	return resurfacing{refusal{h.dir, fmt.Sprintf("would bring back %s, which holds %s", what, describe(matches[0])), isFinal}}
+	return secretInHistory{refusal{h.dir, fmt.Sprintf("would bring back %s, which holds %s", what, describe(matches[0])), isFinal}}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // judge reads every file, and makes a finding or a refusal of each one that holds a secret.
-func (s *survey) judge() error {
+func (s *scanState) judge() error {
 	for _, files := range [][]entry{s.entries, s.quoted} {
 		if err := s.readFiles(files); err != nil {
 			return err
@@ -26,7 +26,7 @@ func (s *survey) judge() error {
 	return nil
 }
 
-func (s *survey) judgeFiles() {
+func (s *scanState) judgeFiles() {
 	var suspects []*entry
 	for _, files := range [][]entry{s.entries, s.quoted} {
 		for i := range files {
@@ -38,7 +38,7 @@ func (s *survey) judgeFiles() {
 	projects := newProjects()
 	defer projects.close()
 	for _, e := range suspects {
-		projects.learn(e)
+		projects.loadCommitted(e)
 	}
 	for _, e := range suspects {
 		if reason, fault := s.verdict(e, projects); fault != "" {
@@ -50,7 +50,7 @@ func (s *survey) judgeFiles() {
 }
 
 // verdict gives either the reason to let in a file with matches, or its fault.
-func (s *survey) verdict(e *entry, projects *projects) (reason Reason, fault string) {
+func (s *scanState) verdict(e *entry, projects *projects) (reason Reason, fault string) {
 	gravest := e.matches[0]
 	if gravest.Class != leaks.Stored && s.allowed.cover(e.place) {
 		return Allowed, ""
@@ -79,7 +79,7 @@ func (s *survey) verdict(e *entry, projects *projects) (reason Reason, fault str
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", ": ") }
 
-// With no history to ask, a key is taken for the project's own by where it lies.
+// In an input with no git history, a key counts as the project's own if it lies in one of these places.
 var (
 	fixtureFolders = []string{
 		"test", "tests", "testing", "testdata", "testsuite", "unittest", "unittests", "regress", "spec", "specs", "fixtures", "fuzz", "fuzzing", "e2e",
@@ -95,12 +95,14 @@ func isFixture(p place) bool {
 	return hasFolder(p, fixtureFolders) || slices.Contains(codeTypes, path.Ext(name)) || strings.HasPrefix(name, "readme")
 }
 
-// hasFolder looks at the folders inside a place's input. What the operator has named the input and its parents says nothing.
+// hasFolder reports whether a folder between a place and the top of its input has one of the names. The names of the
+// input and its parents do not count, because the operator chose them.
 func hasFolder(p place, names []string) bool {
 	return slices.ContainsFunc(strings.Split(path.Dir(p.relative), "/"), func(folder string) bool { return isOneOf(names, folder) })
 }
 
-// isOneOf takes __tests__ for tests, and Test-Data for testdata.
+// isOneOf reports whether a folder has one of the names, ignoring case, _ and -. So __tests__ matches tests, and
+// Test-Data matches testdata.
 func isOneOf(names []string, folder string) bool {
 	folder = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(folder))
 	return slices.Contains(names, folder)

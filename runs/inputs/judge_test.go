@@ -86,12 +86,14 @@ func checkVerdicts(t *testing.T, cases map[string]verdictCase) {
 				}
 			}
 			if c.refusal == "" {
-				if check(t, err); summary(set.Findings) != c.findings {
+				check(t, err)
+				if summary(set.Findings) != c.findings {
 					t.Errorf("got the findings %q, want %q", summary(set.Findings), c.findings)
 				}
 				return
 			}
-			if wantError(t, err, c.refusal); err != nil && !strings.Contains(err.Error(), "remove the input") {
+			wantError(t, err, c.refusal)
+			if err != nil && !strings.Contains(err.Error(), "remove the input") {
 				job.Exclude = advice(t, err)
 				_, err = Scan(t.Context(), job, Options{})
 				check(t, err)
@@ -175,7 +177,8 @@ func TestTheStoredCredentialNeverGoesIn(t *testing.T) {
 		"in history": {script: "git init -q; echo $PASSWORD >a; commit; rm a; commit", allow: "a .git"},
 	} {
 		_, err := Scan(t.Context(), c.job(build(t, c.script)), stored)
-		if wantError(t, err, "this host's credential"); strings.Contains(fmt.Sprint(err), "allow_secrets") {
+		wantError(t, err, "this host's credential")
+		if strings.Contains(fmt.Sprint(err), "allow_secrets") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -194,7 +197,8 @@ func TestWhatFileReadIsJudgedAsAnInput(t *testing.T) {
 	wantError(t, err, fmt.Sprintf("name %q in allow_secrets", dir+"/notes/a.md"))
 	for _, pattern := range []string{"a.md", "notes/a.md", dir + "/notes/a.md"} {
 		set, err := quoting("./notes/a.md", pattern)
-		if check(t, err); summary(set.Findings) != dir+"/notes/a.md:allowed" || len(set.entries) > 0 {
+		check(t, err)
+		if summary(set.Findings) != dir+"/notes/a.md:allowed" || len(set.entries) > 0 {
 			t.Errorf("%s: %+v", pattern, set)
 		}
 	}

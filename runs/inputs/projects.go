@@ -36,19 +36,20 @@ func (ps *projects) close() {
 	}
 }
 
-// around gives the nearest checkout that holds a folder, even one whose top is above the input.
-func (ps *projects) around(dir string) *checkout {
+// checkoutFor gives the nearest checkout that holds a folder, even one whose top is above the input.
+func (ps *projects) checkoutFor(dir string) *checkout {
 	c, isKnown := ps.checkouts[dir]
 	if isKnown {
 		return c
 	}
 	if gitDir := git.DirOf(dir); gitDir != "" {
 		c = &checkout{top: dir}
-		if c.repo, c.err = git.Open(gitDir); c.err == nil {
+		c.repo, c.err = git.Open(gitDir)
+		if c.err == nil {
 			c.head, c.err = c.repo.Head()
 		}
 	} else if parent := filepath.Dir(dir); parent != dir {
-		c = ps.around(parent)
+		c = ps.checkoutFor(parent)
 	}
 	ps.checkouts[dir] = c
 	return c
@@ -69,15 +70,16 @@ func (c *checkout) atHead(host string) (git.ID, error) {
 	return c.repo.Lookup(c.head, name)
 }
 
-// learn notes the secrets in HEAD's version of a file. What cannot be read is not committed.
-func (ps *projects) learn(e *entry) {
-	c := ps.around(filepath.Dir(e.host))
+// loadCommitted records the secrets in HEAD's version of a file. A version that cannot be read counts as having none.
+func (ps *projects) loadCommitted(e *entry) {
+	c := ps.checkoutFor(filepath.Dir(e.host))
 	blob, _ := c.atHead(e.host)
 	if blob.IsZero() {
 		return
 	}
 	matches := e.matches
-	if ps.unchanged[e] = blob == e.blob; !ps.unchanged[e] {
+	ps.unchanged[e] = blob == e.blob
+	if !ps.unchanged[e] {
 		content, _ := c.repo.Read(blob)
 		matches = ps.scanner.Scan(e.file, content)
 	}
@@ -86,7 +88,8 @@ func (ps *projects) learn(e *entry) {
 	}
 }
 
-// firstUncommitted goes by secrets and not by paths, so a build's copy of a test key is committed too.
+// firstUncommitted returns the first of a file's secrets that no HEAD holds. It compares secrets and not paths, so a
+// build's copy of a committed test key counts as committed.
 func (ps *projects) firstUncommitted(e *entry) (match leaks.Match, found bool) {
 	i := slices.IndexFunc(e.matches, func(m leaks.Match) bool { return !ps.committed[m.Fingerprint] })
 	if i < 0 || ps.unchanged[e] {
@@ -97,7 +100,7 @@ func (ps *projects) firstUncommitted(e *entry) (match leaks.Match, found bool) {
 
 // tracks reports whether a place has a history. A release that was unpacked inside some other checkout has none.
 func (ps *projects) tracks(p place) (bool, error) {
-	c := ps.around(filepath.Dir(p.host))
+	c := ps.checkoutFor(filepath.Dir(p.host))
 	input := strings.TrimSuffix(p.host, "/"+p.relative)
 	switch {
 	case c == nil:

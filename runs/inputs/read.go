@@ -12,9 +12,9 @@ import (
 	"sbx/runs/inputs/leaks"
 )
 
-// reader is one goroutine's means to hash and scan files.
+// reader holds one goroutine's buffers and scanners.
 type reader struct {
-	*survey
+	*scanState
 	scanner leaks.Scanner
 	finder  *leaks.StoredFinder
 	buffer  []byte
@@ -22,12 +22,12 @@ type reader struct {
 }
 
 // readFiles gives each file its digests and its matches.
-func (s *survey) readFiles(entries []entry) error {
+func (s *scanState) readFiles(entries []entry) error {
 	group, ctx := errgroup.WithContext(s.ctx)
 	var taken atomic.Int64
 	for range min(runtime.GOMAXPROCS(0), len(entries)) {
 		group.Go(func() error {
-			r := reader{survey: s, finder: leaks.NewStoredFinder(s.stored), buffer: make([]byte, bufferSize)}
+			r := reader{scanState: s, finder: leaks.NewStoredFinder(s.stored), buffer: make([]byte, bufferSize)}
 			for i := taken.Add(1) - 1; i < int64(len(entries)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
 				if err := r.read(&entries[i]); err != nil {
 					return err
@@ -46,7 +46,8 @@ func (r *reader) read(e *entry) error {
 	if err := r.hash(e); err != nil {
 		return err
 	}
-	if e.matches = r.finder.Finish(); len(e.matches) > 0 || e.isOpaque {
+	e.matches = r.finder.Finish()
+	if len(e.matches) > 0 || e.isOpaque {
 		return nil
 	}
 	key := fileKey(e)
@@ -85,10 +86,8 @@ func (r *reader) scan(e *entry) error {
 		return nil
 	}
 	r.scanner.Start(e.file)
-	if digest, err := e.copyTo(&r.scanner, r.buffer); err != nil {
+	if err := e.copyUnchanged(&r.scanner, r.buffer); err != nil {
 		return err
-	} else if digest != e.digest {
-		return errChanged(e.host, errDiffers)
 	}
 	e.matches = r.scanner.Finish()
 	return nil

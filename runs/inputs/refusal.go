@@ -10,8 +10,8 @@ import (
 	"sbx/runs/inputs/leaks"
 )
 
-// mostShown is how many paths a refusal names.
-const mostShown = 5
+// maxShown is how many paths a refusal names.
+const maxShown = 5
 
 // refusal is a host path that may not enter a guest.
 type refusal struct {
@@ -33,16 +33,16 @@ func describe(m leaks.Match) string {
 
 func listRefusals(refusals []refusal) string {
 	var text strings.Builder
-	for _, r := range refusals[:min(len(refusals), mostShown)] {
+	for _, r := range refusals[:min(len(refusals), maxShown)] {
 		fmt.Fprintf(&text, "\n  %q %s", r.host, r.fault)
 	}
-	if more := len(refusals) - mostShown; more > 0 {
+	if more := len(refusals) - maxShown; more > 0 {
 		fmt.Fprintf(&text, "\n  and %d more", more)
 	}
 	return text.String()
 }
 
-func (s *survey) refusalError(exclude []string) error {
+func (s *scanState) refusalError(exclude []string) error {
 	lines := []string{"the job holds what may not enter a guest:" + listRefusals(s.refusals)}
 	for _, r := range s.refusals {
 		switch {

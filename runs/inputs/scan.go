@@ -37,7 +37,7 @@ func Scan(ctx context.Context, job config.Job, opts Options) (*Set, error) {
 	if len(leaks.NewStoredFinder(opts.Stored).Scan([]byte(strings.Join(job.Prompts, "\n")))) > 0 {
 		return nil, errors.New("a prompt holds this host's credential for the model, which never enters a guest: remove it")
 	}
-	s, err := newSurvey(ctx, job, opts)
+	s, err := newScanState(ctx, job, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Check(source string) error {
 	if err != nil {
 		return err
 	}
-	s, err := newSurvey(context.Background(), config.Job{}, Options{})
+	s, err := newScanState(context.Background(), config.Job{}, Options{})
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func Check(source string) error {
 	return nil
 }
 
-func (s *survey) addInputs(inputs map[string]string) error {
+func (s *scanState) addInputs(inputs map[string]string) error {
 	for _, written := range slices.Sorted(maps.Keys(inputs)) {
 		guest, err := config.ParseGuestPath(written)
 		if err != nil {
@@ -100,7 +100,8 @@ func (s *survey) addInputs(inputs map[string]string) error {
 	return nil
 }
 
-// whiteouts are refused because the layer format has no way to escape such a name.
+// whiteouts returns a refusal for each name that an image layer would read as a deletion. The layer format has no way
+// to escape one.
 func whiteouts(entries []entry) (refusals []refusal) {
 	for _, e := range entries {
 		if archive.HasWhiteout(e.guest) && (e.isInput() || !archive.HasWhiteout(path.Dir(e.guest))) {

@@ -14,20 +14,21 @@ import (
 	"sbx/runs/inputs/leaks"
 )
 
-// addInput follows a link only if it is the input itself.
-func (s *survey) addInput(guest, host string) error {
+// addInput adds a file, or a folder and all that it holds. It follows a link only if the link is the input itself.
+func (s *scanState) addInput(guest, host string) error {
 	top, err := s.resolve(place{host: host, guest: guest, relative: ".", top: guest})
 	if top == nil {
 		return err
 	}
-	if s.entries = append(s.entries, *top); !top.info.IsDir() {
+	s.entries = append(s.entries, *top)
+	if !top.info.IsDir() {
 		return nil
 	}
 	return s.addFolder(top.place, "")
 }
 
 // addQuoted adds the files that file() read. They are judged as inputs are, and are no part of the layer.
-func (s *survey) addQuoted(files map[string]string) error {
+func (s *scanState) addQuoted(files map[string]string) error {
 	for _, written := range slices.Sorted(maps.Keys(files)) {
 		host := files[written]
 		file, err := s.resolve(place{host: host, guest: host, relative: ".", top: host, isQuoted: true, written: path.Clean(written)})
@@ -42,7 +43,7 @@ func (s *survey) addQuoted(files map[string]string) error {
 }
 
 // resolve gives the entry at the end of any links, or nil if it is refused.
-func (s *survey) resolve(p place) (*entry, error) {
+func (s *scanState) resolve(p place) (*entry, error) {
 	info, err := os.Stat(p.host)
 	if s.refusesByPath(p, err == nil && info.IsDir(), true) {
 		return nil, nil
@@ -57,15 +58,16 @@ func (s *survey) resolve(p place) (*entry, error) {
 	if !info.IsDir() && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is a socket, a pipe or a device: name a file or a folder", p.host)
 	}
-	if e.file.Name = filepath.Base(e.host); leaks.HasSecretName(filepath.Base(p.host)) {
-		e.file.Name = filepath.Base(p.host) // a link named .env leads to one
+	e.file.Name = filepath.Base(e.host)
+	if leaks.HasSecretName(filepath.Base(p.host)) {
+		e.file.Name = filepath.Base(p.host) // the target of a link named .env is judged as a .env file
 	}
 	e.file.InGit = strings.Contains(e.host, "/.git/")
 	return e, nil
 }
 
 // addFolder adds what a folder holds. gitDir is the host path of the nearest git directory above it, if any.
-func (s *survey) addFolder(dir place, gitDir string) error {
+func (s *scanState) addFolder(dir place, gitDir string) error {
 	children, err := os.ReadDir(dir.host)
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w: check its permissions", dir.host, err)
@@ -82,14 +84,15 @@ func (s *survey) addFolder(dir place, gitDir string) error {
 	return s.ctx.Err()
 }
 
-func (s *survey) addChild(p place, child fs.DirEntry, gitDir string) (err error) {
+func (s *scanState) addChild(p place, child fs.DirEntry, gitDir string) (err error) {
 	isLink := child.Type() == fs.ModeSymlink
 	if !isLink && !child.IsDir() && !child.Type().IsRegular() {
 		return nil
 	}
 	e := entry{place: p, file: leaks.File{Name: child.Name()}}
 	if s.exclude.match(p.top, p.relative) {
-		if e.info, err = child.Info(); err == nil && gitDir == "" {
+		e.info, err = child.Info()
+		if err == nil && gitDir == "" {
 			s.excluded = append(s.excluded, e)
 		}
 		return nil
@@ -97,7 +100,8 @@ func (s *survey) addChild(p place, child fs.DirEntry, gitDir string) (err error)
 	if s.refusesByPath(p, child.IsDir(), isLink) {
 		return nil
 	}
-	if e.info, err = child.Info(); err == nil && isLink {
+	e.info, err = child.Info()
+	if err == nil && isLink {
 		e.link, err = os.Readlink(p.host)
 	}
 	if err != nil {
@@ -106,25 +110,26 @@ func (s *survey) addChild(p place, child fs.DirEntry, gitDir string) (err error)
 	if gitDir != "" {
 		e.placeInGit(strings.TrimPrefix(p.host, gitDir+"/"))
 	}
-	if s.entries = append(s.entries, e); child.IsDir() {
+	s.entries = append(s.entries, e)
+	if child.IsDir() {
 		return s.addFolder(p, gitDir)
 	}
 	return nil
 }
 
-// placeInGit takes the entry's path in its git directory.
+// placeInGit marks an entry as part of a git directory. name is its path in that directory.
 func (e *entry) placeInGit(name string) {
 	isLoose, _ := path.Match("objects/[0-9a-f][0-9a-f]/*", name)
 	isPacked, _ := path.Match("objects/pack/*", name)
 	e.isOpaque = isLoose || isPacked || name == "packed-refs"
 	e.file.InGit = true
 	if strings.Contains("/"+name, "/refs/") {
-		e.file.Name = "" // a ref and its log bear the branch's name
+		e.file.Name = "" // a ref and its log are named after the branch, so the name says nothing of the content
 	}
 }
 
 // refusesByPath refuses a credential path, unless allow_secrets names it. A folder is entered if something in it may be named.
-func (s *survey) refusesByPath(p place, isDir, mayLink bool) bool {
+func (s *scanState) refusesByPath(p place, isDir, mayLink bool) bool {
 	fault, isSealed := credentialFault(p.host, mayLink)
 	switch {
 	case fault == "":

@@ -77,7 +77,8 @@ func TestWhatGitWroteIsRead(t *testing.T) {
 	files := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b c", "d/a", "d/e/é"}), rapid.SampledFrom([]string{"", "x", long + "1", long + "2"}), 1, 4)
 	for seed := range 10 {
 		dir, commits := t.TempDir(), rapid.SliceOfN(files, 1, 5).Example(seed)
-		if repositoryOf(t, dir, commits); seed%2 == 0 {
+		repositoryOf(t, dir, commits)
+		if seed%2 == 0 {
 			runGit(t, dir, "", "gc", "-q", "--aggressive")
 		}
 		want := map[string]bool{}
@@ -190,7 +191,8 @@ func FuzzPack(f *testing.F) {
 		names, _ := filepath.Glob(dir + "/objects/pack/*")
 		for _, name := range names {
 			content, err := os.ReadFile(name)
-			if check(t, err); filepath.Ext(name) == suffix {
+			check(t, err)
+			if filepath.Ext(name) == suffix {
 				content[at%uint(len(content))] ^= flip
 			}
 			write(t, spoiled+strings.TrimPrefix(name, dir), content)

@@ -10,7 +10,7 @@ import (
 
 // Loose lists the commits and blobs that are in no pack. They are mostly what was staged, stashed or committed on this machine.
 func (r *Repository) Loose(skip map[ID]bool) (commits, blobs []ID, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	for first := range 256 {
 		prefix := fmt.Sprintf("%02x", first)
 		names, err := list(r.common, "objects/"+prefix)
@@ -43,7 +43,7 @@ func (r *Repository) Loose(skip map[ID]bool) (commits, blobs []ID, err error) {
 
 // EachPackedCommit visits every commit in the packs, even one that no ref leads to.
 func (r *Repository) EachPackedCommit(visit func(ID) error) (err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	for _, p := range r.packs {
 		commits, err := p.file.GetByType(plumbing.CommitObject)
 		if err != nil {

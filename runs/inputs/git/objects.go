@@ -34,14 +34,14 @@ type pack struct {
 	file  *packfile.Packfile
 }
 
-// packHandle is a file as go-git wants it.
+// packHandle adds the methods that go-git requires of a file.
 type packHandle struct{ *os.File }
 
 func (packHandle) Lock() error   { return errors.ErrUnsupported }
 func (packHandle) Unlock() error { return errors.ErrUnsupported }
 
-// survive turns a decoder's panic over a damaged file into an error.
-func survive(err *error) {
+// recoverAsError turns a decoder's panic over a damaged file into an error.
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("an object is damaged: %v", cause)
 	}
@@ -60,7 +60,7 @@ func (r *Repository) openPacks() error {
 }
 
 func (r *Repository) openPack(stem string) (err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	indexFile, err := open(r.common, stem+".idx")
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (r *Repository) Has(id ID) bool {
 
 // Read gives an object's content.
 func (r *Repository) Read(id ID) (content []byte, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	for _, p := range r.packs {
 		if offset, err := p.index.FindOffset(id); err == nil {
 			return p.read(offset)
@@ -115,9 +115,11 @@ func (r *Repository) Read(id ID) (content []byte, err error) {
 }
 
 func (p pack) read(offset int64) ([]byte, error) {
-	if size, err := p.file.GetSizeByOffset(offset); err != nil {
+	size, err := p.file.GetSizeByOffset(offset)
+	if err != nil {
 		return nil, err
-	} else if size > MaxObjectSize {
+	}
+	if size > MaxObjectSize {
 		return nil, ErrTooLarge
 	}
 	object, err := p.file.GetByOffset(offset)

@@ -34,7 +34,8 @@ func (r *Repository) Head() (ID, error) {
 		if name == "refs/heads/.invalid" {
 			return ID{}, errReftable
 		}
-		if target, err = readRef(r.common, name); errors.Is(err, fs.ErrNotExist) {
+		target, err = readRef(r.common, name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return r.packedRef(name)
 		}
 	}

@@ -1,19 +1,16 @@
-// Package git reads the commits of a repository that nobody has vouched for.
+// Package git reads the commits of an untrusted repository.
 //
-// It runs no program and reads no config, so hooks, filters and the like have no say. It opens only regular files
-// inside the git directory, and does not follow alternates.
+// It runs no program and reads no config, so hooks and filters have no effect. It opens only regular files inside the
+// git directory, and does not follow alternates.
 package git
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -91,41 +88,11 @@ func Open(dir string) (_ *Repository, err error) {
 	return r, nil
 }
 
-// Close lets go of the repository's files.
+// Close closes the repository's files.
 func (r *Repository) Close() {
 	for _, p := range r.packs {
 		p.file.Close()
 	}
 	r.own.Close()
 	r.common.Close()
-}
-
-// readOnly does not wait for the other end of a pipe.
-const readOnly = os.O_RDONLY | syscall.O_NONBLOCK
-
-func regular(file *os.File, err error) (*os.File, error) {
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, fmt.Errorf("%q is not a regular file", file.Name())
-	}
-	return file, nil
-}
-
-func open(root *os.Root, name string) (*os.File, error) {
-	return regular(root.OpenFile(name, readOnly, 0))
-}
-
-// list gives the names in a folder, and none if it is not there.
-func list(root *os.Root, dir string) ([]string, error) {
-	folder, err := root.OpenFile(dir, readOnly|syscall.O_DIRECTORY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	return folder.Readdirnames(-1)
 }

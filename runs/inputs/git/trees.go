@@ -8,15 +8,15 @@ import (
 	"strings"
 )
 
-// A few small trees can name each other into billions of paths, or into a loop.
+// These limits end a walk, because a few small trees can refer to each other to make billions of paths, or a loop.
 const (
-	mostEntries = 5_000_000 // in one commit
-	longestPath = 4096
+	maxEntries    = 5_000_000 // in one commit
+	maxPathLength = 4096
 )
 
 var (
-	errDamagedTree = errors.New("a tree is damaged")
-	errEndlessTree = errors.New("a commit has too many paths, or one that is too long")
+	errDamagedTree  = errors.New("a tree is damaged")
+	errTreeTooLarge = errors.New("a commit has too many paths, or one that is too long")
 )
 
 // treeEntry is a file, a link or a folder. Submodules are left out.
@@ -103,8 +103,9 @@ func (w *Walker) walk(dir string, tree ID) error {
 	if errors.Is(err, ErrMissing) {
 		return nil
 	}
-	if w.entries += len(entries); w.entries > mostEntries || len(dir) > longestPath {
-		return errEndlessTree
+	w.entries += len(entries)
+	if w.entries > maxEntries || len(dir) > maxPathLength {
+		return errTreeTooLarge
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		e := entries[i]

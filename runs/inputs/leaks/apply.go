@@ -8,8 +8,8 @@ import (
 
 // A regex reads only the text near its keyword: this much, and on to the end of the word.
 const (
-	reachBack    = 128
-	reachForward = 512
+	contextBefore = 128
+	contextAfter  = 512
 )
 
 // span is a part of the buffer.
@@ -41,7 +41,7 @@ func (s *Scanner) atKeyword(k keyword, at int) {
 	if !s.uses(r) {
 		return
 	}
-	near := span{max(at-reachBack, 0), min(at+reachForward, len(s.buffer))}
+	near := span{max(at-contextBefore, 0), min(at+contextAfter, len(s.buffer))}
 	if len(k.text) == 2 {
 		near = s.wordAt(at, near) // so short a keyword is all over any text, and is part of the secret itself
 	}
@@ -49,7 +49,7 @@ func (s *Scanner) atKeyword(k keyword, at int) {
 		return
 	}
 	if r.ID == "private-key" {
-		near.end = min(at+longestSecret, len(s.buffer))
+		near.end = min(at+maxSecretSize, len(s.buffer))
 	}
 	pending := &s.spans[k.rule]
 	if pending.end > 0 && near.start > pending.end {
@@ -74,7 +74,8 @@ func (s *Scanner) wordAt(at int, within span) span {
 	return word
 }
 
-// pastWord takes in the byte after the word too, since a regex would take the end of its span for the end of the file.
+// pastWord returns the offset just past the byte that follows the word at at. A span must include that byte, because a
+// regex would take the end of the span for the end of the file.
 func (s *Scanner) pastWord(at int) int {
 	return min(s.wordAt(at, span{at, len(s.buffer)}).end+1, len(s.buffer))
 }
@@ -85,7 +86,7 @@ func (s *Scanner) applyRule(i int) {
 	text := s.buffer[pending.start:pending.end]
 	for _, groups := range r.regex().FindAllSubmatchIndex(text, -1) {
 		at := pending.start + groups[0]
-		if pending.start+groups[1] == chunkSize && at >= chunkSize-longestSecret {
+		if pending.start+groups[1] == chunkSize && at >= chunkSize-maxSecretSize {
 			continue // it may be cut short, and the next chunk has it whole
 		}
 		h := hit{secret: r.secretIn(text, groups), match: text[nameStart(text, groups[0]):groups[1]], line: lineAround(text, groups[0], groups[1])}
@@ -108,15 +109,15 @@ func (r *rule) secretIn(text []byte, groups []int) []byte {
 	return text[groups[0]:groups[1]]
 }
 
-// nameStart goes back from a match over what leadIn would have taken.
+// nameStart returns where the variable's name before a match starts, as the removed namePrefix would have matched it.
 func nameStart(text []byte, at int) int {
 	from := max(at-50, 0)
 	return from + len(bytes.TrimRight(text[from:at], alphanumerics+"_.-"))
 }
 
-// lineAround keeps to the reach, since minified text is all one line.
+// lineAround returns the line that holds a match, cut to the usual context, because minified text is all one line.
 func lineAround(text []byte, start, end int) []byte {
-	before, after := text[max(start-reachBack, 0):start], text[end-1:min(end+reachForward, len(text))]
+	before, after := text[max(start-contextBefore, 0):start], text[end-1:min(end+contextAfter, len(text))]
 	after, _, _ = bytes.Cut(after, newline)
 	return text[start-len(before)+bytes.LastIndexByte(before, '\n')+1 : end-1+len(after)]
 }
@@ -128,7 +129,7 @@ func (r *rule) accepts(h hit) bool {
 	return !loadRules().placeholders.allows(h) && !slices.ContainsFunc(r.Allowlists, func(a *allowlist) bool { return a.allows(h) })
 }
 
-// entropy is Shannon's, in bits a byte.
+// entropy returns the Shannon entropy of text, in bits a byte.
 func entropy(text []byte) (bits float64) {
 	var counts [256]int
 	for _, b := range text {
@@ -143,7 +144,8 @@ func entropy(text []byte) (bits float64) {
 	return bits
 }
 
-// isObjectID is for git's logs, where a branch named after a provider stands beside 40 hex digits.
+// isObjectID reports whether text is 40 hex digits. In git's logs, such an id may stand beside a branch that is named
+// after a provider.
 func isObjectID(text []byte) bool {
 	return len(text) == 40 && len(bytes.Trim(text, "0123456789abcdef")) == 0
 }
@@ -153,7 +155,8 @@ const (
 	base64Letters = alphanumerics + "+/\r\n"
 )
 
-// isInBase64 is for certificates and the like, in which a provider's short prefix turns up by chance.
+// isInBase64 reports whether a match lies inside a block of base64, such as a certificate, where a provider's short
+// prefix can appear by chance.
 func isInBase64(before, secret []byte) bool {
 	const line = 64
 	if len(before) < line || len(bytes.Trim(secret, base64Letters)) > 0 {

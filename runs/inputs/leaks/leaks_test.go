@@ -89,7 +89,7 @@ func TestEveryRuleCanBeApplied(t *testing.T) {
 	var ids []string
 	for _, r := range loadRules().rules {
 		ids = append(ids, r.ID)
-		if r.regex().MatchString("") || r.path() == nil || len(r.Keywords) == 0 || r.run().length > reachForward-reachBack/2 {
+		if r.regex().MatchString("") || r.path() == nil || len(r.Keywords) == 0 || r.run().length > contextAfter-contextBefore/2 {
 			t.Errorf("%s: keywords %q, a run of %d", r.ID, r.Keywords, r.run().length)
 		}
 		for _, a := range r.Allowlists {
@@ -141,16 +141,17 @@ func TestKeywordsAreFoundAsAPlainSearchFindsThem(t *testing.T) {
 func TestASecretIsFoundOnceWhereverAChunkEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		secret := rapid.SampledFrom([]string{token, privateKey(100), "sk-" + "ant-oat01-" + noise(0, 95)}).Draw(t, "secret")
-		edge := rapid.SampledFrom([]int{chunkSize, chunkSize - longestSecret, chunkSize - longestSecret - reachBack}).Draw(t, "edge")
+		edge := rapid.SampledFrom([]int{chunkSize, chunkSize - maxSecretSize, chunkSize - maxSecretSize - contextBefore}).Draw(t, "edge")
 		lines := edge - rapid.IntRange(-2, len(secret)+2).Draw(t, "before the edge")
-		text := []byte(strings.Repeat("\n", lines) + secret + strings.Repeat("\n", longestSecret))
+		text := []byte(strings.Repeat("\n", lines) + secret + strings.Repeat("\n", maxSecretSize))
 		var s Scanner
 		s.Start(File{})
 		for piece := range slices.Chunk(text, rapid.IntRange(1000, len(text)).Draw(t, "piece")) {
 			_, _ = s.Write(piece)
 		}
 		want := scan("", secret)
-		if want[0].Line += lines; !slices.Equal(s.Finish(), want) {
+		want[0].Line += lines
+		if !slices.Equal(s.Finish(), want) {
 			t.Fatalf("got %v, want %v", s.matches, want)
 		}
 	})
@@ -158,10 +159,10 @@ func TestASecretIsFoundOnceWhereverAChunkEnds(t *testing.T) {
 
 func TestAFileOfSecretsTakesBoundedMemory(t *testing.T) {
 	var text strings.Builder
-	for i := range 2 * mostMatches {
+	for i := range 2 * maxMatches {
 		fmt.Fprintf(&text, "ghp"+"_%s\n", noise(i, 36))
 	}
-	if matches := scan("a", text.String()); len(matches) != mostMatches+1 || matches[mostMatches].Fingerprint != (Fingerprint{}) {
+	if matches := scan("a", text.String()); len(matches) != maxMatches+1 || matches[maxMatches].Fingerprint != (Fingerprint{}) {
 		t.Errorf("%d matches", len(matches))
 	}
 }

@@ -40,8 +40,8 @@ var (
 		prefixes: []string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "ssh_host_"},
 		suffixes: []string{".key", "-key.pem", "_key.pem", ".key.pem"},
 	}
-	// twins are the harmless counterparts of all those.
-	twins = names{suffixes: []string{".pub", ".example", ".sample", ".template"}}
+	// harmlessSuffixes are the suffixes that mark a public key or a template, whatever the rest of the name is.
+	harmlessSuffixes = names{suffixes: []string{".pub", ".example", ".sample", ".template"}}
 
 	settings = names{
 		whole:    []string{"config", "credentials", "secrets", "token"},
@@ -83,7 +83,7 @@ func isSettings(name string) bool {
 	return isRC || settings.has(name)
 }
 
-// isCompiled knows ELF, ar, Mach-O, Java's classes and WebAssembly.
+// isCompiled reports whether a file starts as ELF, ar, Mach-O, a Java class or WebAssembly does.
 func isCompiled(head []byte) bool {
 	marks := []string{"\x7fELF", "!<arch>\n", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "\x00asm"}
 	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) })
@@ -92,5 +92,5 @@ func isCompiled(head []byte) bool {
 // HasSecretName reports whether a file of that name may be a secret as a whole.
 func HasSecretName(name string) bool {
 	name = strings.ToLower(name)
-	return !twins.has(name) && (stores.has(name) || toolSettings.has(name) || keyFiles.has(name))
+	return !harmlessSuffixes.has(name) && (stores.has(name) || toolSettings.has(name) || keyFiles.has(name))
 }

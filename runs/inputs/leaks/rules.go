@@ -39,9 +39,9 @@ var (
 	publicMarks = []string{"-client-id", "-access-id", "-api-id", "-pub-", "-public-", "-test-", "-browser-"}
 )
 
-// leadIn is how many rules take in the start of a variable's name. It makes a regex many times slower,
-// so it is cut out, and nameStart finds it afterwards.
-const leadIn = `[\w.-]{0,50}?`
+// namePrefix is the pattern with which many rules match the start of a variable's name. It makes a regex many times slower,
+// so it is removed, and nameStart finds the name afterwards.
+const namePrefix = `[\w.-]{0,50}?`
 
 // ruleFile is a gitleaks config.
 type ruleFile struct {
@@ -99,7 +99,7 @@ func (r *rule) prepare() {
 	if !r.settingsOnly && !isPublic && !slices.Contains(unknownRules, r.ID) {
 		r.class = Live
 	}
-	r.Regex = strings.ReplaceAll(r.Regex, leadIn, "")
+	r.Regex = strings.ReplaceAll(r.Regex, namePrefix, "")
 	r.regex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Regex) })
 	r.path = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Path) })
 	r.run = sync.OnceValue(func() *run { return longestRun(r.Regex) })

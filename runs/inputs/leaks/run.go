@@ -50,7 +50,8 @@ func (r *run) widen(other run) {
 	}
 }
 
-// bytesOf takes a class's ranges. Bytes beyond ASCII count only for a class such as [^"], which has all of them.
+// bytesOf returns the set of bytes in a character class's ranges. Bytes beyond ASCII count only for a class such as
+// [^"], which has all of them.
 func bytesOf(ranges []rune) (set [256]bool) {
 	for b := range set {
 		char := rune(b)
@@ -64,7 +65,8 @@ func bytesOf(ranges []rune) (set [256]bool) {
 	return set
 }
 
-// isIn reads each place from its end, so that one byte outside the set skips a whole length.
+// isIn reports whether text holds the run. It checks each position from its end, so that one byte outside the set skips
+// a whole length.
 func (r *run) isIn(text []byte) bool {
 	for start := 0; start+r.length <= len(text); {
 		i := start + r.length - 1

@@ -13,10 +13,10 @@ import (
 
 const (
 	chunkSize = 256 << 10
-	// longestSecret is how far chunks overlap. An RSA key of 16,384 bits takes 13 KB.
-	longestSecret = 16 << 10
-	// mostMatches bounds the memory of one file. Past it, a rule is noted once, with no fingerprint.
-	mostMatches = 1000
+	// maxSecretSize is how far chunks overlap. An RSA key of 16,384 bits takes 13 KB.
+	maxSecretSize = 16 << 10
+	// maxMatches bounds the memory of one file. Past it, a rule is noted once, with no fingerprint.
+	maxMatches = 1000
 	// engineVersion goes up with each change to this package that can find more than before.
 	engineVersion = 1
 )
@@ -77,21 +77,22 @@ func (s *Scanner) Start(file File) {
 	*s = Scanner{buffer: s.buffer[:0], spans: s.spans, file: file}
 }
 
-// Write never fails.
+// Write adds content to the file that is being scanned. It never fails.
 func (s *Scanner) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		taken := min(len(rest), chunkSize-len(s.buffer))
 		s.take(rest[:taken])
 		rest = rest[taken:]
 		if len(s.buffer) == chunkSize {
-			s.scanChunk(chunkSize - longestSecret)
-			s.slide(chunkSize - longestSecret - reachBack)
+			s.scanChunk(chunkSize - maxSecretSize)
+			s.slide(chunkSize - maxSecretSize - contextBefore)
 		}
 	}
 	return len(p), nil
 }
 
-// take drops the NULs of UTF-16, which PowerShell writes: what is left of ASCII is ASCII.
+// take adds bytes to the buffer. In a UTF-16 file, as PowerShell writes them, it drops the NULs, which turns ASCII text
+// back into ASCII.
 func (s *Scanner) take(p []byte) {
 	from := len(s.buffer)
 	s.buffer = append(s.buffer, p...)
@@ -107,7 +108,7 @@ func (s *Scanner) take(p []byte) {
 func (s *Scanner) slide(by int) {
 	s.lines += bytes.Count(s.buffer[:by], newline)
 	s.buffer = append(s.buffer[:0], s.buffer[by:]...)
-	s.searched = reachBack
+	s.searched = contextBefore
 }
 
 // Finish gives the file's matches, the gravest first.
@@ -142,7 +143,7 @@ func withoutCR(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r"),
 
 func (s *Scanner) note(rule string, class Class, at int, secret []byte) {
 	match := Match{Rule: rule, Class: class}
-	if len(s.matches) < mostMatches {
+	if len(s.matches) < maxMatches {
 		match.Fingerprint = sha256.Sum256(withoutCR(secret))
 	}
 	if slices.ContainsFunc(s.matches, func(m Match) bool { return m.Fingerprint == match.Fingerprint && m.Rule == rule }) {

@@ -21,7 +21,7 @@ func NewStoredFinder(credentials []string) *StoredFinder {
 	return f
 }
 
-// Write never fails.
+// Write searches the next part of a file. It never fails.
 func (f *StoredFinder) Write(p []byte) (int, error) {
 	edge := min(len(p), f.longest)
 	f.tail = append(f.tail, p[:edge]...)
