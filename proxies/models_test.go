@@ -84,10 +84,9 @@ func TestTheLogTellsWorkFromCounting(t *testing.T) {
 	}
 }
 
-// A run that was live through an upgrade has such a grant.
 func TestAGrantWithNoModelCallsNone(t *testing.T) {
 	r, _ := newModelRig(t)
-	r.run(Grant{Credential: "key", Models: []string{}}).call().want(t, 403, "run it again")
+	r.run(Grant{Credential: "key", Models: []string{}}).call().want(t, 403, "may not call the model")
 }
 
 func TestCallsThatNoModelWorkedOnCostNothing(t *testing.T) {

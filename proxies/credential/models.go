@@ -13,9 +13,6 @@ import (
 // vetModels refuses a call that names a model outside the run's list or the credential's. Auto mode's classifier needs
 // no exception, because it runs at the provider or on the job's own model.
 func vetModels(summary inspect.Summary, grant store.Grant, cred config.Credential) *gate.Refusal {
-	if len(grant.Models) == 0 {
-		return gate.Forbid("this run was granted no model, as is so of one that an older sbx started: run it again")
-	}
 	named := append([]string{summary.Model}, summary.OtherModels...)
 	if i := slices.IndexFunc(named, func(model string) bool { return !grant.MayCall(model) }); i >= 0 {
 		return gate.Forbid("this run may not call the model %.200q, only %s: a model must first pass the agent test, in sbx rehearse --agent",
