@@ -1,8 +1,8 @@
-# A host with 64GiB of memory and nothing left to fit.
+# A host with 64GiB of memory. Every size is set, so sbx has none to choose.
 
 kata {
   version = "4.3.1"
-  # The amd64 archive. A built-in pin, so this line is optional.
+  # The digest of the amd64 archive. sbx has it built in, so this line is optional.
   sha256 = "66b35b06f6b41b56f8606ddf3ed3e5660b0971d1e309d903457c4056a0b9eff0"
   source = "/srv/kata-go-static-4.3.1-amd64.tar.zst"
   vcpus  = 4
@@ -18,7 +18,7 @@ network {
   subnet = "172.30.0.0/24"
 }
 
-# 6 x (4GiB + 4GiB) = 48GiB for microVMs.
+# The microVMs take 6 x (4GiB + 4GiB) = 48GiB.
 agents {
   concurrent = 6
   memory     = "4GiB"

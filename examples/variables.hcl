@@ -1,4 +1,4 @@
-# One config for a fleet, sized from each machine's facts:
+# One config for many hosts, which takes its sizes from each machine's facts:
 #   sbx plan -c variables.hcl --var site=7 --var 'targets=["api", "web"]'
 
 variable "site" {

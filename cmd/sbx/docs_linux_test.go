@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,20 +18,71 @@ var (
 	invocation = regexp.MustCompile(`(?m)(?:^|\$ |\$\(|[|&;] |sudo |ssh )\s*(?:\S*(?:bin|lib/sbx)/)?sbx ((?:\\\||[^|&;<>#)\n])*)`)
 	flagWord   = regexp.MustCompile(`^--?([a-z][a-z-]*)`)
 	plainWord  = regexp.MustCompile(`^[a-z][a-z-]*$`)
+
+	link        = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
 // foreignFlags are other programs' flags, which the docs name without the program.
 var foreignFlags = []string{"--internal"}
 
-func TestTheDocsShowOnlyWhatExists(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
+// manualPages returns the path of each page of the manual, and of the given pages at the top of the repository.
+func manualPages(top ...string) []string {
+	tasks, _ := filepath.Glob("../../docs/*.md")
+	reference, _ := filepath.Glob("../../docs/reference/*.md")
+	pages := slices.Concat(tasks, reference)
+	for _, name := range top {
+		pages = append(pages, "../../"+name)
+	}
+	return pages
+}
+
+func readPage(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	checked := 0
-	for _, page := range append(pages, "../../README.md", "../../SECURITY.md", "../../CONTRIBUTING.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
+	for _, page := range manualPages("README.md", "SECURITY.md", "CONTRIBUTING.md", "CHANGELOG.md") {
+		for _, match := range link.FindAllStringSubmatch(fenced.ReplaceAllString(readPage(t, page), ""), -1) {
+			if strings.Contains(match[1], "://") {
+				continue
+			}
+			checked++
+			target, anchor, _ := strings.Cut(match[1], "#")
+			path := filepath.Join(filepath.Dir(page), cmp.Or(target, filepath.Base(page)))
+			if _, err := os.Stat(path); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(readPage(t, path)), anchor) {
+				t.Errorf("%s: %s has no heading #%s", page, path, anchor)
+			}
 		}
-		for _, words := range shownCommands(string(text)) {
+	}
+	if checked < 100 {
+		t.Errorf("found only %d links in the docs", checked)
+	}
+}
+
+// anchorsOf returns the anchor that GitHub gives each heading of a page.
+func anchorsOf(page string) (anchors []string) {
+	for _, match := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(match[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
+func TestTheDocsShowOnlyWhatExists(t *testing.T) {
+	checked := 0
+	// The changelog is left out, since it names commands that are gone.
+	for _, page := range manualPages("README.md", "SECURITY.md", "CONTRIBUTING.md") {
+		for _, words := range shownCommands(readPage(t, page)) {
 			checked++
 			if err := checkShown(words); err != nil {
 				t.Errorf("%s: %s: %v", filepath.Base(page), strings.Join(words, " "), err)

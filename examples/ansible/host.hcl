@@ -1,4 +1,4 @@
-# Each host gets this as /etc/sbx/host.hcl. What it leaves out is fitted to each machine.
+# Each host gets this as /etc/sbx/host.hcl. sbx fits the sizes that it leaves out to each machine.
 runs {
   keep = "90d"
 }

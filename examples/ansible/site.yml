@@ -4,6 +4,7 @@
   hosts: sbx_hosts
   become: true
   gather_facts: false
-  # A batch that fails whole ends the play. Do not add any_errors_fatal: the roll then goes on past an unreachable host.
+  # With batches of one, the first host that fails ends the play.
+  # Do not add any_errors_fatal: with it, the play continues past an unreachable host.
   serial: 1
   roles: [sbx]

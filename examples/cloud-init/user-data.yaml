@@ -1,5 +1,5 @@
 #cloud-config
-# First boot of a Debian 13 machine with KVM. Put in your package's URL and digest. See docs/fleet.md.
+# Sets up a Debian 13 machine with KVM at its first boot. Put in your package's URL and digest. See docs/fleet.md.
 # Put no secret here: user data can be read back from the machine and from the cloud's API.
 
 package_update: true

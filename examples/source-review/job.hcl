@@ -1,4 +1,4 @@
-# Reviews source code with no network, in one run for each prompt:
+# Has agents with no network review source code. Each prompt gets a run of its own:
 #   sudo sbx run examples/source-review/job.hcl
 
 variable "source" {

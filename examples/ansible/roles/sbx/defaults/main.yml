@@ -1,4 +1,4 @@
-# On the control machine. sbx_package, the path of the deb, has no default.
+# These paths are on the control machine. sbx_package, the path of the deb, has no default.
 sbx_config: "{{ playbook_dir }}/host.hcl"
 sbx_reports: "{{ playbook_dir }}/reports"
 

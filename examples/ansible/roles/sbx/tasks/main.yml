@@ -42,7 +42,7 @@
         mode: "0644"
       when: sbx_planned.config_differs
 
-    # With no changes too: a host that failed its last verify must stop this roll as well.
+    # This runs even with no changes, so that a host that failed its last verification stops this rollout too.
     - name: Apply and verify
       ansible.builtin.command:
         argv: "{{ [sbx_program, 'apply', '--json', '--auto-approve', '--drain', sbx_drain] + [sbx_accept] | flatten | map('regex_replace', '^', '--accept=') | list }}"
