@@ -2,11 +2,12 @@ package host
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
+	"sbx/internal/paths"
 )
 
 func totalMemory() (uint64, error) {
@@ -15,14 +16,20 @@ func totalMemory() (uint64, error) {
 	return info.Totalram * uint64(info.Unit), err
 }
 
-// AvailableMemory is the kernel's estimate of what can be had without swapping.
-var AvailableMemory = NewFact(func(v *View) (config.Size, error) {
-	file, err := Files.Get(v, "/proc/meminfo")
+// AvailableMemory is the kernel's estimate of how much memory can be allocated without swapping.
+var AvailableMemory = NewFact(func(*View) (config.Size, error) { return readAvailableMemory(paths.Processes) })
+
+func readAvailableMemory(procDir string) (config.Size, error) {
+	proc, err := procfs.NewFS(procDir)
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(file.Text(), "MemAvailable:")
-	var kib config.Size
-	_, err = fmt.Sscan(rest, &kib)
-	return kib * config.KiB, err
-})
+	info, err := proc.Meminfo()
+	if err != nil {
+		return 0, err
+	}
+	if info.MemAvailableBytes == nil {
+		return 0, fmt.Errorf("%s/meminfo has no MemAvailable", procDir)
+	}
+	return config.Size(*info.MemAvailableBytes), nil
+}

@@ -3,11 +3,12 @@ package host
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/paths"
@@ -49,37 +50,46 @@ func StatusField(status, name string) string {
 	return ""
 }
 
-// Process is one that was running a moment ago.
+// Process describes a process as it was when it was listed.
 type Process struct {
 	PID  int
 	Args []string
 }
 
-// ProcessesNamed lists the processes with any of the names, which the kernel cuts to 15 bytes.
+// ProcessesNamed lists the processes that have any of the names, which the kernel cuts to 15 bytes.
+// It skips zombies and processes that end meanwhile. Any other failure to read one is an error.
 func ProcessesNamed(names ...string) ([]Process, error) {
-	entries, err := os.ReadDir(paths.Processes)
+	return processesNamed(paths.Processes, names)
+}
+
+func processesNamed(procDir string, names []string) ([]Process, error) {
+	proc, err := procfs.NewFS(procDir)
 	if err != nil {
 		return nil, err
 	}
-	wanted := map[string]bool{}
-	for _, name := range names {
-		wanted[name+"\n"] = true
+	all, err := proc.AllProcs()
+	if err != nil {
+		return nil, err
 	}
 	var found []Process
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		text, err := os.ReadFile(ProcessPath(pid, "comm"))
-		if err == nil && wanted[string(text)] {
-			if text, err = os.ReadFile(ProcessPath(pid, "cmdline")); len(text) > 0 { // a zombie has none
-				found = append(found, Process{pid, Words(string(text))})
-			}
-		}
+	for _, process := range all {
+		args, err := argsIfNamed(process, names)
 		if err != nil && !Ended(err) {
 			return nil, err
 		}
+		if len(args) > 0 {
+			found = append(found, Process{process.PID, args})
+		}
 	}
 	return found, nil
+}
+
+// argsIfNamed returns the non-empty arguments of a process that has one of the names. A zombie has none.
+func argsIfNamed(process procfs.Proc, names []string) ([]string, error) {
+	name, err := process.Comm()
+	if err != nil || !slices.Contains(names, name) {
+		return nil, err
+	}
+	args, err := process.CmdLine()
+	return slices.DeleteFunc(args, func(arg string) bool { return arg == "" }), err
 }
