@@ -10,17 +10,18 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/modules"
 )
 
-// leastRoom is about what one guest writes as it starts. Well before this, host.disk warns.
-const leastRoom = 256 * config.MiB
+// minFreeSpace is about what one guest writes as it starts. host.disk warns well before this.
+const minFreeSpace = 256 * config.MiB
 
-// cowWarning is no failure: such a pool works, the boundary is whole, and the flag cannot be set on a file that holds data.
+// cowWarning is only a warning, because such a pool works and keeps the boundary, and the flag cannot be set on a file that holds data.
 const cowWarning = "the pool's files are copy-on-write, so they fragment, and a full disk can damage the pool's metadata: " +
 	"sbx destroy and then sbx apply make them anew without it"
 
 func checkBacking(v *host.View) (result.Finding, error) {
-	recorded, err := recordedSite.Get(v)
+	recorded, err := recordedLocation.Get(v)
 	if err != nil {
 		return result.Finding{}, err
 	}
@@ -29,13 +30,14 @@ func checkBacking(v *host.View) (result.Finding, error) {
 	}
 	path := cmp.Or(recorded.Device, "/dev/mapper/"+poolName(recorded.storage())+"_tdata")
 	node, err := host.Stats.Get(v, path)
-	if node.Link != "" { // as each in /dev/disk is, to a node in /dev
+	if node.Link != "" {
+		// Every name in /dev/disk is a link to a node in /dev.
 		node, err = host.Stats.Get(v, filepath.Join("/dev", filepath.Base(node.Link)))
 	}
 	if !node.Exists || node.UID != 0 || node.Mode&0o007 != 0 {
 		return result.Failed("%s is missing, or has uid %d and mode %04o", path, node.UID, node.Mode), err
 	}
-	return result.Passed("%s", groundOf(recorded.storage(), recorded)), err
+	return result.Passed("%s", backendFor(recorded.storage(), recorded)), err
 }
 
 func checkFiles(v *host.View) (result.Finding, error) {
@@ -44,7 +46,7 @@ func checkFiles(v *host.View) (result.Finding, error) {
 		return result.Finding{}, err
 	}
 	var problems, warnings []string
-	var unfilled config.Size
+	var unallocated config.Size
 	for _, path := range []string{paths.PoolData, paths.PoolMetadata} {
 		file, err := host.Stats.Get(v, path)
 		if err != nil {
@@ -57,18 +59,18 @@ func checkFiles(v *host.View) (result.Finding, error) {
 		if copies {
 			warnings = []string{cowWarning}
 		}
-		unfilled += config.Size(max(0, file.Size-file.Allocated))
+		unallocated += config.Size(max(0, file.Size-file.Allocated))
 		if !file.Exists {
 			problems = append(problems, path+" is missing")
 		} else if file.Link == "" && (file.UID != 0 || file.Mode&0o077 != 0) {
-			problems = append(problems, fmt.Sprintf("%s has uid %d and mode %04o", path, file.UID, file.Mode))
+			problems = append(problems, modules.DescribeAccess(path, file))
 		}
 	}
 	if disk.ReadOnly {
 		problems = append(problems, "the filesystem is read-only")
 	}
 	room := fmt.Sprintf("%s free beneath the pool", config.Size(disk.Free))
-	if config.Size(disk.Free) < min(unfilled, leastRoom) {
+	if config.Size(disk.Free) < min(unallocated, minFreeSpace) {
 		problems = append(problems, "only "+room)
 	}
 	return control.Graded(problems, warnings, room), nil

@@ -10,7 +10,7 @@ import (
 )
 
 func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
-	sparse, roomy := host.Stat{Exists: true, Mode: 0o600, Size: int64(poolSize)}, host.Filesystem{Free: int64(leastRoom)}
+	sparse, roomy := host.Stat{Exists: true, Mode: 0o600, Size: int64(poolSize)}, host.Filesystem{Free: int64(minFreeSpace)}
 	for name, c := range map[string]struct {
 		data host.Stat
 		disk host.Filesystem
@@ -26,7 +26,7 @@ func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
 		"missing":         {host.Stat{}, roomy, result.Fail},
 	} {
 		v := host.SeededView()
-		recordedSite.Seed(v, site{}, nil)
+		recordedLocation.Seed(v, location{}, nil)
 		host.Filesystems.Seed(v, paths.PoolDir, c.disk, nil)
 		host.Stats.Seed(v, paths.PoolData, c.data, nil)
 		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true}, nil)
@@ -41,7 +41,7 @@ func TestThePoolNeedsRoomAndPrivacyBeneathIt(t *testing.T) {
 func TestAPoolsDeviceIsClosedToOtherUsers(t *testing.T) {
 	for mode, want := range map[fs.FileMode]result.Status{0o660: result.Pass, 0o664: result.Fail} {
 		v := host.SeededView()
-		recordedSite.Seed(v, site{Device: "/dev/disk/by-id/x"}, nil)
+		recordedLocation.Seed(v, location{Device: "/dev/disk/by-id/x"}, nil)
 		host.Stats.Seed(v, "/dev/disk/by-id/x", host.Stat{Exists: true, Mode: 0o777, Link: "../../sdb"}, nil)
 		host.Stats.Seed(v, "/dev/sdb", host.Stat{Exists: true, Mode: mode}, nil)
 		if got := judge(t, v, "pool.backing"); got.Status != want {

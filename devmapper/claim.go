@@ -34,21 +34,22 @@ func (b blockDevice) all() []blockDevice {
 	return nodes
 }
 
-// occupancy is all that may speak against taking a device.
-type occupancy struct {
+// deviceUse describes how a block device is in use, and what it holds.
+type deviceUse struct {
 	Device     blockDevice
-	Disk       blockDevice // that of a partition, or else the device again
+	Disk       blockDevice // the whole disk, if the device is a partition, and otherwise the device itself
 	Signatures []string
 	InFstab    []string // every device that fstab names
 	Busy       bool     // the kernel refuses an exclusive open
 	BlankEnds  bool
 }
 
-var occupancies = host.NewKeyed(func(v *host.View, path string) (o occupancy, err error) {
+var deviceUses = host.NewKeyed(func(v *host.View, path string) (o deviceUse, err error) {
 	if o.Device, err = listBlock(v, path); err != nil {
 		return o, err
 	}
-	if o.Disk = o.Device; o.Device.Type == "part" {
+	o.Disk = o.Device
+	if o.Device.Type == "part" {
 		if o.Disk, err = listBlock(v, o.Device.Parent); err != nil {
 			return o, err
 		}
@@ -57,10 +58,13 @@ var occupancies = host.NewKeyed(func(v *host.View, path string) (o occupancy, er
 	if err != nil {
 		return o, err
 	}
-	sources, _ := host.Run(v.Context(), "findmnt", "--fstab", "--evaluate", "--canonicalize", "--noheadings", "--output", "SOURCE") // it fails on an empty fstab
-	o.Signatures, o.InFstab = slices.Compact(strings.Fields(signatures)), strings.Fields(sources)
+	// findmnt fails on an empty fstab, so its error is ignored.
+	sources, _ := host.Run(v.Context(), "findmnt", "--fstab", "--evaluate", "--canonicalize", "--noheadings", "--output", "SOURCE")
+	o.Signatures = slices.Compact(strings.Fields(signatures))
+	o.InFstab = strings.Fields(sources)
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_EXCL, 0)
-	if o.Busy = errors.Is(err, unix.EBUSY); o.Busy {
+	if errors.Is(err, unix.EBUSY) {
+		o.Busy = true
 		return o, nil
 	} else if err != nil {
 		return o, err
@@ -75,6 +79,11 @@ func listBlock(v *host.View, path string) (blockDevice, error) {
 	if err != nil {
 		return blockDevice{}, err
 	}
+	return parseBlockDevice(path, text)
+}
+
+// parseBlockDevice reads what lsblk --json prints for one device.
+func parseBlockDevice(path, text string) (blockDevice, error) {
 	var listing struct{ Blockdevices []blockDevice }
 	if err := json.Unmarshal([]byte(text), &listing); err != nil || len(listing.Blockdevices) != 1 {
 		return blockDevice{}, fmt.Errorf("lsblk describes %s as %q", path, text)
@@ -82,7 +91,8 @@ func listBlock(v *host.View, path string) (blockDevice, error) {
 	return listing.Blockdevices[0], nil
 }
 
-// hasBlankEnds finds data with no signature, such as a plain encrypted volume or another thin pool.
+// hasBlankEnds reports whether the first and the last MiB are all zeros.
+// That finds data that has no signature, such as a plain encrypted volume or another thin pool.
 func hasBlankEnds(f *os.File) (bool, error) {
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
@@ -99,9 +109,10 @@ func hasBlankEnds(f *os.File) (bool, error) {
 
 var systemMounts = []string{"/", "/boot", "/boot/efi", "/efi", "/usr", "/etc", "/opt", "/var", "/var/lib"}
 
-// claimCosts prices taking a device for the pool. No acceptance covers a disk that the host is using, or needs to boot.
+// claimCosts returns the cost of taking a device for the pool, which is none if it is blank.
+// It fails for a disk that the host is using or needs to boot, so that no --accept can erase one.
 func claimCosts(v *host.View, path string) ([]result.Cost, error) {
-	o, err := occupancies.Get(v, path)
+	o, err := deviceUses.Get(v, path)
 	if err != nil {
 		return nil, err
 	}

@@ -23,11 +23,11 @@ func isPlugin(name string) bool { return name == snapshotter || name == pluginUR
 
 func containerdEdit(storage config.Storage) modules.Edit {
 	return modules.Edit{
-		File:     modules.ContainerdConfig,
-		Settings: func(doc modules.Document) []modules.Setting { return containerdSettings(storage, doc) },
-		Refuse:   refuseOverride,
-		Try: func(v *host.View, edited modules.Document) error {
-			return tryOnContainerd(v, edited, pluginSettings(storage, pluginURI))
+		File:        modules.ContainerdConfig,
+		Settings:    func(doc modules.Document) []modules.Setting { return containerdSettings(storage, doc) },
+		CheckBefore: refuseOverride,
+		CheckAfter: func(v *host.View, edited modules.Document) error {
+			return checkWithContainerd(v, edited, pluginSettings(storage, pluginURI))
 		},
 	}
 }
@@ -54,10 +54,11 @@ func pluginSettings(storage config.Storage, table string) []modules.Setting {
 	}
 }
 
-// pluginTables spells the plugin's table so that containerd 1 and 2 both read it. Giving the file a version would break its other tables.
+// pluginTables returns the names that the plugin's table needs for both containerd 1 and 2 to read it.
+// sbx does not give an existing file a version, because that would break its other tables.
 //
-// containerd 1 reads every file by the last version that any of them states, and knows one spelling for each version.
-// containerd 2 takes either in a file of version 1, and one at random if both are there: so both then get the settings.
+// containerd 1 reads every file by the last version that any of them states, and knows one name for each version.
+// containerd 2 takes either name in a file of version 1, and picks one at random if both are there. So both then get the settings.
 func pluginTables(doc modules.Document) []string {
 	if !isVersion1(doc.Get("version")) {
 		return []string{pluginURI}
@@ -74,7 +75,8 @@ func pluginTables(doc modules.Document) []string {
 
 func isVersion1(version string) bool { return version == "" || version == "0" || version == "1" }
 
-// refuseOverride looks through the files that containerd's config imports. They win over it, and sbx edits none of them.
+// refuseOverride fails if a file that containerd's config imports configures or disables the plugin.
+// Imports override the config, and sbx edits none of them.
 func refuseOverride(doc modules.Document) error {
 	for _, imported := range doc.Imports {
 		if slices.ContainsFunc(imported.Keys("plugins"), isPlugin) {
@@ -87,7 +89,7 @@ func refuseOverride(doc modules.Document) error {
 	return nil
 }
 
-// containerdDumps gives what containerd makes of a text in its config's place, with the imports and the defaults.
+// containerdDumps gives the output of containerd config dump, with a text in place of its config. It includes the imports and the defaults.
 var containerdDumps = host.NewKeyed(func(v *host.View, text string) (dump string, err error) {
 	err = host.WithCandidate(paths.ContainerdConfig, []byte(text), func(path string) (err error) {
 		dump, err = host.Run(v.Context(), "containerd", "--config", path, "config", "dump")
@@ -96,17 +98,17 @@ var containerdDumps = host.NewKeyed(func(v *host.View, text string) (dump string
 	return dump, err
 })
 
-// tryOnContainerd has containerd read the edited config, and checks that the plugin comes out as wanted.
-func tryOnContainerd(v *host.View, edited modules.Document, want []modules.Setting) error {
-	// One that is yet to be installed is asked when the apply plans this edit again.
+// checkWithContainerd has containerd read the edited config, and checks that the plugin comes out as wanted.
+func checkWithContainerd(v *host.View, edited modules.Document, want []modules.Setting) error {
+	// If containerd is not installed yet, this check runs when the apply plans the edit again.
 	if program, err := host.Programs.Get(v, "containerd"); err != nil || program == "" {
 		return err
 	}
 	text, err := containerdDumps.Get(v, string(edited.Text))
 	if _, refused := errors.AsType[*exec.ExitError](err); refused {
-		complaint := err.Error()[max(0, strings.LastIndex(err.Error(), "containerd: ")):] // warnings come before it
+		message := err.Error()[max(0, strings.LastIndex(err.Error(), "containerd: ")):] // skip the warnings before it
 		return fmt.Errorf("containerd would not start on %s with sbx's settings in it. %s\n"+
-			"Mend that file or the one it imports. All should state the same version, and spell each plugin as that version does", paths.ContainerdConfig, complaint)
+			"Mend that file or the one it imports. All should state the same version, and spell each plugin as that version does", paths.ContainerdConfig, message)
 	} else if err != nil {
 		return fmt.Errorf("have containerd read the edit of %s: %w", paths.ContainerdConfig, err)
 	}
@@ -114,7 +116,7 @@ func tryOnContainerd(v *host.View, edited modules.Document, want []modules.Setti
 	if err != nil {
 		return fmt.Errorf("read the output of containerd config dump: %w", err)
 	}
-	// containerd 2 repeats a table that no plugin reads. Only the plugin adds its defaults.
+	// containerd 2 prints a table even if no plugin reads it. A default value in it shows that the plugin is built in.
 	if dump.Get("plugins", pluginURI, "async_remove") == "" {
 		return errors.New("this containerd was built without the devmapper snapshotter, which the pool needs: install the distribution's containerd, or Docker's containerd.io")
 	}

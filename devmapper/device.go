@@ -22,7 +22,8 @@ import (
 	"sbx/internal/result"
 )
 
-// A device holds a mark, the metadata, the data and a blank end. udev looks for signatures at both ends, so no guest's block lies there.
+// A device holds a mark, the metadata, the data and a blank tail, in that order.
+// udev looks for signatures at both ends of a device, so no block that a guest can write lies there.
 const (
 	headSize = 8 * config.MiB
 	tailSize = 16 * config.MiB
@@ -32,13 +33,13 @@ const (
 // partNames are the devices that map the metadata and the data, in the order of a pool's table.
 var partNames = []string{paths.PoolName + "-metadata", paths.PoolName + "-data"}
 
-// onDevice is a pool on a whole block device.
-type onDevice struct {
+// deviceBackend is a pool on a whole block device.
+type deviceBackend struct {
 	want     config.Storage
-	recorded site
+	recorded location
 }
 
-func (d onDevice) String() string { return "on " + d.want.Device }
+func (d deviceBackend) String() string { return "on " + d.want.Device }
 
 type disk struct {
 	Exists    bool
@@ -71,7 +72,8 @@ func readDisk(path string) (disk, error) {
 	if err != nil || found.Size < headSize+tailSize {
 		return found, err
 	}
-	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // the pool writes past the device's own cache
+	// Drop the device's page cache, which the pool's writes bypass.
+	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)
 	mark := make([]byte, markSize)
 	if _, err := f.ReadAt(mark, 0); err != nil {
 		return found, err
@@ -81,20 +83,22 @@ func readDisk(path string) (disk, error) {
 	return found, err
 }
 
-func (s site) isOn(found disk) bool { return s.Mark != "" && found.Mark == s.Mark }
+// isOn reports whether a disk has this pool's mark.
+func (s location) isOn(found disk) bool { return s.Mark != "" && found.Mark == s.Mark }
 
 // parts gives where the metadata and the data start, and their sizes.
-func (s site) parts(found disk) (starts, sizes []config.Size) {
+func (s location) parts(found disk) (starts, sizes []config.Size) {
 	data := headSize + s.Metadata
 	return []config.Size{headSize, data}, []config.Size{s.Metadata, (found.Size - tailSize - data) / config.MiB * config.MiB}
 }
 
-func (d onDevice) plan(v *host.View, live target, used bool) (*engine.Change, error) {
+func (d deviceBackend) plan(v *host.View, live target, used bool) (*engine.Change, error) {
 	found, err := disks.Get(v, d.want.Device)
 	if err != nil {
 		return nil, err
 	}
-	s, change := d.recorded, &engine.Change{Action: result.Update}
+	s := d.recorded
+	change := &engine.Change{Action: result.Update}
 	isOurs := s.isOn(found)
 	switch {
 	case used && (!isOurs || !found.Formatted):
@@ -103,7 +107,7 @@ func (d onDevice) plan(v *host.View, live target, used bool) (*engine.Change, er
 		return nil, fmt.Errorf("there is no device %s: name the disk by its link in /dev/disk/by-id", d.want.Device)
 	case !isOurs:
 		// The metadata cannot grow, so it has room for a disk four times the size.
-		s = site{Mark: "sbx pool " + rand.Text(), Metadata: metadataFor(4 * found.Size)}
+		s = location{Mark: "sbx pool " + rand.Text(), Metadata: metadataFor(4 * found.Size)}
 		change.Action = result.Create
 		if change.Costs, err = claimCosts(v, d.want.Device); err != nil {
 			return nil, err
@@ -125,7 +129,7 @@ func (d onDevice) plan(v *host.View, live target, used bool) (*engine.Change, er
 			return err
 		}
 		if !isOurs {
-			if err := blank(s.Device, found.Size, s.Mark); err != nil {
+			if err := wipe(s.Device, found.Size, s.Mark); err != nil {
 				return err
 			}
 		}
@@ -142,9 +146,9 @@ func (d onDevice) plan(v *host.View, live target, used bool) (*engine.Change, er
 	return change.OrNil(), err
 }
 
-// blank clears every place that a signature may be in, and the pool's superblock. Only then does it write the mark.
-func blank(device string, size config.Size, mark string) error {
-	// Exclusive, so that the kernel refuses a disk that has come into use since the plan.
+// wipe zeroes every place where a signature may be, and the pool's superblock. It writes the mark only if that succeeded.
+func wipe(device string, size config.Size, mark string) error {
+	// Open exclusively, so that the kernel refuses a disk that has come into use since the plan.
 	f, err := os.OpenFile(device, os.O_WRONLY|unix.O_EXCL, 0)
 	if err != nil {
 		return err
@@ -154,14 +158,18 @@ func blank(device string, size config.Size, mark string) error {
 		return errors.Join(err, f.Sync())
 	}
 	zeros := make([]byte, tailSize)
-	if err = errors.Join(write(zeros[:headSize+config.MiB], 0), write(zeros, size-tailSize)); err == nil {
+	headErr := write(zeros[:headSize+config.MiB], 0)
+	tailErr := write(zeros, size-tailSize)
+	err = errors.Join(headErr, tailErr)
+	if err == nil {
 		err = write([]byte(mark), 0)
 	}
-	_ = unix.IoctlSetInt(int(f.Fd()), unix.BLKRRPART, 0) // drops the old partitions, on a device that can have any
+	// Make the kernel forget the old partitions. This fails on a device that cannot have any.
+	_ = unix.IoctlSetInt(int(f.Fd()), unix.BLKRRPART, 0)
 	return errors.Join(err, f.Close())
 }
 
-func (s site) load(ctx context.Context, found disk) error {
+func (s location) load(ctx context.Context, found disk) error {
 	starts, sizes := s.parts(found)
 	for part, name := range partNames {
 		if err := load(ctx, name, fmt.Sprintf("0 %d linear %s %d", sizes[part]/sectorSize, found.Number, starts[part]/sectorSize)); err != nil {
@@ -171,22 +179,22 @@ func (s site) load(ctx context.Context, found disk) error {
 	return loadPool(ctx, sizes[1], "/dev/mapper/"+partNames[0], "/dev/mapper/"+partNames[1])
 }
 
-func (d onDevice) bringUp(ctx context.Context) error {
+func (d deviceBackend) activate(ctx context.Context) error {
 	found, err := readDisk(d.want.Device)
 	switch {
 	case err != nil:
 		return err
 	case !found.Exists:
-		return fmt.Errorf("%w: %w", errNotYet, errPoolLost(d))
+		return fmt.Errorf("%w: %w", errDiskAbsent, errPoolLost(d))
 	case !d.recorded.isOn(found) || !found.Formatted:
 		return errPoolLost(d)
 	}
 	return d.recorded.load(ctx, found)
 }
 
-// release writes only to a disk that has the mark: the name may have passed to another.
-func (d onDevice) release(ctx context.Context) error {
-	if err := unload(ctx, func(name string) bool { return name == paths.PoolName }); err != nil {
+// release removes the pool's devices and wipes the disk. It wipes only a disk that has the mark, because the name may now belong to another disk.
+func (d deviceBackend) release(ctx context.Context) error {
+	if err := unloadPool(ctx); err != nil {
 		return err
 	}
 	if err := unload(ctx, func(name string) bool { return slices.Contains(partNames, name) }); err != nil {
@@ -196,5 +204,5 @@ func (d onDevice) release(ctx context.Context) error {
 	if err != nil || !d.recorded.isOn(found) {
 		return err
 	}
-	return blank(d.want.Device, found.Size, "")
+	return wipe(d.want.Device, found.Size, "")
 }

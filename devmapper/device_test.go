@@ -11,7 +11,7 @@ import (
 	"sbx/internal/host"
 )
 
-func planOn(g ground, live target, used bool) engine.Resource {
+func planOn(g backend, live target, used bool) engine.Resource {
 	return engine.Resource{Plan: func(v *host.View) (*engine.Change, error) { return g.plan(v, live, used) }}
 }
 
@@ -21,33 +21,33 @@ func TestWhichDisksAreTaken(t *testing.T) {
 		return []blockDevice{{Path: path, Type: kind, Mountpoints: mounts}}
 	}
 	for name, c := range map[string]struct {
-		alter func(*occupancy)
+		alter func(*deviceUse)
 		want  string
 	}{
-		"blank":       {func(*occupancy) {}, fresh},
-		"a signature": {func(o *occupancy) { o.Signatures = []string{"xfs"} }, fresh + "; erase /dev/sdb, which holds the signature of xfs"},
-		"a partition": {func(o *occupancy) { o.Device.Children = node("/dev/sdb1", "part", "") }, fresh + "; erase /dev/sdb, which holds the partition /dev/sdb1"},
-		"bare data":   {func(o *occupancy) { o.BlankEnds = false }, fresh + "; erase /dev/sdb, which holds data of no known kind"},
-		"a holder":    {func(o *occupancy) { o.Device.Children = node("/dev/md0", "raid1") }, "error: /dev/md0 holds it"},
-		"a mount":     {func(o *occupancy) { o.Device.Children = node("/dev/sdb1", "part", "/srv") }, "error: /dev/sdb1 is mounted at /srv"},
-		"swap":        {func(o *occupancy) { o.Device.Mountpoints = []string{"[SWAP]"} }, "error: in use"},
-		"in fstab":    {func(o *occupancy) { o.InFstab = []string{path} }, "error: /etc/fstab names /dev/sdb"},
-		"busy":        {func(o *occupancy) { o.Busy = true }, "error: busy"},
-		"beside the root": {func(o *occupancy) {
+		"blank":       {func(*deviceUse) {}, fresh},
+		"a signature": {func(o *deviceUse) { o.Signatures = []string{"xfs"} }, fresh + "; erase /dev/sdb, which holds the signature of xfs"},
+		"a partition": {func(o *deviceUse) { o.Device.Children = node("/dev/sdb1", "part", "") }, fresh + "; erase /dev/sdb, which holds the partition /dev/sdb1"},
+		"bare data":   {func(o *deviceUse) { o.BlankEnds = false }, fresh + "; erase /dev/sdb, which holds data of no known kind"},
+		"a holder":    {func(o *deviceUse) { o.Device.Children = node("/dev/md0", "raid1") }, "error: /dev/md0 holds it"},
+		"a mount":     {func(o *deviceUse) { o.Device.Children = node("/dev/sdb1", "part", "/srv") }, "error: /dev/sdb1 is mounted at /srv"},
+		"swap":        {func(o *deviceUse) { o.Device.Mountpoints = []string{"[SWAP]"} }, "error: in use"},
+		"in fstab":    {func(o *deviceUse) { o.InFstab = []string{path} }, "error: /etc/fstab names /dev/sdb"},
+		"busy":        {func(o *deviceUse) { o.Busy = true }, "error: busy"},
+		"beside the root": {func(o *deviceUse) {
 			o.Disk.Children = []blockDevice{{Children: node("/dev/mapper/root", "lvm", "/")}}
 		}, "error: the system disk"},
 	} {
-		o := occupancy{Device: blockDevice{Path: path, Type: "disk"}, BlankEnds: true}
+		o := deviceUse{Device: blockDevice{Path: path, Type: "disk"}, BlankEnds: true}
 		c.alter(&o)
 		v := host.SeededView()
 		disks.Seed(v, path, disk{Exists: true, Size: poolSize}, nil)
-		occupancies.Seed(v, path, o, nil)
-		expectPlan(t, name, planOn(onDevice{want: config.Storage{Device: path}}, target{}, false), v, c.want)
+		deviceUses.Seed(v, path, o, nil)
+		expectPlan(t, name, planOn(deviceBackend{want: config.Storage{Device: path}}, target{}, false), v, c.want)
 	}
 }
 
 func TestAPoolOnADeviceIsKnownByItsMark(t *testing.T) {
-	recorded := site{Device: "/dev/sdb", Mark: "ours", Metadata: 64 * config.MiB}
+	recorded := location{Device: "/dev/sdb", Mark: "ours", Metadata: 64 * config.MiB}
 	for name, c := range map[string]struct {
 		alter func(*disk, *config.Storage)
 		want  string
@@ -69,10 +69,10 @@ func TestAPoolOnADeviceIsKnownByItsMark(t *testing.T) {
 		disks.Seed(v, want.Device, found, nil)
 		for part, number := range []string{"254:0", "254:1"} {
 			host.Files.Seed(v, "/sys/dev/block/"+number+"/dm/name", host.File{Data: []byte(partNames[part])}, nil)
-			targets.Seed(v, question{partNames[part], askTable}, target{Params: "8:16 2048"}, nil)
+			targets.Seed(v, query{partNames[part], queryTable}, target{Params: "8:16 2048"}, nil)
 		}
 		live := target{Sectors: uint64(sizes[1] / sectorSize), Type: "thin-pool", Params: "254:0 254:1 " + tableOptions}
-		expectPlan(t, name, planOn(onDevice{want, recorded}, live, true), v, c.want)
+		expectPlan(t, name, planOn(deviceBackend{want, recorded}, live, true), v, c.want)
 	}
 }
 
@@ -82,9 +82,9 @@ func TestNoGuestsBlockLiesWhereADiskIsProbed(t *testing.T) {
 	if err := os.WriteFile(path, bytes.Repeat([]byte{1}, int(size)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := blank(path, size, "mark")
+	err := wipe(path, size, "mark")
 	content, _ := os.ReadFile(path)
-	starts, sizes := site{Metadata: 64 * config.MiB}.parts(disk{Size: size})
+	starts, sizes := location{Metadata: 64 * config.MiB}.parts(disk{Size: size})
 	head, tail := content[:starts[0]+4096], content[size-tailSize:]
 	if err != nil || string(bytes.Trim(head, "\x00")) != "mark" || bytes.IndexByte(tail, 1) >= 0 || starts[1]+sizes[1] > size-tailSize {
 		t.Errorf("%v; the parts start at %v, with the sizes %v", err, starts, sizes)

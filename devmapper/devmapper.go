@@ -28,7 +28,8 @@ func Domain(cfg config.Config) modules.Domain {
 	}
 	var removals []engine.Resource
 	for _, o := range orderings {
-		boot, removals = append(boot, o.resource()), append(removals, o.removal())
+		boot = append(boot, o.resource())
+		removals = append(removals, o.removal())
 	}
 	edits := []modules.Edit{containerdEdit(cfg.Storage), dockerEdit}
 	store := storeResource(cfg.Storage)
@@ -36,7 +37,7 @@ func Domain(cfg config.Config) modules.Domain {
 		Tools: []modules.Tool{
 			{Program: "dmsetup", Package: "dmsetup"}, {Program: "mkfs.ext4", Package: "e2fsprogs"}, {Program: "udevadm", Package: "udev"},
 			{Program: "losetup", Package: "mount"}, {Program: "blkdiscard", Package: "util-linux"},
-			// LVM runs it before each activation.
+			// LVM runs thin_check before each activation.
 			{Program: "thin_check", Package: "thin-provisioning-tools", Needed: func(*host.View) (bool, error) { return cfg.Storage.VolumeGroup != "", nil }},
 		},
 		Edits:     edits,
@@ -47,7 +48,7 @@ func Domain(cfg config.Config) modules.Domain {
 		Controls: []control.Control{
 			{ID: "pool.table", Expected: "the pool is up where sbx made it, zeroes new blocks and fails writes when full",
 				Reason: "Without zeroing, a guest can read what earlier guests wrote.",
-				Remedy: control.RemedyApply, Check: control.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", groundOf(cfg.Storage, site{})), pool)},
+				Remedy: control.RemedyApply, Check: control.Converged(fmt.Sprintf("%s, zeroing, error_if_no_space", backendFor(cfg.Storage, location{})), pool)},
 			{ID: "pool.health", Capacity: true, Expected: "the pool is writable and has room",
 				Reason: "A full or damaged pool fails the writes of every guest.",
 				Check:  checkHealth,

@@ -16,15 +16,15 @@ import (
 	"sbx/internal/result"
 )
 
-// inFiles is a pool on two loop devices.
-type inFiles struct{ size config.Size }
+// fileBackend is a pool on two loop devices.
+type fileBackend struct{ size config.Size }
 
 // backingFiles are in the order of a pool's table.
 var backingFiles = []string{paths.PoolMetadata, paths.PoolData}
 
-func (inFiles) String() string { return "in " + paths.PoolDir }
+func (fileBackend) String() string { return "in " + paths.PoolDir }
 
-func (f inFiles) plan(v *host.View, live target, used bool) (*engine.Change, error) {
+func (f fileBackend) plan(v *host.View, live target, used bool) (*engine.Change, error) {
 	data, err := host.Stats.Get(v, paths.PoolData)
 	if err == nil && used {
 		err = f.requireIntact(v)
@@ -49,7 +49,7 @@ func (f inFiles) plan(v *host.View, live target, used bool) (*engine.Change, err
 	return change.OrNil(), err
 }
 
-func (f inFiles) requireIntact(v *host.View) error {
+func (f fileBackend) requireIntact(v *host.View) error {
 	data, err := host.Stats.Get(v, paths.PoolData)
 	if err != nil {
 		return err
@@ -81,10 +81,12 @@ func allocate(size config.Size) error {
 	if err := os.MkdirAll(paths.PoolDir, 0o700); err != nil {
 		return err
 	}
-	if err := resize(paths.PoolMetadata, func(f *os.File) error { return unix.Fallocate(int(f.Fd()), 0, 0, int64(metadataFor(size))) }); err != nil {
+	reserve := func(f *os.File) error { return unix.Fallocate(int(f.Fd()), 0, 0, int64(metadataFor(size))) }
+	if err := resize(paths.PoolMetadata, reserve); err != nil {
 		return err
 	}
-	if err := resize(paths.PoolData, func(f *os.File) error { return f.Truncate(int64(size)) }); err != nil {
+	extend := func(f *os.File) error { return f.Truncate(int64(size)) }
+	if err := resize(paths.PoolData, extend); err != nil {
 		return err
 	}
 	return host.Sync(paths.PoolDir)
@@ -95,7 +97,8 @@ func resize(path string, set func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	if err = forbidCOW(f); err == nil {
+	err = forbidCOW(f)
+	if err == nil {
 		err = set(f)
 	}
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
@@ -104,7 +107,7 @@ func resize(path string, set func(*os.File) error) error {
 	return nil
 }
 
-func (f inFiles) bringUp(ctx context.Context) error {
+func (f fileBackend) activate(ctx context.Context) error {
 	v := host.NewView(ctx)
 	defer v.Close()
 	if err := f.requireIntact(v); err != nil {
@@ -130,8 +133,8 @@ func attach(ctx context.Context) error {
 	return loadPool(ctx, config.Size(data.Size()), loops[0], loops[1])
 }
 
-func (inFiles) release(ctx context.Context) error {
-	if err := unload(ctx, func(name string) bool { return name == paths.PoolName }); err != nil {
+func (fileBackend) release(ctx context.Context) error {
+	if err := unloadPool(ctx); err != nil {
 		return err
 	}
 	for _, path := range backingFiles {

@@ -16,24 +16,24 @@ import (
 	"sbx/modules"
 )
 
-// inGroup is an LVM thin pool. LVM makes no volume in it, so its table stays directly under its own name.
-type inGroup struct {
+// lvmBackend is an LVM thin pool. LVM makes no thin volume in it, so the pool's table stays under the volume's own name.
+type lvmBackend struct {
 	want     config.Storage
-	recorded site
+	recorded location
 }
 
-func (g inGroup) String() string { return "in the volume group " + g.want.VolumeGroup }
+func (g lvmBackend) String() string { return "in the volume group " + g.want.VolumeGroup }
 
-func (g inGroup) volume() string { return g.want.VolumeGroup + "/" + paths.PoolVolume }
+func (g lvmBackend) volume() string { return g.want.VolumeGroup + "/" + paths.PoolVolume }
 
 type volumeGroup struct {
 	Free config.Size
 	// The rest describes the volume with the pool's name. Type is empty if there is none.
-	Type     string
-	Size     config.Size
-	Zeroes   bool
-	WhenFull string
-	Tenants  string // the volumes that LVM has made in it
+	Type        string
+	Size        config.Size
+	Zeroes      bool
+	WhenFull    string
+	ThinVolumes string // the volumes that LVM has made in it
 }
 
 var groups = host.NewKeyed(func(v *host.View, name string) (volumeGroup, error) { return readGroup(v.Context(), name) })
@@ -53,8 +53,8 @@ func readGroup(ctx context.Context, name string) (group volumeGroup, err error) 
 
 func parseGroup(free, volumes string) (group volumeGroup, err error) {
 	size := func(text string) config.Size {
-		n, bad := strconv.ParseInt(text, 10, 64)
-		if bad != nil {
+		n, parseErr := strconv.ParseInt(text, 10, 64)
+		if parseErr != nil {
 			err = fmt.Errorf("LVM gives a size as %q", text)
 		}
 		return config.Size(n)
@@ -64,38 +64,39 @@ func parseGroup(free, volumes string) (group volumeGroup, err error) {
 		if columns := strings.Split(strings.TrimSpace(line), ","); len(columns) == 6 && columns[0] == paths.PoolVolume {
 			group.Type, group.Size, group.Zeroes, group.WhenFull = columns[1], size(columns[2]), columns[3] == "zero", columns[4]
 		} else if columns[len(columns)-1] == paths.PoolVolume {
-			group.Tenants = strings.TrimSpace(group.Tenants + " " + columns[0])
+			group.ThinVolumes = strings.TrimSpace(group.ThinVolumes + " " + columns[0])
 		}
 	}
 	return group, err
 }
 
-// requireNoTenants keeps lvremove from taking other people's volumes with the pool. A group that cannot be read is left to release.
-func requireNoTenants(v *host.View, name string) error {
+// requireNoThinVolumes fails if LVM has made volumes in the pool, which lvremove would delete with it.
+// It ignores a group that cannot be read, and leaves that case to release.
+func requireNoThinVolumes(v *host.View, name string) error {
 	if name == "" {
 		return nil
 	}
-	if group, _ := groups.Get(v, name); group.Tenants != "" {
-		return fmt.Errorf("the pool in %s holds LVM volumes that sbx did not make, and that would go with it: move or remove %s", name, group.Tenants)
+	if group, _ := groups.Get(v, name); group.ThinVolumes != "" {
+		return fmt.Errorf("the pool in %s holds LVM volumes that sbx did not make, and that would go with it: move or remove %s", name, group.ThinVolumes)
 	}
 	return nil
 }
 
-// FreeInGroup is the room that a volume group has for a new pool.
+// FreeInGroup returns the free space of a volume group.
 func FreeInGroup(v *host.View, name string) (config.Size, error) {
 	group, err := groups.Get(v, name)
 	return group.Free, err
 }
 
-// plan asks LVM only once the live table is found wanting. A pool that others have enlarged is left so.
-func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, error) {
+// plan asks LVM only if the live table differs from what is wanted. It accepts a pool that someone else has enlarged.
+func (g lvmBackend) plan(v *host.View, live target, used bool) (*engine.Change, error) {
 	// The record is written first, so it may hold a size that LVM then refused.
 	current := min(g.recorded.Size, live.size())
 	if current > g.want.Size {
 		return nil, errShrinks(current, g.want.Size)
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
-		return site{VolumeGroup: g.want.VolumeGroup, Size: g.want.Size}.record()
+		return location{VolumeGroup: g.want.VolumeGroup, Size: g.want.Size}.record()
 	}}
 	options := strings.Fields(live.Params)
 	switch {
@@ -117,32 +118,33 @@ func (g inGroup) plan(v *host.View, live target, used bool) (*engine.Change, err
 		return nil, err
 	}
 	if used && live.Type == "" {
-		modules.Then(change, g.bringUp)
+		modules.Then(change, g.activate)
 	}
 	commands, err := g.commands(change, group, used)
 	for _, command := range commands {
-		modules.Then(change, func(ctx context.Context) error {
-			_, err := host.Run(context.WithoutCancel(ctx), command[0], command[1:]...)
-			return err
-		})
+		modules.Then(change, modules.UninterruptibleCommand(command[0], command[1:]...))
 	}
 	return change, err
 }
 
-func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (commands [][]string, err error) {
+// commands returns the LVM commands that create, repair or grow the pool. For a new pool it also makes the change a creation.
+func (g lvmBackend) commands(change *engine.Change, group volumeGroup, used bool) (commands [][]string, err error) {
 	bytes := func(size config.Size) string { return fmt.Sprintf("%db", size) }
-	finish := []string{"lvchange", "--errorwhenfull", "y", "--setautoactivation", "n", g.volume()} // lvcreate takes neither for a pool
+	// lvcreate accepts neither of these options for a pool.
+	finish := []string{"lvchange", "--errorwhenfull", "y", "--setautoactivation", "n", g.volume()}
 	needed, isPool := g.want.Size-group.Size, group.Type == "thin-pool"
 	switch {
-	case group.Type != "" && g.recorded == site{}:
+	case group.Type != "" && g.recorded == location{}:
 		return nil, fmt.Errorf("the volume %s exists, and sbx did not make it: rename it with lvrename, or remove it", g.volume())
 	case !isPool && used:
 		return nil, errPoolLost(g)
 	case !isPool:
-		if group.Type != "" { // a power cut came part way through lvcreate
+		if group.Type != "" {
+			// An earlier lvcreate was interrupted, and left an ordinary volume.
 			commands = append(commands, []string{"lvremove", "--yes", g.volume()})
 		}
-		change.Action, needed = result.Create, needed+2*metadataFor(g.want.Size) // LVM keeps a spare for repairs
+		change.Action = result.Create
+		needed += 2 * metadataFor(g.want.Size) // LVM keeps a spare copy of the metadata for repairs
 		change.Differs(g.volume(), "", "a thin pool of "+g.want.Size.String())
 		commands = append(commands, []string{"lvcreate", "--yes", "--type", "thin-pool", "--name", paths.PoolVolume, "--size", bytes(g.want.Size),
 			"--poolmetadatasize", bytes(metadataFor(g.want.Size)), "--chunksize", bytes(blockSize),
@@ -166,15 +168,17 @@ func (g inGroup) commands(change *engine.Change, group volumeGroup, used bool) (
 	return commands, nil
 }
 
-// bringUp looks at the metadata alone first. LVM would have a blank one formatted, and so is not left to activate the pool at boot.
-func (g inGroup) bringUp(ctx context.Context) error {
+// activate checks the metadata volume first, and activates the pool only if that has a superblock.
+// LVM's own activation at boot is turned off, because it would format blank metadata.
+func (g lvmBackend) activate(ctx context.Context) error {
 	const metadata = "_tmeta"
 	if _, err := host.Run(ctx, "lvchange", "--yes", "--activate", "y", g.volume()+metadata); err != nil {
-		return fmt.Errorf("%w: %w\n%w", errNotYet, errPoolLost(g), err)
+		return fmt.Errorf("%w: %w\n%w", errDiskAbsent, errPoolLost(g), err)
 	}
-	intact, unreadable := hasSuperblock("/dev/mapper/"+poolName(g.want)+metadata, 0)
-	if _, err := host.Run(ctx, "lvchange", "--activate", "n", g.volume()+metadata); err != nil || unreadable != nil {
-		return errors.Join(unreadable, err)
+	intact, readErr := hasSuperblock("/dev/mapper/"+poolName(g.want)+metadata, 0)
+	_, deactivateErr := host.Run(ctx, "lvchange", "--activate", "n", g.volume()+metadata)
+	if err := errors.Join(readErr, deactivateErr); err != nil {
+		return err
 	}
 	if !intact {
 		return errPoolLost(g)
@@ -183,8 +187,8 @@ func (g inGroup) bringUp(ctx context.Context) error {
 	return err
 }
 
-// release has nothing to give back to a group that is gone.
-func (g inGroup) release(ctx context.Context) error {
+// release removes the pool's volume. It does nothing if the group or the volume is gone.
+func (g lvmBackend) release(ctx context.Context) error {
 	names, err := host.Run(ctx, "vgs", "--noheadings", "--options", "vg_name")
 	if err != nil || !slices.Contains(strings.Fields(names), g.want.VolumeGroup) {
 		return err

@@ -13,13 +13,13 @@ const lvsOutput = "root,linear,8388608,,,\n  sbxpool,thin-pool,10737418240,zero,
 
 func TestVolumeGroupDecisions(t *testing.T) {
 	type state struct {
-		inGroup
+		lvmBackend
 		group volumeGroup
 		live  target
 		used  bool
 	}
 	nothingYet := func(s *state) {
-		s.recorded, s.group, s.live, s.used = site{}, volumeGroup{Free: 2 * poolSize}, target{}, false
+		s.recorded, s.group, s.live, s.used = location{}, volumeGroup{Free: 2 * poolSize}, target{}, false
 	}
 	for name, c := range map[string]struct {
 		alter func(*state)
@@ -45,13 +45,13 @@ func TestVolumeGroupDecisions(t *testing.T) {
 			t.Fatal(group, err)
 		}
 		s := state{
-			inGroup{config.Storage{VolumeGroup: "vg", Size: poolSize}, site{VolumeGroup: "vg", Size: poolSize}}, group,
+			lvmBackend{config.Storage{VolumeGroup: "vg", Size: poolSize}, location{VolumeGroup: "vg", Size: poolSize}}, group,
 			target{Sectors: uint64(poolSize / sectorSize), Type: "thin-pool", Params: "254:0 254:1 " + tableOptions}, true,
 		}
 		c.alter(&s)
 		v := host.SeededView()
 		groups.Seed(v, "vg", s.group, nil)
-		expectPlan(t, name, planOn(s.inGroup, s.live, s.used), v, c.want)
+		expectPlan(t, name, planOn(s.lvmBackend, s.live, s.used), v, c.want)
 	}
 }
 
@@ -59,11 +59,11 @@ func TestAPoolWithOtherPeoplesVolumesIsNotRemoved(t *testing.T) {
 	v := host.SeededView()
 	group, err := parseGroup("0", lvsOutput+"\n  theirs,thin,8388608,,,sbxpool")
 	groups.Seed(v, "vg", group, err)
-	recordedSite.Seed(v, site{VolumeGroup: "vg"}, nil)
+	recordedLocation.Seed(v, location{VolumeGroup: "vg"}, nil)
 	for _, path := range poolFiles {
 		host.Stats.Seed(v, path, host.Stat{Exists: true}, nil)
 	}
-	expectPlan(t, "destroy", engine.Resource{Plan: planNoPool}, v, "error: move or remove theirs")
+	expectPlan(t, "destroy", engine.Resource{Plan: planRemovePool}, v, "error: move or remove theirs")
 }
 
 func FuzzOnlyThePoolsOwnLineDescribesIt(f *testing.F) {

@@ -17,7 +17,7 @@ const (
 	flagNoCOW      = 0x00800000
 )
 
-// cowFlags gives a file's flags, and whether btrfs writes each change of it to a new place.
+// cowFlags returns a file's inode flags, and whether it is a copy-on-write file on btrfs.
 func cowFlags(f *os.File) (flags uint32, copies bool, err error) {
 	var disk unix.Statfs_t
 	if err := unix.Fstatfs(int(f.Fd()), &disk); err != nil || disk.Type != unix.BTRFS_SUPER_MAGIC {
@@ -27,7 +27,7 @@ func cowFlags(f *os.File) (flags uint32, copies bool, err error) {
 	return flags, flags&flagNoCOW == 0, err
 }
 
-// copiesOnWrite is false for a file that is not there.
+// copiesOnWrite reports whether a file is copy-on-write. A file that does not exist is not.
 var copiesOnWrite = host.NewKeyed(func(_ *host.View, path string) (bool, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, os.ErrNotExist) {
@@ -40,8 +40,8 @@ var copiesOnWrite = host.NewKeyed(func(_ *host.View, path string) (bool, error) 
 	return copies, err
 })
 
-// forbidCOW has a new file written in place. Otherwise guests' writes would shred it, and the blocks reserved for
-// the metadata would be good for one write each. btrfs takes the flag only while a file is empty.
+// forbidCOW turns copy-on-write off for an empty file on btrfs, which accepts the flag only while a file is empty.
+// Otherwise guests' writes would fragment the file, and the blocks reserved for the metadata would last for one write each.
 func forbidCOW(f *os.File) error {
 	info, err := f.Stat()
 	if err != nil || info.Size() > 0 {
@@ -51,7 +51,7 @@ func forbidCOW(f *os.File) error {
 	if err != nil || !copies {
 		return err
 	}
-	// A folder hands its compression down, and btrfs wants that cleared in a call of its own.
+	// A file inherits compression from its folder, and btrfs needs that cleared in a separate call.
 	flags &^= flagCompress | flagNoCompress
 	for _, next := range []uint32{flags, flags | flagNoCOW} {
 		if err := unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, int(next)); err != nil {

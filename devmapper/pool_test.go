@@ -85,8 +85,8 @@ func TestPoolDecisions(t *testing.T) {
 		}
 		c.alter(&p)
 		v := host.SeededView()
-		recordedSite.Seed(v, site{}, nil)
-		targets.Seed(v, question{paths.PoolName, askTable}, p.table, nil)
+		recordedLocation.Seed(v, location{}, nil)
+		targets.Seed(v, query{paths.PoolName, queryTable}, p.table, nil)
 		formatted.Seed(v, p.formatted, nil)
 		host.Stats.Seed(v, paths.PoolData, p.data, nil)
 		host.Stats.Seed(v, paths.PoolMetadata, host.Stat{Exists: true, Stamp: host.Stamp{Inode: 2}}, nil)
@@ -102,12 +102,12 @@ func TestPoolDecisions(t *testing.T) {
 func TestAPoolIsNeverMoved(t *testing.T) {
 	device, group := config.Storage{Device: "/dev/x"}, config.Storage{VolumeGroup: "vg"}
 	for _, c := range []struct {
-		recorded site
+		recorded location
 		want     config.Storage
-	}{{site{}, device}, {site{}, group}, {site{Device: "/dev/x"}, config.Storage{}}, {site{VolumeGroup: "other"}, group}} {
+	}{{location{}, device}, {location{}, group}, {location{Device: "/dev/x"}, config.Storage{}}, {location{VolumeGroup: "other"}, group}} {
 		v := host.SeededView()
-		recordedSite.Seed(v, c.recorded, nil)
-		host.Stats.Seed(v, paths.PoolData, host.Stat{Exists: c.recorded == site{}}, nil)
+		recordedLocation.Seed(v, c.recorded, nil)
+		host.Stats.Seed(v, paths.PoolData, host.Stat{Exists: c.recorded == location{}}, nil)
 		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{}, nil)
 		expectPlan(t, "move", poolResource(c.want), v, "error: does not move a pool")
 	}
@@ -126,8 +126,8 @@ func TestGuestDisksAreKnownByName(t *testing.T) {
 func TestVersion1SitesOpenWhole(t *testing.T) {
 	for _, path := range []string{"testdata/site-v1-device.json", "testdata/site-v1-group.json"} {
 		sample, _ := os.ReadFile(path)
-		recorded, _, err := siteFormat.ReadNow(path)
-		if again, _ := siteFormat.Encode(recorded); err != nil || string(again) != string(sample) {
+		recorded, _, err := locationFormat.ReadNow(path)
+		if again, _ := locationFormat.Encode(recorded); err != nil || string(again) != string(sample) {
 			t.Errorf("%s came back as %s, %v", path, again, err)
 		}
 	}

@@ -16,7 +16,7 @@ type Usage struct {
 	Total           config.Size `json:"total"`
 	MetadataPercent int         `json:"metadata_percent"`
 	Mode            string      `json:"mode"` // rw, ro, out_of_data_space or needs_check
-	// Unbacked is the part of the free space for which the filesystem beneath has no room.
+	// Unbacked is the part of the pool's free space for which the underlying filesystem has no room.
 	Unbacked config.Size `json:"unbacked,omitempty"`
 }
 
@@ -26,14 +26,14 @@ func (u Usage) Free() config.Size { return max(0, u.Total-u.Used-u.Unbacked) }
 // Broken reports whether the pool has failed to write its own metadata. One that is merely full has not.
 func (u Usage) Broken() bool { return u.Mode == "ro" || u.Mode == "needs_check" }
 
-// ReadUsage asks the kernel.
+// ReadUsage reads the pool's usage from the kernel. It fails if the pool is not up.
 func ReadUsage(v *host.View) (Usage, error) {
-	recorded, err := recordedSite.Get(v)
+	recorded, err := recordedLocation.Get(v)
 	if err != nil {
 		return Usage{}, err
 	}
 	name := poolName(recorded.storage())
-	status, err := targets.Get(v, question{name, askStatus})
+	status, err := targets.Get(v, query{name, queryStatus})
 	if err != nil {
 		return Usage{}, err
 	}
@@ -66,7 +66,7 @@ func parseUsage(status string) (Usage, error) {
 	return Usage{config.Size(used) * blockSize, config.Size(total) * blockSize, int(100 * int64(metadataUsed) / int64(metadataTotal)), mode, 0}, nil
 }
 
-// Health warns well before the pool is full.
+// Health fails if the pool is not writable. It warns if data or metadata are over 80% full, or the filesystem lacks room for the pool.
 func (u Usage) Health() result.Finding {
 	judge, beneath := result.Passed, ""
 	if u.Unbacked > 0 {

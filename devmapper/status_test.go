@@ -20,8 +20,8 @@ func TestUsage(t *testing.T) {
 
 func poolWith(status target, freeBeneath config.Size) *host.View {
 	v := host.SeededView()
-	recordedSite.Seed(v, site{}, nil)
-	targets.Seed(v, question{paths.PoolName, askStatus}, status, nil)
+	recordedLocation.Seed(v, location{}, nil)
+	targets.Seed(v, query{paths.PoolName, queryStatus}, status, nil)
 	host.Stats.Seed(v, paths.PoolData, host.Stat{Size: int64(poolSize), Allocated: int64(config.GiB)}, nil)
 	host.Filesystems.Seed(v, paths.PoolDir, host.Filesystem{Free: int64(freeBeneath)}, nil)
 	return v

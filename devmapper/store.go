@@ -29,39 +29,62 @@ var dockerEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules
 	return []modules.Setting{modules.Set(snapshotter, "storage-driver"), containerdStore}
 }}
 
-// storeResource compares the running daemons, which may have started on other settings than those on disk.
+// storeResource checks the running daemons, which may have started with other settings than those on disk.
 func storeResource(storage config.Storage) engine.Resource {
-	return engine.Resource{ID: "pool.store", Stage: engine.Daemons, Teardown: planEmptying, Plan: func(v *host.View) (*engine.Change, error) {
-		change := &engine.Change{Action: result.Update}
-		containerd, err := docker.Containerd.Get(v)
-		plugin := "loaded"
-		if err != nil {
-			if plugin, err = modules.Unasked(err); err != nil {
-				return nil, err
-			}
-		} else if containerd.DevmapperError != "" {
-			plugin = containerd.DevmapperError
-		} else if err := refuseOtherPool(v); err != nil {
-			return nil, err
-		}
-		if change.Differs("containerd's devmapper plugin", plugin, "loaded") {
-			if err := refuseOtherConfig(v); err != nil {
-				return nil, err
-			}
-			change.Restarts = modules.ContainerdConfig.Restarts
-		}
-		store, hidden, err := liveStore(v)
-		if err != nil || !change.Differs("Docker's live store", store, snapshotter) {
-			return change.OrNil(), err
-		}
-		if change.Costs = hidden; change.Restarts == nil {
-			change.Restarts = modules.DockerConfig.Restarts
-		}
-		return change, cmp.Or(refuseFlags(v), describeImages(v, storage, change), stopSurvivors(v, change))
-	}}
+	return engine.Resource{
+		ID: "pool.store", Stage: engine.Daemons, Teardown: planStoreTeardown,
+		Plan: func(v *host.View) (*engine.Change, error) { return planStore(v, storage) },
+	}
 }
 
-// describeImages says where images will lie. Whoever gave Docker a data-root of its own expects them there.
+func planStore(v *host.View, storage config.Storage) (*engine.Change, error) {
+	change := &engine.Change{Action: result.Update}
+	plugin, err := pluginState(v)
+	if err != nil {
+		return nil, err
+	}
+	if change.Differs("containerd's devmapper plugin", plugin, "loaded") {
+		if err := refuseOtherConfig(v); err != nil {
+			return nil, err
+		}
+		change.Restarts = modules.ContainerdConfig.Restarts
+	}
+	store, hidden, err := liveStore(v)
+	if err != nil {
+		return nil, err
+	}
+	if !change.Differs("Docker's live store", store, snapshotter) {
+		return change.OrNil(), nil
+	}
+	change.Costs = hidden
+	if change.Restarts == nil {
+		change.Restarts = modules.DockerConfig.Restarts
+	}
+	if err := refuseFlags(v); err != nil {
+		return nil, err
+	}
+	if err := describeImages(v, storage, change); err != nil {
+		return nil, err
+	}
+	if err := stopLiveRestored(v, change); err != nil {
+		return nil, err
+	}
+	return change, nil
+}
+
+// pluginState describes containerd's devmapper plugin for a plan. It fails if the plugin is loaded on another pool.
+func pluginState(v *host.View) (string, error) {
+	containerd, err := docker.Containerd.Get(v)
+	switch {
+	case err != nil:
+		return modules.ValueIfUnavailable(err)
+	case containerd.DevmapperError != "":
+		return containerd.DevmapperError, nil
+	}
+	return "loaded", refuseOtherPool(v)
+}
+
+// describeImages adds to the change where images will be stored. Someone who gave Docker its own data-root would expect them there.
 func describeImages(v *host.View, storage config.Storage, change *engine.Change) error {
 	root, err := containerdRoot(v)
 	if err != nil {
@@ -72,7 +95,7 @@ func describeImages(v *host.View, storage config.Storage, change *engine.Change)
 		return err
 	}
 	daemon, _ := docker.Info.Get(v) // liveStore has dealt with the error
-	place := fmt.Sprintf("in %s, and unpacked in the pool %s", root, groundOf(storage, site{}))
+	place := fmt.Sprintf("in %s, and unpacked in the pool %s", root, backendFor(storage, location{}))
 	if dataRoot := cmp.Or(daemon.Root, strings.Trim(doc.Get("data-root"), `"`)); dataRoot != "" && dataRoot != defaultDataRoot {
 		place += "; not under Docker's data-root " + dataRoot + ", which keeps only volumes and logs"
 	}
@@ -80,7 +103,7 @@ func describeImages(v *host.View, storage config.Storage, change *engine.Change)
 	return nil
 }
 
-// refuseOtherPool goes by the database, which the plugin makes as it loads.
+// refuseOtherPool fails if sbx's pool has no database. The plugin makes one as it loads, so a loaded plugin is then on another pool.
 func refuseOtherPool(v *host.View) error {
 	database, err := host.Stats.Get(v, paths.PoolDatabase)
 	if err == nil && !database.Exists {
@@ -89,7 +112,7 @@ func refuseOtherPool(v *host.View) error {
 	return err
 }
 
-// refuseFlags finds, before any container is stopped, what would keep Docker from starting on the edit, or from heeding it.
+// refuseFlags fails if the running Docker has a flag or variable that would stop it from starting with sbx's settings, or override them.
 func refuseFlags(v *host.View) error {
 	commandLine, err := host.ServiceFile(v, paths.DockerUnit, "cmdline")
 	if err != nil {
@@ -120,27 +143,28 @@ func flags(words []string) iter.Seq2[string, string] {
 	}
 }
 
-// stopSurvivors stops the containers that live-restore would leave running where no docker command can see them.
-func stopSurvivors(v *host.View, change *engine.Change) error {
-	if daemon, _ := docker.Info.Get(v); !daemon.LiveRestore { // liveStore has dealt with the error
+// stopLiveRestored stops the containers that live-restore would leave running where no docker command can see them.
+func stopLiveRestored(v *host.View, change *engine.Change) error {
+	daemon, _ := docker.Info.Get(v) // liveStore has dealt with the error
+	if !daemon.LiveRestore {
 		return nil
 	}
 	running, err := docker.Running.Get(v)
-	change.Costs = append(change.Costs, modules.Interrupts(len(running))...)
+	change.Costs = append(change.Costs, modules.InterruptCosts(len(running))...)
 	for _, c := range running {
 		modules.Then(change, func(ctx context.Context) error { return docker.Stop(ctx, c.ID) })
 	}
 	return err
 }
 
-// liveStore names the store that Docker is on, and what a switch from it would hide.
+// liveStore returns the name of Docker's current store, and the cost of what a switch from it would hide.
 func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
 	daemon, err := docker.Info.Get(v)
 	switch {
 	case errors.Is(err, docker.ErrDown):
-		return modules.Unknown, nil, refuseBlindSwitch(v)
+		return modules.Unknown, nil, requireConfiguredOnPool(v)
 	case err != nil:
-		store, err = modules.Unasked(err)
+		store, err = modules.ValueIfUnavailable(err)
 		return store, nil, err
 	case daemon.ContainerdStore && daemon.Driver == snapshotter:
 		return snapshotter, nil, nil
@@ -156,8 +180,8 @@ func liveStore(v *host.View) (store string, hidden []result.Cost, err error) {
 	return daemon.Driver, hidden, nil
 }
 
-// refuseBlindSwitch lets a stopped Docker pass only if its config is on the pool already.
-func refuseBlindSwitch(v *host.View) error {
+// requireConfiguredOnPool fails unless Docker's config selects the pool already. A stopped Docker cannot say what a switch would hide.
+func requireConfiguredOnPool(v *host.View) error {
 	onPool, err := configuredOnPool(v)
 	if err == nil && !onPool {
 		return errors.New("cannot tell what a change of store would hide while Docker is stopped: run systemctl start docker. If that fails, journalctl -u docker says why")
@@ -167,5 +191,9 @@ func refuseBlindSwitch(v *host.View) error {
 
 func configuredOnPool(v *host.View) (bool, error) {
 	doc, err := modules.DockerConfig.Read(v)
-	return err == nil && !slices.ContainsFunc(dockerEdit.Settings(doc), func(s modules.Setting) bool { return doc.Get(s.Key...) != s.Value }), err
+	if err != nil {
+		return false, err
+	}
+	differs := func(s modules.Setting) bool { return doc.Get(s.Key...) != s.Value }
+	return !slices.ContainsFunc(dockerEdit.Settings(doc), differs), nil
 }

@@ -30,30 +30,30 @@ type target struct {
 	Suspended bool
 }
 
-// noTable is the type of a device whose making was cut short.
+// noTable is the type of a device that has no table, because its creation was interrupted.
 const noTable = "empty"
 
 func (t target) size() config.Size { return config.Size(t.Sectors * sectorSize) }
 
-type question struct {
+type query struct {
 	device string
 	flags  uint32
 }
 
-// The two questions that there are.
+// These flags select what a query asks for.
 const (
-	askTable  = unix.DM_STATUS_TABLE_FLAG
-	askStatus = unix.DM_NOFLUSH_FLAG // without it, asking commits the pool's metadata
+	queryTable  = unix.DM_STATUS_TABLE_FLAG
+	queryStatus = unix.DM_NOFLUSH_FLAG // without this flag, asking commits the pool's metadata
 )
 
-var targets = host.NewKeyed(func(_ *host.View, q question) (target, error) { return readTarget(q) })
+var targets = host.NewKeyed(func(_ *host.View, q query) (target, error) { return readTarget(q) })
 
 func tableOf(v *host.View, device string) (target, error) {
-	return targets.Get(v, question{device, askTable})
+	return targets.Get(v, query{device, queryTable})
 }
 
-func readTarget(q question) (target, error) {
-	// Opening the control device would load the module, and a plan changes nothing.
+func readTarget(q query) (target, error) {
+	// If the module is not loaded, there is no device. Opening the control device would load it, and a plan must change nothing.
 	if _, err := os.Stat("/sys/class/misc/device-mapper"); errors.Is(err, fs.ErrNotExist) {
 		return target{}, nil
 	}
@@ -90,7 +90,7 @@ func readTarget(q question) (target, error) {
 
 // load makes a device, or gives a live one a new table.
 func load(ctx context.Context, name, table string) error {
-	live, err := readTarget(question{name, askTable})
+	live, err := readTarget(query{name, queryTable})
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func load(ctx context.Context, name, table string) error {
 		steps = [][]string{{"reload", name, "--table", table}, {"resume", name}}
 	}
 	for _, step := range steps {
-		// Killed between its ioctls, dmsetup would leave a device with no table.
+		// If dmsetup were killed between its ioctls, it would leave a device with no table.
 		if _, err := host.Run(context.WithoutCancel(ctx), "dmsetup", step...); err != nil {
 			return err
 		}

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// installRoom holds Docker's packages and what is kept of a Kata release.
-	installRoom = 2 * config.GiB
-	// workingRoom is the least with which sbx can still write its records and configs.
-	workingRoom = 64 * config.MiB
+	// installSpace is enough for Docker's packages and for the files that sbx keeps of a Kata release.
+	installSpace = 2 * config.GiB
+	// minFreeSpace is the least space with which sbx can still write its records and configs.
+	minFreeSpace = 64 * config.MiB
 )
 
 func capacityRequirements(cfg config.Config) []control.Control {
@@ -43,17 +43,20 @@ func checkDisk(v *host.View, cfg config.Config) (result.Finding, error) {
 	if err != nil {
 		return result.Finding{}, err
 	}
-	forKata := installRoom
+	forKata := installSpace
 	if kata.Exists {
 		forKata = 0
 	}
 	for _, need := range []struct {
-		path string
-		room config.Size
-	}{{paths.KataReleases, forKata}, {paths.Units, workingRoom}, {paths.State, workingRoom}} {
+		path  string
+		space config.Size
+	}{{paths.KataReleases, forKata}, {paths.Units, minFreeSpace}, {paths.State, minFreeSpace}} {
 		disk, err := host.Filesystems.Get(v, need.path)
-		if free := config.Size(disk.Free); err != nil || free < need.room {
-			return result.Failed("the disk that holds %s has %s free, and needs %s", need.path, free, need.room), err
+		if err != nil {
+			return result.Finding{}, err
+		}
+		if free := config.Size(disk.Free); free < need.space {
+			return result.Failed("the disk that holds %s has %s free, and needs %s", need.path, free, need.space), nil
 		}
 	}
 
@@ -65,13 +68,14 @@ func checkDisk(v *host.View, cfg config.Config) (result.Finding, error) {
 		return result.Finding{}, err
 	}
 	disk, err := host.Filesystems.Get(v, paths.PoolDir)
-	free, unfilled := config.Size(disk.Free), max(0, cfg.Storage.Size-config.Size(pool.Allocated))
+	free, unallocated := config.Size(disk.Free), max(0, cfg.Storage.Size-config.Size(pool.Allocated))
 	judge := result.Passed
-	if free < unfilled {
+	if free < unallocated {
 		judge = result.Failed
 		if config.Size(pool.Size) >= cfg.Storage.Size {
-			judge = result.Warned // other data has grown since; refusing to apply would not help
+			// The pool exists at this size, and other data has grown since. Refusing to apply would not help.
+			judge = result.Warned
 		}
 	}
-	return judge("%s free, and the pool may take %s more", free, unfilled), err
+	return judge("%s free, and the pool may take %s more", free, unallocated), err
 }

@@ -40,8 +40,8 @@ func checkTools(v *host.View, tools []modules.Tool) (result.Finding, error) {
 	for _, tool := range missing {
 		names = append(names, tool.Program)
 	}
-	apt, err := host.Programs.Get(v, "apt-get")
-	if apt == "" {
+	hasApt, err := modules.HasApt(v)
+	if !hasApt {
 		return result.Failed("there is no apt, and these programs are missing: %s", strings.Join(names, ", ")), err
 	}
 	return result.Passed("apt will install %s", strings.Join(names, ", ")), err
@@ -51,7 +51,7 @@ func checkDockerVersion(v *host.View) (result.Finding, error) {
 	daemon, err := docker.Info.Get(v)
 	switch {
 	case errors.Is(err, docker.ErrNotInstalled):
-		if apt, err := host.Programs.Get(v, "apt-get"); apt == "" {
+		if hasApt, err := modules.HasApt(v); !hasApt {
 			return result.Failed("Docker is not installed"), err
 		}
 		problem, err := dockerTool.TooOld(v)
@@ -60,7 +60,7 @@ func checkDockerVersion(v *host.View) (result.Finding, error) {
 		}
 		return result.Warned("Docker is not installed yet"), err
 	case errors.Is(err, docker.ErrDown):
-		// The apply that starts it has to be allowed. The docker.running control fails meanwhile.
+		// Only warn, or the apply that would start Docker could not run. The docker.running control fails meanwhile.
 		return result.Warned("%s", modules.Unknown), nil
 	case config.CompareVersions(daemon.Version, docker.MinVersion) < 0:
 		return result.Failed("Docker %s", daemon.Version), err
@@ -90,10 +90,12 @@ func checkDockerInstall(v *host.View) (result.Finding, error) {
 		problems = append(problems, "features.embedded-containerd is set")
 	}
 	daemon, err := docker.Info.Get(v)
-	if err != nil {
-		if _, err := modules.Unasked(err); err != nil || len(problems) > 0 {
-			return control.FailedIfAny(problems, ""), err
-		}
+	switch {
+	case modules.IgnoreUnavailable(err) != nil:
+		return result.Finding{}, err
+	case err != nil && len(problems) > 0:
+		return control.FailedIfAny(problems, ""), nil
+	case err != nil:
 		return result.Warned("%v", err), nil
 	}
 	if daemon.Rootless {

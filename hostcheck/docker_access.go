@@ -1,7 +1,6 @@
 package hostcheck
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"sbx/modules"
 )
 
-// exposure covers who, beside root, can have Docker or containerd act for them.
-func exposure() []control.Control {
+// exposureControls check whether anyone but root can give commands to Docker or containerd, or exploit a known flaw in them.
+func exposureControls() []control.Control {
 	return []control.Control{
 		{ID: "docker.tcp", Expected: "neither Docker nor containerd takes commands over TCP",
 			Reason: "Whoever reaches such a port is root on the host, and a scope might come to include it.",
@@ -52,11 +51,13 @@ func checkAccess(v *host.View) (result.Finding, error) {
 			continue
 		}
 		if socket.UID != 0 || socket.Mode&0o002 != 0 {
-			open = append(open, fmt.Sprintf("%s has uid %d and mode %04o", path, socket.UID, socket.Mode))
+			open = append(open, modules.DescribeAccess(path, socket))
 		}
-		if listed, err := host.HasACL.Get(v, path); err != nil {
+		hasACL, err := host.HasACL.Get(v, path)
+		if err != nil {
 			return result.Finding{}, err
-		} else if listed {
+		}
+		if hasACL {
 			shared = append(shared, path+" has an ACL")
 		}
 		if socket.Mode&0o020 != 0 && socket.GID != 0 {
@@ -72,7 +73,8 @@ func checkAccess(v *host.View) (result.Finding, error) {
 	return control.Graded(open, shared, "root alone"), nil
 }
 
-// groupMembers names the users, root aside, who are in a group by its own entry or by theirs.
+// groupMembers names the users other than root who are in a group, whether as listed members or by their primary group.
+// A group that /etc/group does not list is itself reported, because its members are unknown.
 func groupMembers(v *host.View, gid string) ([]string, error) {
 	groups, err := host.Files.Get(v, paths.Groups)
 	if err != nil {
@@ -94,7 +96,7 @@ func groupMembers(v *host.View, gid string) ([]string, error) {
 	return slices.DeleteFunc(slices.Compact(members), func(name string) bool { return name == "" || name == "root" }), err
 }
 
-// entriesWith picks the entries of a file like /etc/group that have a value in a column. Each has at least four.
+// entriesWith returns the entries of a file like /etc/group that have a value in a column. Each has at least four columns.
 func entriesWith(text string, column int, value string) [][]string {
 	var entries [][]string
 	for line := range strings.SplitSeq(text, "\n") {

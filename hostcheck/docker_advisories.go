@@ -1,7 +1,6 @@
 package hostcheck
 
 import (
-	"cmp"
 	"slices"
 
 	"sbx/internal/control"
@@ -32,14 +31,24 @@ var (
 	}
 )
 
-// checkAdvisories only warns, since distributions backport fixes and keep the version.
+// checkAdvisories only warns, because distributions backport fixes without changing the version.
 func checkAdvisories(v *host.View) (result.Finding, error) {
-	daemon, errDocker := docker.Info.Get(v)
-	containerd, errContainerd := docker.Containerd.Get(v)
-	runc, errRunc := docker.RuncVersion.Get(v)
-	return control.WarnedIfAny(slices.Concat(
-		modules.Advised("Docker", daemon.Version, dockerAdvisories),
-		modules.Advised("containerd", containerd.Version, containerdAdvisories),
-		modules.Advised("runc", runc, runcAdvisories),
-	), "Docker "+daemon.Version+", containerd "+containerd.Version+", runc "+runc), cmp.Or(errDocker, errContainerd, errRunc)
+	daemon, err := docker.Info.Get(v)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	containerd, err := docker.Containerd.Get(v)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	runc, err := docker.RuncVersion.Get(v)
+	if err != nil {
+		return result.Finding{}, err
+	}
+	problems := slices.Concat(
+		modules.Unpatched("Docker", daemon.Version, dockerAdvisories),
+		modules.Unpatched("containerd", containerd.Version, containerdAdvisories),
+		modules.Unpatched("runc", runc, runcAdvisories),
+	)
+	return control.WarnedIfAny(problems, "Docker "+daemon.Version+", containerd "+containerd.Version+", runc "+runc), nil
 }

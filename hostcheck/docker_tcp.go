@@ -13,7 +13,7 @@ import (
 	"sbx/modules"
 )
 
-// checkTCP fails for what is known to be an API. Any other listener may be a published port or metrics, and only warns.
+// checkTCP fails if a daemon's API is on TCP. It only warns of any other listener, which may be a published port or metrics.
 func checkTCP(v *host.View) (result.Finding, error) {
 	apis, err := configuredOnTCP(v)
 	if err != nil {
@@ -31,7 +31,8 @@ func checkTCP(v *host.View) (result.Finding, error) {
 			return result.Finding{}, err
 		}
 		for _, address := range listeners {
-			if problem := service + " listens on " + address.String(); address.Port() == 2375 || address.Port() == 2376 {
+			problem := service + " listens on " + address.String()
+			if address.Port() == 2375 || address.Port() == 2376 {
 				apis = append(apis, problem)
 			} else {
 				others = append(others, problem)
@@ -56,25 +57,31 @@ func configuredOnTCP(v *host.View) ([]string, error) {
 	}
 	var hosts, problems []string
 	_ = json.Unmarshal([]byte(settings.Get("hosts")), &hosts) // Docker refuses anything but a list
-	look := func(where string, addresses []string) {
+	report := func(where string, addresses []string) {
 		for _, address := range addresses {
-			// One with no scheme means TCP. A variable shows its value once the daemon runs.
-			if scheme, _, _ := strings.Cut(address, "://"); !slices.Contains([]string{"", "unix", "fd"}, scheme) && address[0] != '$' {
+			if mayBeTCP(address) {
 				problems = append(problems, where+" names "+address)
 			}
 		}
 	}
-	look(paths.DockerConfig, hosts)
-	look(paths.DockerUnit, hostFlags(unit["ExecStart"]))
-	look("the running Docker's command line", hostFlags(host.Words(commandLine)))
+	report(paths.DockerConfig, hosts)
+	report(paths.DockerUnit, hostFlags(unit["ExecStart"]))
+	report("the running Docker's command line", hostFlags(host.Words(commandLine)))
 
 	containerd, err := modules.ContainerdConfig.Read(v)
 	for _, file := range append([]modules.Import{{Path: paths.ContainerdConfig, Document: containerd}}, containerd.Imports...) {
 		for _, address := range []string{file.Get("grpc", "tcp_address"), file.Get("plugins", "io.containerd.server.v1.grpc-tcp", "address")} {
-			look(file.Path, []string{strings.Trim(address, `"`)})
+			report(file.Path, []string{strings.Trim(address, `"`)})
 		}
 	}
 	return problems, err
+}
+
+// mayBeTCP reports whether a daemon's address is anything but a local socket. An address with no scheme means TCP.
+// An unexpanded variable does not count, because the running daemon's command line shows its value.
+func mayBeTCP(address string) bool {
+	scheme, _, _ := strings.Cut(address, "://")
+	return !slices.Contains([]string{"", "unix", "fd"}, scheme) && address[0] != '$'
 }
 
 // hostFlags gives the value of each -H and --host, however it is spelled.
@@ -121,7 +128,7 @@ func liveListeners(v *host.View, service string) ([]netip.AddrPort, error) {
 		return nil, err
 	}
 	listeners, err := host.Listeners.Get(v, pid)
-	// As distributions ship it, containerd has one on loopback, for the streams of its CRI plugin.
+	// As distributions ship it, containerd has one listener on loopback, for the streams of its CRI plugin.
 	if service == paths.ContainerdUnit && len(listeners) == 1 && listeners[0].Addr().IsLoopback() {
 		return nil, err
 	}

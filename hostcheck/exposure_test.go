@@ -91,7 +91,7 @@ func TestEachExposureIsReportedByItsControl(t *testing.T) {
 	} {
 		v := goodHost(append(closedHost(), c.changes...)...)
 		var misses []string
-		for _, control := range append(exposure(), platform()...) {
+		for _, control := range append(exposureControls(), platformControls()...) {
 			if r := control.Judge(v); r.Status != result.Pass {
 				misses = append(misses, r.ID+"="+string(r.Status))
 			}

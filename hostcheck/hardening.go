@@ -9,8 +9,8 @@ import (
 	"sbx/internal/result"
 )
 
-// hardening covers the side channels between guests. What needs the boot loader or fstab is only reported.
-func hardening() []control.Control {
+// hardeningControls check the side channels between guests. sbx only reports those that need a change to the boot loader or fstab.
+func hardeningControls() []control.Control {
 	return []control.Control{
 		{ID: "host.ksm", Expected: "same-page merging is off, and is kept off",
 			Reason: "Merged pages let one guest learn by timing what another holds in memory.",

@@ -11,6 +11,7 @@ import (
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/modules"
 )
 
@@ -37,17 +38,17 @@ func Domain(pinned config.Docker) modules.Domain {
 		Programs:  []modules.Locator{modules.OnPath("runc"), modules.OnPath("containerd-shim-runc-v2")},
 		Resources: slices.Concat(updates, daemons, ksmResources()),
 		Services:  append([]engine.Service{ksmService}, modules.DaemonServices...),
-		Controls:  slices.Concat(hardening(), platform(), []control.Control{running, updatesControl(updates)}, exposure()),
+		Controls:  slices.Concat(hardeningControls(), platformControls(), []control.Control{running, updatesControl(updates)}, exposureControls()),
 		Risks:     risks,
 	}
 }
 
-// Requirements are what must hold before anything changes. They are part of every audit too.
+// Requirements returns the controls that must pass before anything changes. They are part of every audit too.
 func Requirements(cfg config.Config, tools []modules.Tool) []control.Control {
 	return slices.Concat(machineRequirements(), capacityRequirements(cfg), dockerRequirements(tools))
 }
 
-// clientIsSeparate holds on Debian, whose docker.io leaves the docker command to another package.
+// clientIsSeparate reports whether sbx is about to install Docker on Debian, where the docker command is in a package of its own.
 func clientIsSeparate(v *host.View) (bool, error) {
 	daemon, err := host.Programs.Get(v, dockerTool.Program)
 	if err != nil || daemon != "" {
@@ -60,4 +61,12 @@ func clientIsSeparate(v *host.View) (bool, error) {
 func hasAppArmor(v *host.View) (bool, error) {
 	enabled, err := host.Files.Get(v, "/sys/module/apparmor/parameters/enabled")
 	return enabled.Text() == "Y", err
+}
+
+var risks = []result.Risk{
+	{ID: "risk.kernel_flaws", Text: "A flaw in KVM or the CPU that has no fix on this host can cross the VM boundary. sbx cannot tell which fixes a kernel holds."},
+	{ID: "risk.firmware", Text: "sbx cannot tell whether the firmware and the microcode are the vendor's latest."},
+	{ID: "risk.rowhammer", Text: "Software cannot see whether the memory refreshes hammered rows, and ECC alone does not stop every bit flip."},
+	{ID: "risk.timer_thread", Text: "On x86, KVM's timer thread for each guest runs outside the run's slice, so a guest can spend host CPU time that is not counted against it."},
+	{ID: "risk.slow_boot", Text: "On x86 with Linux 6.1, guests can be slow to boot. sbx changes nothing for that, since one cure turns off a CPU mitigation."},
 }

@@ -68,14 +68,14 @@ func goodHost(changes ...fact) *host.View {
 		file(paths.KernelRelease, "6.12\n"), file("/lib/modules/6.12/modules.builtin", "kernel/drivers/block/loop.ko\n"),
 		file("/lib/modules/6.12/modules.dep", "kernel/drivers/md/dm-thin-pool.ko.xz: kernel/drivers/md/dm-mod.ko.xz\nkernel/net/ip6_tun.ko.xz:\n"),
 		exists(paths.Kata, false), exists(paths.PoolData, false),
-		free(paths.KataReleases, installRoom), free(paths.Units, workingRoom), free(paths.State, workingRoom), free(paths.PoolDir, 10*config.GiB),
+		free(paths.KataReleases, installSpace), free(paths.Units, minFreeSpace), free(paths.State, minFreeSpace), free(paths.PoolDir, 10*config.GiB),
 		file(paths.DpkgStatus, ""), seed(host.Programs, "dockerd", "/sbin/dockerd"), seed(host.Programs, "apt-get", "/bin/apt-get"),
 		daemon(func(*docker.Daemon) {}), exists(paths.SnapDocker, false), exists(paths.PrivateContainerd, false), file(paths.DockerConfig, ""),
 		seed(host.Units, paths.DockerUnit, up), seed(host.Units, paths.ContainerdUnit, up),
 		seed(host.Files, paths.Undo, host.File{}), ownFile(paths.NeedrestartRule, needrestartRule), ownFile(paths.UnattendedRule, unattendedRule),
 		file(paths.KSM, "0\n"), file(paths.CPUs+"/smt/active", "0\n"), file("/proc/swaps", "Filename Type Size\n"),
 		ksmGuard("active"), seed(host.Files, selinuxSwitch, host.File{}),
-		file(kernelCommandLine, "ro\n"), seed(host.Folders, flawsDir, []string{"mds"}), file(flawsDir+"/mds", "Not affected\n"),
+		file(kernelCommandLine, "ro\n"), seed(host.Folders, vulnerabilitiesDir, []string{"mds"}), file(vulnerabilitiesDir+"/mds", "Not affected\n"),
 	}
 	for _, name := range kernelModules {
 		facts = append(facts, exists("/sys/module/"+name, name != "loop" && name != "dm_thin_pool"))
@@ -91,7 +91,7 @@ func controls() []control.Control {
 	cfg := config.Config{
 		Kata: config.Kata{Memory: 2 * config.GiB}, Agents: config.Agents{Concurrent: 2, Memory: 2 * config.GiB}, Storage: config.Storage{Size: 10 * config.GiB},
 	}
-	testedApart := append(exposure(), platform()...)
+	testedApart := append(exposureControls(), platformControls()...)
 	return slices.DeleteFunc(append(Requirements(cfg, []modules.Tool{dockerTool}), Domain(config.Docker{}).Controls...), func(c control.Control) bool {
 		return slices.ContainsFunc(testedApart, func(other control.Control) bool { return other.ID == c.ID })
 	})
@@ -112,7 +112,7 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		"SELinux":               {[]fact{file(selinuxSwitch, "1")}, "host.selinux=fail"},
 		"no tun":                {[]fact{exists("/sys/module/tun", false)}, "host.modules=fail"},
 		"short of memory":       {[]fact{is(host.Machine, config.Machine{Memory: 9*config.GiB - 1})}, "host.memory=fail"},
-		"no room for Kata":      {[]fact{free(paths.KataReleases, installRoom-1)}, "host.disk=fail"},
+		"no room for Kata":      {[]fact{free(paths.KataReleases, installSpace-1)}, "host.disk=fail"},
 		"Kata is there":         {[]fact{free(paths.KataReleases, 0), exists(paths.Kata, true)}, ""},
 		"no room for records":   {[]fact{free(paths.State, 0)}, "host.disk=fail"},
 		"no room for the pool":  {[]fact{free(paths.PoolDir, 9*config.GiB)}, "host.disk=fail"},
@@ -141,8 +141,8 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		"kernel has no KSM": {[]fact{seed(host.Files, paths.KSM, host.File{})}, ""},
 		"SMT":               {[]fact{file(paths.CPUs+"/smt/active", "1\n")}, "host.smt=warn"},
 		"swap":              {[]fact{file("/proc/swaps", "Filename Type Size\n/swap file 1024\n")}, "host.swap=warn"},
-		"open flaw":         {[]fact{file(flawsDir+"/mds", "Vulnerable; SMT disabled")}, "host.mitigations=fail"},
-		"no list of flaws":  {[]fact{seed(host.Folders, flawsDir, nil)}, "host.mitigations=fail"},
+		"open flaw":         {[]fact{file(vulnerabilitiesDir+"/mds", "Vulnerable; SMT disabled")}, "host.mitigations=fail"},
+		"no list of flaws":  {[]fact{seed(host.Folders, vulnerabilitiesDir, nil)}, "host.mitigations=fail"},
 
 		"many at once": {[]fact{is(effectiveUser, 1000), is(kvmFailure, "absent"), free(paths.PoolDir, 0), exists(paths.SnapDocker, true)},
 			"host.root=fail host.kvm=fail host.disk=fail docker.install=fail"},

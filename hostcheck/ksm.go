@@ -15,8 +15,8 @@ import (
 // KSMCommand is the internal command that runs KeepKSMOff.
 const KSMCommand = "keep-ksm-off"
 
-// ksmUnit stays up, since whatever turns KSM on may do so at any time and under any name: qemu-kvm.service does
-// at boot and at each upgrade, and ksmtuned whenever memory is short. Their units are left as they are.
+// ksmUnit keeps running, because other software may turn KSM on at any time. qemu-kvm.service does so at boot and at each
+// upgrade, and ksmtuned whenever memory is short. sbx does not change their units.
 var ksmUnit = modules.Unit{Name: "sbx-ksm.service", WantedBy: []string{"multi-user.target"}, Content: `[Unit]
 Description=sbx guard that keeps same-page merging off
 
@@ -38,7 +38,7 @@ func ksmOff(path string) engine.Resource {
 	return modules.KernelValue("host.ksm", ksmService.Stage, path, "0")
 }
 
-// ksmResources sets the value before it starts the unit, so that the undo record has what the host had.
+// ksmResources sets the value before it starts the unit, so that the undo record holds the host's original value.
 func ksmResources() []engine.Resource {
 	return []engine.Resource{ksmOff(paths.KSM), ksmUnit.Resource(ksmService.Stage)}
 }
@@ -49,16 +49,16 @@ func checkKSM(v *host.View) (result.Finding, error) {
 
 // KeepKSMOff turns the switch at path off each time that it is turned on, until ctx ends.
 func KeepKSMOff(ctx context.Context, path string) error {
-	// A write from another network namespace goes through another mount of /sys, and wakes no watch.
-	const lookAnyway = time.Minute
-	// The switch alone is watched: after a write to the files beside it the watch would rest, just as KSM is turned on.
+	// Poll as well, because a write from another network namespace goes through another mount of /sys and causes no event.
+	const pollInterval = time.Minute
+	// Watch only this file. A write to a file beside it would start the watch's rate limit, and delay the reaction to this one.
 	watch := host.WatchFolder(ctx, path)
 	for {
 		if err := turnKSMOff(ctx, path); err != nil {
 			return err
 		}
-		if watch.Wait(ctx, lookAnyway) != nil {
-			return nil //nolint:nilerr // being stopped is how it ends
+		if watch.Wait(ctx, pollInterval) != nil {
+			return nil //nolint:nilerr // the end of ctx is the normal way to stop
 		}
 	}
 }

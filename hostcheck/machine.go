@@ -70,11 +70,12 @@ func checkCgroups(v *host.View) (result.Finding, error) {
 	return result.Passed("cgroup v2"), err
 }
 
-// kvmFailure is why KVM cannot create a VM, or "". The device alone proves nothing: some hosts have it without the CPU feature.
+// kvmFailure is the reason why KVM cannot create a VM, or "". It creates one, because some hosts have the device without the CPU feature.
 var kvmFailure = host.NewFact(func(*host.View) (string, error) {
 	const kvmCreateVM = 0xAE01
 	device, err := os.OpenFile(paths.KVM, os.O_RDWR, 0)
-	if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 { // which says nothing of the machine
+	if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
+		// An ordinary user's lack of permission says nothing about the machine.
 		return "", err
 	} else if err != nil {
 		return err.Error(), nil
@@ -99,7 +100,7 @@ func checkKVM(v *host.View) (result.Finding, error) {
 	return result.Passed("a trial VM was created"), err
 }
 
-// The kernel loads each of these when it is first used.
+// kernelModules must be available, but need not be loaded. The kernel loads each when it is first used.
 var kernelModules = []string{"tun", "veth", "bridge", "loop", "dm_thin_pool", "sch_ingress", "cls_u32", "cls_bpf", "act_mirred", "nf_tables", "nft_meta_bridge"}
 
 func checkModules(v *host.View) (result.Finding, error) {

@@ -11,23 +11,23 @@ import (
 )
 
 const (
-	flawsDir          = paths.CPUs + "/vulnerabilities"
-	kernelCommandLine = paths.Processes + "/cmdline"
+	vulnerabilitiesDir = paths.CPUs + "/vulnerabilities"
+	kernelCommandLine  = paths.Processes + "/cmdline"
 )
 
-// withinOneKernel lists the entries that are no way out of a VM, by the kernel's own table of attack vectors.
-// Any other is taken to be one, so a flaw that is newer than sbx fails.
-var withinOneKernel = []string{"meltdown", "spectre_v1", "spec_store_bypass", "old_microcode"}
+// hostOnlyFlaws lists the flaws that cannot cross a VM's boundary, according to the kernel's table of attack vectors.
+// Any other flaw is assumed to cross it, so one that is newer than sbx fails.
+var hostOnlyFlaws = []string{"meltdown", "spectre_v1", "spec_store_bypass", "old_microcode"}
 
 // openPhrases are the kernel's ways of saying that a mitigation is off, in lower case.
 var openPhrases = []string{
 	"vulnerable",
 	"but not bhb",          // arm64
-	"ibpb: disabled",       // so nothing clears the branch predictor between two guests
-	"user/kernel boundary", // and not the VM's
+	"ibpb: disabled",       // the branch predictor is not cleared between two guests
+	"user/kernel boundary", // the mitigation does not cover the VM's boundary
 }
 
-// withoutHostOnly takes out of a state the weaknesses that need a thread of the same core, or code that already runs on the host.
+// withoutHostOnly removes from a flaw's state the weaknesses that need a sibling thread, or code that already runs on the host.
 var withoutHostOnly = strings.NewReplacer(
 	", SMT vulnerable", "", "SMT vulnerable", "", ", SMT disabled", "",
 	"Vulnerable, KVM: Not affected", "", "Vulnerable, KVM: SW loop", "",
@@ -40,7 +40,7 @@ func checkMitigations(v *host.View) (result.Finding, error) {
 	if err != nil {
 		return result.Finding{}, err
 	}
-	flaws, err := host.Folders.Get(v, flawsDir)
+	flaws, err := host.Folders.Get(v, vulnerabilitiesDir)
 	if err != nil {
 		return result.Finding{}, err
 	}
@@ -49,16 +49,16 @@ func checkMitigations(v *host.View) (result.Finding, error) {
 		failures = append(failures, "the kernel was booted with mitigations=off")
 	}
 	if len(flaws) == 0 {
-		failures = append(failures, "the kernel reports nothing in "+flawsDir)
+		failures = append(failures, "the kernel reports nothing in "+vulnerabilitiesDir)
 	}
 	for _, flaw := range flaws {
-		state, err := host.Files.Get(v, flawsDir+"/"+flaw)
+		state, err := host.Files.Get(v, vulnerabilitiesDir+"/"+flaw)
 		if err != nil {
 			return result.Finding{}, err
 		}
 		toGuests, toAnyone := openClause(withoutHostOnly.Replace(state.Text())), openClause(state.Text())
 		switch {
-		case toGuests != "" && !slices.Contains(withinOneKernel, flaw):
+		case toGuests != "" && !slices.Contains(hostOnlyFlaws, flaw):
 			failures = append(failures, flaw+" is open to guests ("+toGuests+")")
 		case strings.Contains(toAnyone, "SMT vulnerable"):
 			warnings = append(warnings, flaw+" is open between the threads of a core")
@@ -81,7 +81,7 @@ func openClause(state string) string {
 	return ""
 }
 
-// kernelArguments leaves out what follows "--", which is init's.
+// kernelArguments returns the kernel's command line, without the arguments after "--", which are for init.
 func kernelArguments(v *host.View) ([]string, error) {
 	commandLine, err := host.Files.Get(v, kernelCommandLine)
 	words := strings.Fields(strings.ReplaceAll(commandLine.Text(), `"`, ""))
@@ -91,7 +91,7 @@ func kernelArguments(v *host.View) ([]string, error) {
 	return words, err
 }
 
-// turnsMitigationsOff reads as the kernel does: the last value that it knows wins.
+// turnsMitigationsOff reports whether the arguments disable all mitigations. As in the kernel, the last valid value wins.
 func turnsMitigationsOff(arguments []string) (off bool) {
 	for _, argument := range arguments {
 		switch {

@@ -29,9 +29,9 @@ func listing(t *testing.T, name string) map[string]string {
 
 func mitigationsOf(t *testing.T, commandLine string, states map[string]string) result.Finding {
 	t.Helper()
-	facts := []fact{file(kernelCommandLine, commandLine+"\n"), seed(host.Folders, flawsDir, slices.Sorted(maps.Keys(states)))}
+	facts := []fact{file(kernelCommandLine, commandLine+"\n"), seed(host.Folders, vulnerabilitiesDir, slices.Sorted(maps.Keys(states)))}
 	for flaw, state := range states {
-		facts = append(facts, file(flawsDir+"/"+flaw, state))
+		facts = append(facts, file(vulnerabilitiesDir+"/"+flaw, state))
 	}
 	finding, err := checkMitigations(goodHost(facts...))
 	if err != nil {

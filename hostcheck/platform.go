@@ -12,8 +12,8 @@ import (
 	"sbx/internal/result"
 )
 
-// platform covers what only a reboot or other hardware would change, so each of these only warns.
-func platform() []control.Control {
+// platformControls check what only a reboot or other hardware would change, so they only warn.
+func platformControls() []control.Control {
 	return []control.Control{
 		{ID: "host.kernel", Expected: "the newest installed kernel is running, and on arm64 it is " + counterResetKernel + " or later",
 			Reason: "KVM is part of the boundary, and a fix to it does nothing until the host boots it.",
@@ -27,7 +27,7 @@ func platform() []control.Control {
 	}
 }
 
-// Before this version, an arm64 guest reads the host's own physical counter.
+// counterResetKernel is the first version in which an arm64 guest does not read the host's own physical counter.
 const counterResetKernel = "6.4"
 
 func checkKernel(v *host.View) (result.Finding, error) {
@@ -83,12 +83,4 @@ func checkECC(v *host.View) (result.Finding, error) {
 		return result.Warned("none is in %s", paths.MemoryControllers), err
 	}
 	return result.Passed("EDAC reports one"), err
-}
-
-var risks = []result.Risk{
-	{ID: "risk.kernel_flaws", Text: "A flaw in KVM or the CPU that has no fix on this host can cross the VM boundary. sbx cannot tell which fixes a kernel holds."},
-	{ID: "risk.firmware", Text: "sbx cannot tell whether the firmware and the microcode are the vendor's latest."},
-	{ID: "risk.rowhammer", Text: "Software cannot see whether the memory refreshes hammered rows, and ECC alone does not stop every bit flip."},
-	{ID: "risk.timer_thread", Text: "On x86, KVM's timer thread for each guest runs outside the run's slice, so a guest can spend host CPU time that is not counted against it."},
-	{ID: "risk.slow_boot", Text: "On x86 with Linux 6.1, guests can be slow to boot. sbx changes nothing for that, since one cure turns off a CPU mitigation."},
 }

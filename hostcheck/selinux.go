@@ -21,7 +21,7 @@ var selinuxRequirement = control.Control{
 	Check:  checkSELinux,
 }
 
-// selinuxMode finds the line that libselinux heeds: the first that names a mode, which may be in any case.
+// selinuxMode matches the line that libselinux uses: the first that names a mode, in upper or lower case.
 var selinuxMode = regexp.MustCompile(`(?m)^SELINUX=[ \t]*(?i:(enforcing)|permissive|disabled)`)
 
 func checkSELinux(v *host.View) (result.Finding, error) {
@@ -38,7 +38,7 @@ func checkSELinux(v *host.View) (result.Finding, error) {
 	return result.Passed("permissive"), nil
 }
 
-// enforcesAtBoot lets the kernel's command line outrank the config, as libselinux does.
+// enforcesAtBoot reports whether SELinux will enforce after a reboot. As in libselinux, the kernel's command line overrides the config.
 func enforcesAtBoot(v *host.View) (bool, error) {
 	arguments, err := kernelArguments(v)
 	if err != nil {

@@ -12,26 +12,27 @@ import (
 	"sbx/modules"
 )
 
-// needrestart would also restart each live run's unit, once an apply has replaced the sbx that it runs.
+// needrestartRule stops needrestart from restarting the daemons and sbx's units.
+// Without it, an apply that replaces the sbx binary would get every live run's unit restarted.
 const needrestartRule = modules.Header + `$nrconf{override_rc}{qr(^(docker|containerd)\.|^sbx-)} = 0;
 `
 
 const unattendedRule = modules.Header + `Unattended-Upgrade::Package-Blacklist { "docker[.]io$"; "docker-ce$"; "containerd$"; "containerd[.]io$"; };
 `
 
-// updateRules are written whether or not either tool is installed, since it may be later.
+// updateRules returns the rules for needrestart and unattended-upgrades. They are written on any host with apt, because either tool may be installed later.
 func updateRules() []engine.Resource {
-	whereApt := func(id string, file modules.File) engine.Resource {
+	ifApt := func(id string, file modules.File) engine.Resource {
 		return engine.Resource{ID: id, Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
-			if apt, err := host.Programs.Get(v, "apt-get"); apt == "" {
+			if hasApt, err := modules.HasApt(v); !hasApt {
 				return nil, err
 			}
 			return file.Plan(v)
 		}}
 	}
 	return []engine.Resource{
-		whereApt("updates.needrestart", modules.File{Path: paths.NeedrestartRule, Content: needrestartRule}),
-		whereApt("updates.unattended", modules.File{Path: paths.UnattendedRule, Content: unattendedRule}),
+		ifApt("updates.needrestart", modules.File{Path: paths.NeedrestartRule, Content: needrestartRule}),
+		ifApt("updates.unattended", modules.File{Path: paths.UnattendedRule, Content: unattendedRule}),
 	}
 }
 

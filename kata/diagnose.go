@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// knownFailures are those that people have met with Kata, Firecracker and devmapper. The first match wins, so causes come before their effects.
+// knownFailures are the reported ways in which Kata, Firecracker and devmapper fail. The first match wins, so causes come before their effects.
 var knownFailures = []struct {
 	symptom *regexp.Regexp
 	advice  string
@@ -31,13 +31,13 @@ var knownFailures = []struct {
 		"The shim is Kata's Rust one, or was pointed at another config. Pin the kata-go-static asset, and take KATA_CONF_FILE out of containerd's environment."},
 }
 
-// polling is what Kata logs, as an error, in every boot until Firecracker's socket is there.
-const polling = "getting vm status failed"
+// pollingNoise is an error that Kata logs in every boot, until Firecracker's socket exists.
+const pollingNoise = "getting vm status failed"
 
-// evidenceLabel stands between a known cause and the line that shows it.
+// evidenceLabel separates a known cause from the line that shows it.
 const evidenceLabel = "\nThe line that shows it: "
 
-// diagnosis words a failure by its cause, and is still that failure.
+// diagnosis wraps a failure, and replaces its message with the cause and the remedy.
 type diagnosis struct {
 	failure      error
 	advice, line string
@@ -50,7 +50,7 @@ func (d diagnosis) Unwrap() error { return d.failure }
 // A failure with no known cause is returned as it is.
 func Diagnose(failure error, journal ...string) error {
 	lines := append(strings.Split(failure.Error(), "\n"), journal...)
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, polling) })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, pollingNoise) })
 	for _, known := range knownFailures {
 		if i := slices.IndexFunc(lines, known.symptom.MatchString); i >= 0 {
 			return diagnosis{failure, known.advice, lines[i]}

@@ -15,7 +15,7 @@ import (
 	"sbx/internal/host"
 )
 
-// maxAttempts counts failures in a row: any byte received starts the count again.
+// maxAttempts limits consecutive failures. Any byte received resets the count.
 const maxAttempts = 5
 
 // fetcher opens an archive by path or URL.
@@ -23,7 +23,7 @@ type fetcher struct {
 	client   *http.Client
 	progress io.Writer
 	backoff  time.Duration // before the first retry; it doubles
-	stall    time.Duration // of silence, after which a connection counts as lost
+	stall    time.Duration // how long a connection may be silent before it counts as lost
 }
 
 // newFetcher uses the default client, which follows HTTPS_PROXY and NO_PROXY.
@@ -52,7 +52,7 @@ func (f fetcher) open(ctx context.Context, source string) (io.ReadCloser, error)
 	return withProgressBar(file, info.Size(), f.progress), nil
 }
 
-// download reads a URL, and carries on from where it was when the connection is lost.
+// download reads a URL, and resumes at its offset when the connection is lost.
 type download struct {
 	fetcher
 	ctx      context.Context
@@ -71,7 +71,8 @@ func (d *download) Read(p []byte) (int, error) {
 		d.watchdog.Reset(d.stall)
 		n, err := d.body.Read(p)
 		d.watchdog.Stop()
-		if d.offset += int64(n); n > 0 {
+		d.offset += int64(n)
+		if n > 0 {
 			d.failures = 0
 			return n, nil
 		}
@@ -87,12 +88,14 @@ func (d *download) Read(p []byte) (int, error) {
 
 func (d *download) Close() error { return d.body.Close() }
 
-// reconnect connects until it works. failure is what ended the last connection, if there was one.
+// reconnect connects, and retries with backoff. failure is the error that ended the last connection, or nil.
+// It gives up after maxAttempts, on an untrusted certificate, and on a permanent refusal.
 func (d *download) reconnect(failure error) error {
 	for {
 		if failure != nil {
 			_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
-			if d.failures++; d.failures >= maxAttempts || untrusted || errors.Is(failure, errPermanent) || d.ctx.Err() != nil {
+			d.failures++
+			if d.failures >= maxAttempts || untrusted || errors.Is(failure, errPermanent) || d.ctx.Err() != nil {
 				return failure
 			}
 			_, _ = fmt.Fprintf(d.progress, "  retry   after %v\n", failure)
@@ -100,7 +103,8 @@ func (d *download) reconnect(failure error) error {
 				return err
 			}
 		}
-		if failure = d.connect(); failure == nil {
+		failure = d.connect()
+		if failure == nil {
 			return nil
 		}
 	}
@@ -127,7 +131,8 @@ func (d *download) connect() error {
 	case code == http.StatusOK:
 		d.size = response.ContentLength
 		d.watchdog.Reset(10 * d.stall)
-		_, err = io.CopyN(io.Discard, response.Body, d.offset) // a server that ignores ranges starts again
+		// A server that ignores ranges starts from the beginning, so skip what was read already.
+		_, err = io.CopyN(io.Discard, response.Body, d.offset)
 	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
 		err = errors.New(response.Status)
 	default:

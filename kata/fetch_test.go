@@ -89,7 +89,8 @@ func TestAnUntrustedServerIsNotRetried(t *testing.T) {
 	defer server.Close()
 	var progress bytes.Buffer
 	_, err := stageIn(t, pinned(nil, server.URL), fetcher{&http.Client{Transport: &http.Transport{}}, &progress, 0, time.Minute})
-	if expectError(t, err, "certificate"); bytes.Contains(progress.Bytes(), []byte("retry")) {
+	expectError(t, err, "certificate")
+	if bytes.Contains(progress.Bytes(), []byte("retry")) {
 		t.Error(&progress)
 	}
 }

@@ -2,13 +2,9 @@
 package kata
 
 import (
-	"slices"
-
 	"sbx/internal/config"
 	"sbx/internal/control"
-	"sbx/internal/docker"
 	"sbx/internal/engine"
-	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
 	"sbx/modules"
@@ -17,10 +13,10 @@ import (
 // BootCommand is the internal command that protects the guest's kernel and image at boot.
 const BootCommand = "protect-guest"
 
-// ReleaseControl holds the installed release to the pin.
+// ReleaseControl is the id of the control that compares the installed release with the pin.
 const ReleaseControl = "kata.release"
 
-// ContainerdControl warns of a containerd older than Kata asks for.
+// ContainerdControl is the id of the control that warns of a containerd older than Kata asks for.
 const ContainerdControl = "kata.containerd"
 
 const protectUnit = "sbx-kata.service"
@@ -66,48 +62,8 @@ func Domain(cfg config.Config) modules.Domain {
 	}
 }
 
-var runtimeEdit = modules.Edit{File: modules.DockerConfig, Settings: func(modules.Document) []modules.Setting {
-	return []modules.Setting{
-		modules.Set(paths.KataShim, "runtimes", paths.KataRuntime, "runtimeType"),
-		// Named outright, a missing config is an error, and not a silent change of hypervisor.
-		modules.Set(paths.KataConfig, "runtimes", paths.KataRuntime, "options", "ConfigPath"),
-		// From 29.5 on, Docker's default breaks Kata. Older ones ignore the key, and may be upgraded.
-		modules.Set(false, "features", "time-namespaces"),
-	}
-}}
-
-func runtimeResource() engine.Resource {
-	return engine.Resource{ID: "kata.runtime", Stage: engine.Daemons, Plan: func(v *host.View) (*engine.Change, error) {
-		daemon, err := docker.Info.Get(v)
-		live, err := modules.Unasked(err)
-		if slices.Contains(daemon.Runtimes, paths.KataRuntime) {
-			live = "registered"
-		}
-		change := &engine.Change{Action: result.Update, Restarts: modules.DockerConfig.Restarts}
-		change.Differs(paths.KataRuntime+" in the running Docker", live, "registered")
-		return change.OrNil(), err
-	}}
-}
-
-func (r release) checkVersion(*host.View) (result.Finding, error) {
-	if config.CompareVersions(r.Version, config.OldestSoundKata) < 0 {
-		return result.Warned("Kata %s ships Firecracker 1.12, which gets no more fixes", r.Version), nil
-	}
-	return result.Passed("Kata %s", r.Version), nil
-}
-
-// checkContainerd only warns: older ones are known to work, and the escape test's boot decides.
-func (r release) checkContainerd(v *host.View) (result.Finding, error) {
-	minimum := "1.7"
-	if config.CompareVersions(r.Version, "4.4.0") >= 0 {
-		minimum = "2.3"
-	} else if config.CompareVersions(r.Version, "4.3.0") >= 0 {
-		minimum = "2.2"
-	}
-	containerd, err := docker.Containerd.Get(v)
-	judge := result.Passed
-	if config.CompareVersions(containerd.Version, minimum) < 0 {
-		judge = result.Warned
-	}
-	return judge("containerd %s; Kata %s states %s or later", containerd.Version, r.Version, minimum), err
+var risks = []result.Risk{
+	{ID: "risk.root_vmm", Text: "Kata starts the jailer, and so Firecracker, as root. The jail, its namespaces and seccomp confine it; a user id does not."},
+	{ID: "risk.go_runtime", Text: "Kata runs Firecracker only through its Go runtime, which upstream has deprecated."},
+	{ID: "risk.advisories", Text: "sbx knows only the advisories that were published before it was built, and cannot see a distribution's backports."},
 }

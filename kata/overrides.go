@@ -33,7 +33,7 @@ func overrideControls() []control.Control {
 }
 
 func checkPaths(v *host.View) (result.Finding, error) {
-	// Each ends at a folder: the files in them have controls of their own, which apply can mend.
+	// Only folders are checked here. The files in them have controls of their own, which an apply can fix.
 	problems, err := modules.WritableByOthers(v,
 		filepath.Join(paths.Kata, filepath.Dir(shimFile)), filepath.Join(paths.Kata, guestDir), paths.KataDropIns,
 		filepath.Dir(paths.Binary), filepath.Dir(paths.State), paths.Units,
@@ -53,7 +53,7 @@ func checkEnvironment(v *host.View) (result.Finding, error) {
 		return result.Finding{}, err
 	}
 	var problems []string
-	look := func(where string, assignments []string) {
+	report := func(where string, assignments []string) {
 		if slices.ContainsFunc(assignments, func(line string) bool {
 			name, _, _ := strings.Cut(line, "=")
 			return strings.TrimSpace(name) == configVariable
@@ -61,15 +61,16 @@ func checkEnvironment(v *host.View) (result.Finding, error) {
 			problems = append(problems, configVariable+" is set in "+where)
 		}
 	}
-	look("the running containerd", host.Words(environment))
-	look(paths.ContainerdUnit, unit["Environment"])
+	report("the running containerd", host.Words(environment))
+	report(paths.ContainerdUnit, unit["Environment"])
 	for _, path := range unit["EnvironmentFiles"] {
-		if filepath.IsAbs(path) { // each is followed by whether it may be missing
+		// systemd lists each path with a flag that says whether it may be missing. Skip those flags.
+		if filepath.IsAbs(path) {
 			file, err := host.Files.Get(v, path)
 			if err != nil {
 				return result.Finding{}, err
 			}
-			look(path, strings.Split(file.Text(), "\n"))
+			report(path, strings.Split(file.Text(), "\n"))
 		}
 	}
 	return control.FailedIfAny(problems, "it is not set"), nil
@@ -78,7 +79,8 @@ func checkEnvironment(v *host.View) (result.Finding, error) {
 // ConfigFile is Kata's config as it is on disk. The control kata.config refuses any fragment beside it.
 var ConfigFile = &modules.ForeignFile{Path: paths.KataConfig, Syntax: modules.TOML}
 
-func configured(v *host.View, key ...string) (text string, err error) {
+// configString returns a string from Kata's config on disk, or "" if the key is not set.
+func configString(v *host.View, key ...string) (text string, err error) {
 	doc, err := ConfigFile.Read(v)
 	if value := doc.Get(key...); err == nil && value != "" {
 		err = json.Unmarshal([]byte(value), &text)
@@ -87,7 +89,7 @@ func configured(v *host.View, key ...string) (text string, err error) {
 }
 
 func checkDirectNetworks(v *host.View) (result.Finding, error) {
-	dir, err := configured(v, "runtime", "dan_conf")
+	dir, err := configString(v, "runtime", "dan_conf")
 	if err != nil {
 		return result.Finding{}, err
 	}
@@ -100,7 +102,7 @@ func checkDirectNetworks(v *host.View) (result.Finding, error) {
 }
 
 func checkKernelParams(v *host.View) (result.Finding, error) {
-	params, err := configured(v, "hypervisor", "firecracker", "kernel_params")
+	params, err := configString(v, "hypervisor", "firecracker", "kernel_params")
 	return control.FailedIfAny(DangerousParams(params), cmp.Or(params, "none")), err
 }
 
@@ -111,12 +113,12 @@ var dangerousParams = []string{
 
 // DangerousParams picks from a guest kernel's command line what weakens the guest.
 func DangerousParams(line string) []string {
-	const katasOwn = "systemd.unit=kata-containers.target"
+	const defaultTarget = "systemd.unit=kata-containers.target"
 	var found []string
 	for param := range strings.FieldsSeq(strings.ReplaceAll(line, `"`, "")) {
 		name, _, _ := strings.Cut(param, "=")
 		name = strings.ReplaceAll(name, "-", "_") // the kernel and systemd take either
-		if param != katasOwn && (slices.Contains(dangerousParams, name) || slices.Contains(dangerousParams, param)) {
+		if param != defaultTarget && (slices.Contains(dangerousParams, name) || slices.Contains(dangerousParams, param)) {
 			found = append(found, "the kernel parameter "+param)
 		}
 	}

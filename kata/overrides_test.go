@@ -25,7 +25,7 @@ func TestEachOverrideFailsItsControl(t *testing.T) {
 		return func(h installedHost) { host.Folders.Seed(h.View, dir, []string{"x.json"}, nil) }
 	}
 	for name, c := range map[string]struct {
-		spoil func(installedHost)
+		alter func(installedHost)
 		want  string
 	}{
 		"nothing":          {func(installedHost) {}, ""},
@@ -57,7 +57,7 @@ func TestEachOverrideFailsItsControl(t *testing.T) {
 		h.write("/proc/9/environ", "A=b\x00")
 		h.write("/etc/env", "# a comment\n KATA_CONF_FILE=/x\n")
 		h.write(paths.KataConfig, shippedProfile)
-		c.spoil(h)
+		c.alter(h)
 		var failed []string
 		for _, control := range overrideControls() {
 			if r := control.Judge(h.View); r.Status == result.Fail {

@@ -138,7 +138,8 @@ func TestPlanDecisions(t *testing.T) {
 		"Docker will not tell": {func(h installedHost) { docker.Info.Seed(h.View, docker.Daemon{}, os.ErrPermission) }, "runtime!"},
 	} {
 		h := newInstalledHost(t)
-		if c.alter(h); h.pending() != c.want {
+		c.alter(h)
+		if h.pending() != c.want {
 			t.Errorf("%s: got %q, want %q", name, h.pending(), c.want)
 		}
 	}

@@ -20,12 +20,12 @@ const immutableFlag = 0x10 // FS_IMMUTABLE_FL
 // immutableResource protects the two files that Kata mounts read-write into every jail, where the VMM is root.
 func (r release) immutableResource() engine.Resource {
 	return engine.Resource{ID: "kata.immutable", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) {
-		m, damage, err := r.inspect(v)
+		m, differences, err := r.inspect(v)
 		if err != nil {
 			return nil, err
 		}
 		change := &engine.Change{Action: result.Update}
-		if len(damage) > 0 {
+		if len(differences) > 0 {
 			change.Differs("guest kernel and image, once installed", "", "immutable")
 			return change, nil
 		}
@@ -38,6 +38,7 @@ func (r release) immutableResource() engine.Resource {
 	}}
 }
 
+// unprotected lists the guest's files that have neither the immutable flag nor a read-only mount of their own.
 func unprotected(v *host.View, dir string, m manifest) ([]string, error) {
 	var writable []string
 	for _, name := range m.guestFiles() {
@@ -60,7 +61,7 @@ func unprotected(v *host.View, dir string, m manifest) ([]string, error) {
 	return writable, nil
 }
 
-// Boot protects the guest's files again where that takes a mount, which a reboot forgets.
+// Boot protects the guest's files again after a reboot. That is needed on a filesystem with no immutable flag, where a mount protects them.
 func Boot(ctx context.Context) error {
 	v := host.NewView(ctx)
 	defer v.Close()
@@ -75,19 +76,25 @@ func Boot(ctx context.Context) error {
 	return protect(writable)
 }
 
+// protect sets the immutable flag of each file. On a filesystem that has no such flag, it mounts the file read-only over itself.
 func protect(files []string) error {
 	for _, path := range files {
 		err := setImmutable(path, true)
-		if lacksFlags(err) {
-			if err = unix.Mount(path, path, "", unix.MS_BIND, ""); err == nil {
-				err = unix.Mount("", path, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, "")
-			}
+		if flagsUnsupported(err) {
+			err = mountReadOnly(path)
 		}
 		if err != nil {
 			return fmt.Errorf("protect %s: %w", path, err)
 		}
 	}
 	return nil
+}
+
+func mountReadOnly(path string) error {
+	if err := unix.Mount(path, path, "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	return unix.Mount("", path, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, "")
 }
 
 // unprotect makes a file removable.
@@ -98,13 +105,13 @@ func unprotect(path string) error {
 	for unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) == nil {
 		continue // mounts may be stacked
 	}
-	if err := setImmutable(path, false); err != nil && !lacksFlags(err) {
+	if err := setImmutable(path, false); err != nil && !flagsUnsupported(err) {
 		return fmt.Errorf("clear the immutable flag of %s: %w", path, err)
 	}
 	return nil
 }
 
-func lacksFlags(err error) bool {
+func flagsUnsupported(err error) bool {
 	return errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EOPNOTSUPP)
 }
 
@@ -118,7 +125,8 @@ func setImmutable(path string, on bool) error {
 	if err != nil {
 		return err
 	}
-	if flags &^= immutableFlag; on {
+	flags &^= immutableFlag
+	if on {
 		flags |= immutableFlag
 	}
 	return unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, int(flags))

@@ -15,7 +15,7 @@ import (
 	"sbx/modules"
 )
 
-// releaseName goes by the name alone, since a removal that was cut short may have taken the manifest.
+// releaseName matches the folder of a release. Pruning goes by the name, because an interrupted removal may have deleted the manifest.
 var releaseName = regexp.MustCompile(`^\d+\.\d+\.\d+-[0-9a-f]{12}(\.staged(\.partial)?)?$`)
 
 // Prune removes every release but those named. No guest may be running.
@@ -27,13 +27,15 @@ func Prune(v *host.View, keep ...config.Kata) error {
 	return change.Apply(v.Context())
 }
 
-func planNoReleases(v *host.View) (*engine.Change, error) { return planPrune(v, nil) }
+func planRemoveReleases(v *host.View) (*engine.Change, error) { return planPrune(v, nil) }
 
 func planPrune(v *host.View, keep []config.Kata) (*engine.Change, error) {
 	names, err := host.Folders.Get(v, paths.KataReleases)
 	change := &engine.Change{Action: result.Delete}
 	for _, name := range names {
-		if dir := filepath.Join(paths.KataReleases, name); releaseName.MatchString(name) && !slices.ContainsFunc(keep, func(k config.Kata) bool { return release{k}.name() == name }) {
+		kept := slices.ContainsFunc(keep, func(k config.Kata) bool { return release{k}.name() == name })
+		if releaseName.MatchString(name) && !kept {
+			dir := filepath.Join(paths.KataReleases, name)
 			change.Differs(dir, "installed", "")
 			modules.Then(change, func(context.Context) error { return removeRelease(dir) })
 		}

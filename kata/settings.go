@@ -20,7 +20,7 @@ func hypervisor[T string | bool | int | []string](key string, value T) modules.S
 	return modules.Set(value, "hypervisor", "firecracker", key)
 }
 
-// pins are set whatever the release ships, so that a changed default cannot weaken a host.
+// pins returns the settings that sbx sets whatever the release ships, so that a changed default cannot weaken a host.
 // kernel, image and kernel_params stay as shipped.
 func (r release) pins() []modules.Setting {
 	none := []string{}
@@ -102,7 +102,8 @@ func (r release) configResource() engine.Resource {
 }
 
 func (r release) planConfigFile(v *host.View) (*engine.Change, error) {
-	m, _, _ := manifestFormat.Read(v, filepath.Join(r.dir(), manifestFile)) // kata.release reports and mends a bad one
+	// A bad manifest is ignored here, because kata.release reports and repairs it.
+	m, _, _ := manifestFormat.Read(v, filepath.Join(r.dir(), manifestFile))
 	profile, err := host.Files.Get(v, filepath.Join(r.dir(), profileFile))
 	if err != nil {
 		return nil, err
@@ -125,7 +126,7 @@ func (r release) planConfigFile(v *host.View) (*engine.Change, error) {
 		}
 		change = planned
 	}
-	// Naming the pins says more than the file's digest does.
+	// List each pin that differs, which tells the reader more than the file's digest does.
 	doc, _ := modules.TOML.Parse(current.Data)
 	for _, pin := range r.pins() {
 		change.Differs(pin.Name(), doc.Get(pin.Key...), pin.Value)

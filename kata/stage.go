@@ -21,7 +21,7 @@ const (
 	partialSuffix = ".partial"
 )
 
-// maxArchiveSize is twice what upstream can publish.
+// maxArchiveSize is twice the size of the largest file that upstream can publish.
 const maxArchiveSize = 4 << 30
 
 // DigestError says that an archive is not the pinned one.
@@ -36,18 +36,22 @@ func (e *DigestError) Error() string {
 		"If it was cut short, get it again. Otherwise compare both with the digest that upstream lists for the release", e.Source, e.Want, e.Got, e.Size)
 }
 
-// stage fetches, verifies and unpacks the release into the folder staged.
+// stage fetches, verifies and unpacks the release into the folder staged. If it fails, it leaves nothing behind.
 func (r release) stage(ctx context.Context, f fetcher, staged string) (discard func(), err error) {
 	parent, partial := filepath.Dir(staged), staged+partialSuffix
-	_, absent := os.Stat(parent)
+	_, err = os.Stat(parent)
+	makesParent := err != nil
 	discard = func() {
-		_, _ = os.RemoveAll(partial), os.RemoveAll(staged)
-		if absent != nil {
-			_ = os.Remove(parent) // fails, as it should, once a release is in it
+		_ = os.RemoveAll(partial)
+		_ = os.RemoveAll(staged)
+		if makesParent {
+			// This fails, as intended, once a release is installed in the folder.
+			_ = os.Remove(parent)
 		}
 	}
-	discard() // what a killed apply left
-	if err := r.stageThrough(ctx, f, partial, staged); err != nil {
+	// Remove what an interrupted apply may have left.
+	discard()
+	if err := r.unpackAndRename(ctx, f, partial, staged); err != nil {
 		discard()
 		if errors.Is(err, syscall.ENOSPC) {
 			err = fmt.Errorf("the disk that holds %s is full: free some space (%w)", parent, err)
@@ -57,7 +61,7 @@ func (r release) stage(ctx context.Context, f fetcher, staged string) (discard f
 	return discard, nil
 }
 
-func (r release) stageThrough(ctx context.Context, f fetcher, partial, staged string) error {
+func (r release) unpackAndRename(ctx context.Context, f fetcher, partial, staged string) error {
 	if err := os.MkdirAll(filepath.Dir(partial), 0o755); err != nil {
 		return err
 	}
@@ -71,14 +75,16 @@ func (r release) stageThrough(ctx context.Context, f fetcher, partial, staged st
 	defer func() { _ = root.Close() }()
 
 	u := newUnpacker(root)
-	err = r.readVerified(ctx, f, u.unpack)
-	if err == nil && u.skippedGuestFile() {
-		err = r.readVerified(ctx, f, u.unpack) // now that the links are known
+	if err := r.readVerified(ctx, f, u.unpack); err != nil {
+		return err
 	}
-	if err == nil {
-		err = u.finish()
+	if u.skippedGuestFile() {
+		// Read the archive again, now that the links' targets are known.
+		if err := r.readVerified(ctx, f, u.unpack); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := u.finish(); err != nil {
 		return err
 	}
 	if err := r.checkContents(root); err != nil {
@@ -98,8 +104,8 @@ func (r release) stageThrough(ctx context.Context, f fetcher, partial, staged st
 	return os.Rename(partial, staged)
 }
 
-// readVerified hashes the very bytes that consume reads. A wrong digest outranks
-// whatever consume made of them, since it explains that too.
+// readVerified streams the archive to consume, and hashes the same bytes. If the digest is wrong it returns a DigestError
+// in place of any error from consume, because the wrong archive explains that error too.
 func (r release) readVerified(ctx context.Context, f fetcher, consume func(io.Reader) error) error {
 	source, err := f.open(ctx, r.Source)
 	if err != nil {
@@ -134,7 +140,7 @@ func (r release) readVerified(ctx context.Context, f fetcher, consume func(io.Re
 	return nil
 }
 
-// checkContents finds, before anything changes, what would only fail later.
+// checkContents checks the version and the profile of an unpacked release, so that a bad one fails before the host changes.
 func (r release) checkContents(root *os.Root) error {
 	version, err := root.ReadFile(versionFile)
 	if err != nil {

@@ -164,7 +164,8 @@ func TestAnEndlessListOfMembersIsRefused(t *testing.T) {
 
 func TestAFullDiskIsNotTakenForABadArchive(t *testing.T) {
 	err := onDisk(t, make([]byte, 1<<20)).readVerified(t.Context(), newFetcher(io.Discard), func(io.Reader) error { return syscall.ENOSPC })
-	if expectError(t, err, "no space left"); strings.Contains(fmt.Sprint(err), "not a usable") {
+	expectError(t, err, "no space left")
+	if strings.Contains(fmt.Sprint(err), "not a usable") {
 		t.Error(err)
 	}
 }

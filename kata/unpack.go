@@ -24,7 +24,7 @@ const (
 	maxMembers      = 100_000
 	maxWindow       = 64 << 20
 
-	// blocksAhead keeps the decoder at work while the archive is hashed and files are written. By default it has one for each core.
+	// blocksAhead keeps the decoder busy while the archive is hashed and files are written. Its default is one block for each core.
 	blocksAhead = 16
 	maxSyncing  = 8
 )
@@ -33,7 +33,8 @@ var (
 	requiredFiles = []string{shimFile, vmmFile, jailerFile, profileFile, versionFile}
 	guestLinks    = []string{GuestKernel, GuestImage}
 
-	// A link may come after its target. Keeping the files with the usual names spares reading the archive twice.
+	// usualGuestFile matches the usual names of the kernel and the image. Such files are kept even before a link names them,
+	// which saves reading the archive twice.
 	usualGuestFile = regexp.MustCompile(`^` + guestDir + `/(vmlinux-[0-9.]+-[0-9]+|kata-[a-z]+-[a-z0-9.]+\.image)$`)
 )
 
@@ -42,7 +43,7 @@ type unpacker struct {
 	root    *os.Root
 	members map[string]member
 	kept    int64
-	syncing errgroup.Group // so that waiting for the disk holds up no reading
+	syncing errgroup.Group // syncs files in the background, so that reading need not wait for the disk
 }
 
 func newUnpacker(root *os.Root) *unpacker {
@@ -88,9 +89,11 @@ func (u *unpacker) writeMembers(stream io.Reader) error {
 		}
 		seen[name] = true
 		if _, done := u.members[name]; done {
-			continue // in the first of two readings
+			// The first reading of the archive has written it.
+			continue
 		}
-		if err := u.write(name, header, archive); errors.Is(err, io.ErrUnexpectedEOF) {
+		err = u.write(name, header, archive)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
 			return fmt.Errorf("it is cut short, in %s: %w", name, err)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -142,14 +145,14 @@ func (u *unpacker) write(name string, header *tar.Header, content io.Reader) err
 	return err
 }
 
-// skippedGuestFile reports whether a link leads to a file that went by before the link was known.
+// skippedGuestFile reports whether a link's target has not been written, as happens if it comes before the link in the archive.
 func (u *unpacker) skippedGuestFile() bool {
 	return slices.ContainsFunc(manifest{Members: u.members}.guestFiles(), func(name string) bool {
 		return name != guestDir && u.members[name].SHA256 == ""
 	})
 }
 
-// finish checks that all is there, and drops what was kept in vain.
+// finish checks that every required member was found, and removes the files that no link turned out to name.
 func (u *unpacker) finish() error {
 	for _, name := range slices.Concat(requiredFiles, guestLinks) {
 		if _, found := u.members[name]; !found {

@@ -40,7 +40,8 @@ func FetchUpgrade(v *host.View, pin config.Kata, progress io.Writer) error {
 			return nil
 		}
 	}
-	if err := os.RemoveAll(paths.KataCache); err != nil { // it holds one release at most
+	// The cache holds at most one release.
+	if err := os.RemoveAll(paths.KataCache); err != nil {
 		return err
 	}
 	if _, err = r.stage(v.Context(), newFetcher(progress), r.cached()); err != nil {
@@ -49,17 +50,23 @@ func FetchUpgrade(v *host.View, pin config.Kata, progress io.Writer) error {
 	return nil
 }
 
-// stageFromCache reports whether the cache gave a whole and unaltered copy of the release.
+// stageFromCache copies the cached release to the staging folder, and reports whether the copy is whole and unaltered.
 func (r release) stageFromCache(ctx context.Context) (staged bool) {
 	dir := r.dir() + stagedSuffix
-	if _, err := os.Stat(r.cached()); err != nil || os.RemoveAll(dir) != nil || os.CopyFS(dir, os.DirFS(r.cached())) != nil {
+	if _, err := os.Stat(r.cached()); err != nil {
+		return false
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return false
+	}
+	if err := os.CopyFS(dir, os.DirFS(r.cached())); err != nil {
 		return false
 	}
 	host.SyncAll()
 	v := host.NewView(ctx)
 	defer v.Close()
-	_, damage, err := r.inspectIn(v, dir)
-	return err == nil && len(damage) == 0
+	_, differences, err := r.inspectIn(v, dir)
+	return err == nil && len(differences) == 0
 }
 
 // describeUpgrade names what differs between the installed release and this one.
@@ -86,7 +93,8 @@ func (r release) describeUpgrade(v *host.View, change *engine.Change, installed 
 	}
 }
 
-// contentsOf gives the versions and the shipped defaults in a release's folder, or nil. It only describes, so it leaves out what it cannot read.
+// contentsOf returns the versions and the shipped defaults in a release's folder, or nil if it has no manifest.
+// It leaves out what it cannot read, because the result only describes an upgrade.
 func contentsOf(v *host.View, dir string) map[string]string {
 	m, found, _ := manifestFormat.Read(v, filepath.Join(dir, manifestFile))
 	if !found {
@@ -96,17 +104,15 @@ func contentsOf(v *host.View, dir string) map[string]string {
 	profile, _ := host.Files.Get(v, filepath.Join(dir, profileFile))
 	doc, _ := modules.TOML.Parse(profile.Data)
 	contents := doc.Flat()
-	contents["Kata"], contents["Firecracker"] = version.Text(), cmp.Or(firecrackerIn(v, dir), "(not stated)")
-	contents["guest kernel"], contents["guest image"] = m.kernelVersion(), m.Members[GuestImage].Link
+	contents["Kata"] = version.Text()
+	contents["Firecracker"] = cmp.Or(firecrackerVersion(v, dir), "(not stated)")
+	contents["guest kernel"] = m.kernelVersion()
+	contents["guest image"] = m.Members[GuestImage].Link
 	return contents
 }
 
-func (m manifest) kernelVersion() string {
-	return strings.TrimPrefix(m.Members[GuestKernel].Link, "vmlinux-")
-}
-
-// firecrackerIn gives the version that a release says it was built with, or "".
-func firecrackerIn(v *host.View, dir string) string {
+// firecrackerVersion gives the version that a release says it was built with, or "".
+func firecrackerVersion(v *host.View, dir string) string {
 	var versions struct {
 		Assets struct {
 			Hypervisor struct{ Firecracker struct{ Version string } }

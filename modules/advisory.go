@@ -23,8 +23,9 @@ func (a Advisory) affects(version string) bool {
 	return atLeast(a.Since) && !hasBackport && !atLeast(a.Fixed[len(a.Fixed)-1])
 }
 
-// Advised names, in at most one problem, the advisories that a version has no upstream fix for.
-func Advised(software, version string, advisories []Advisory) []string {
+// Unpatched returns one problem that names the advisories for which a version has no upstream fix, or nil if there are none.
+// A version that cannot be parsed is a problem too.
+func Unpatched(software, version string, advisories []Advisory) []string {
 	if config.CompareVersions(version, "0") == 0 {
 		return []string{"the version of " + software + " is unknown"}
 	}

@@ -10,12 +10,12 @@ import (
 	"sbx/internal/result"
 )
 
-// Unknown stands for what a stopped daemon cannot be asked.
+// Unknown is the value that a plan shows for something that a stopped daemon cannot report.
 const Unknown = "(unknown while the daemon is down)"
 
-// Unasked describes what a daemon that could not be asked will hold once it is up: nothing if it is
-// not installed, and otherwise something unknown. Any other failure to ask stays an error.
-func Unasked(err error) (old string, failure error) {
+// ValueIfUnavailable turns the error of a daemon's fact into the old value that a plan shows: "" if the daemon is not
+// installed, and Unknown if it is stopped. It returns any other error unchanged, with "".
+func ValueIfUnavailable(err error) (string, error) {
 	switch {
 	case errors.Is(err, docker.ErrNotInstalled):
 		return "", nil
@@ -25,27 +25,32 @@ func Unasked(err error) (old string, failure error) {
 	return "", err
 }
 
+// IgnoreUnavailable returns nil if err only says that a daemon is stopped or not installed, and otherwise err.
+func IgnoreUnavailable(err error) error {
+	_, err = ValueIfUnavailable(err)
+	return err
+}
+
 // DaemonServices are containerd and Docker, in the order of their restarts.
 var DaemonServices = []engine.Service{
-	{Unit: paths.ContainerdUnit, Stage: engine.Daemons, Stays: true},
-	{Unit: paths.DockerUnit, Stage: engine.Daemons, Stays: true, Costs: interruptedContainers},
+	{Unit: paths.ContainerdUnit, Stage: engine.Daemons, External: true},
+	{Unit: paths.DockerUnit, Stage: engine.Daemons, External: true, Costs: interruptedContainers},
 }
 
 func interruptedContainers(v *host.View) ([]result.Cost, error) {
 	running, err := docker.Running.Get(v)
 	if errors.Is(err, docker.ErrDown) {
-		// Containers can outlive the daemon, which kills them as it starts. Their cgroups show them.
+		// Containers can outlive the daemon, which kills them when it starts again. Count them by their systemd scopes.
 		scopes, err := host.ActiveUnits.Get(v, containerScopes)
-		return Interrupts(len(scopes)), err
+		return InterruptCosts(len(scopes)), err
 	}
-	_, err = Unasked(err)
-	return Interrupts(len(running)), err
+	return InterruptCosts(len(running)), IgnoreUnavailable(err)
 }
 
 const containerScopes = "docker-*.scope"
 
-// Interrupts is the cost of stopping containers.
-func Interrupts(containers int) []result.Cost {
+// InterruptCosts returns the cost of stopping some containers, or nil if there are none.
+func InterruptCosts(containers int) []result.Cost {
 	if containers == 0 {
 		return nil
 	}

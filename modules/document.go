@@ -13,19 +13,20 @@ type Syntax struct {
 	name   string
 	decode func(text []byte) (table, error)
 	splice func(text []byte, setting Setting, newline string) []byte
-	locate func(text []byte, key []string) (place, bool)
+	locate func(text []byte, key []string) (span, bool)
 }
 
-// place is where a key stands in a text: its value, which a table's header lacks, and all that goes with the key.
-type place struct{ valueStart, valueEnd, start, end int }
+// span locates a key in a text by byte offsets. valueStart and valueEnd bound its value, and are zero for a table's header.
+// start and end bound all that has to be cut to remove the key.
+type span struct{ valueStart, valueEnd, start, end int }
 
 // table is decoded JSON or TOML of any shape.
 type table = map[string]any
 
-// Document is a config file's text with its meaning.
+// Document is a config file's text together with its decoded values.
 type Document struct {
 	Text []byte
-	// Imports are the files that it draws in, in the order in which they override it. Only ForeignFile.Read fills them in.
+	// Imports are the files that it imports, in the order in which they override it. Only ForeignFile.Read fills them in.
 	Imports []Import
 	syntax  *Syntax
 	values  table
@@ -61,7 +62,7 @@ func (d Document) Keys(key ...string) []string {
 	return slices.Sorted(maps.Keys(inner))
 }
 
-// Flat gives every value that is no table, by its dotted key.
+// Flat returns every value that is not a table, by its dotted key.
 func (d Document) Flat(within ...string) map[string]string {
 	flat := map[string]string{}
 	for _, name := range d.Keys(within...) {
@@ -76,14 +77,15 @@ func (d Document) Flat(within ...string) map[string]string {
 }
 
 func (d Document) lookup(key []string) (value any, ok bool) {
-	value, ok = d.values, true
+	value = d.values
 	for _, part := range key {
 		inner, _ := value.(table)
-		if value, ok = inner[part]; !ok {
-			break
+		value, ok = inner[part]
+		if !ok {
+			return nil, false
 		}
 	}
-	return value, ok
+	return value, true
 }
 
 func literal(value any) string {
@@ -94,8 +96,8 @@ func literal(value any) string {
 	return string(text)
 }
 
-// With splices settings into the text. It parses each result, and fails unless that means
-// exactly what the old text meant plus the setting.
+// With returns the document with the settings spliced into its text. It parses each result, and fails unless that
+// decodes to exactly the old values plus the setting.
 func (d Document) With(settings ...Setting) (Document, error) {
 	newline := "\n"
 	if bytes.Contains(d.Text, []byte("\r\n")) {
@@ -106,16 +108,20 @@ func (d Document) With(settings ...Setting) (Document, error) {
 			continue
 		}
 		edited, err := d.withBody(d.syntax.splice(d.body(), setting, newline))
-		want := withValue(d.values, setting.Key, json.RawMessage(setting.Value))
-		if err != nil || literal(edited.values) != literal(want) {
-			return Document{}, errUnusual("set", setting.Key, "set it to "+setting.Value)
+		if err != nil || !edited.differsOnlyBy(d, setting) {
+			return Document{}, errUnsafeEdit("set", setting.Key, "set it to "+setting.Value)
 		}
 		d = edited
 	}
 	return d, nil
 }
 
-func errUnusual(verb string, key []string, remedy string) error {
+// differsOnlyBy reports whether d decodes to the values of original plus the setting.
+func (d Document) differsOnlyBy(original Document, setting Setting) bool {
+	return literal(d.values) == literal(withValue(original.values, setting.Key, json.RawMessage(setting.Value)))
+}
+
+func errUnsafeEdit(verb string, key []string, remedy string) error {
 	return fmt.Errorf("cannot %s %s without changing something else, as that part of the file is written twice or in an unusual form: %s by hand",
 		verb, dottedKey(key), remedy)
 }
@@ -126,17 +132,18 @@ func (d Document) withBody(body []byte) (Document, error) {
 	return d.syntax.Parse(slices.Concat(d.Text[:len(d.Text)-len(d.body())], body))
 }
 
-// Spelling gives a value as the text has it.
+// Spelling returns a value exactly as the text has it.
 func (d Document) Spelling(key ...string) []byte {
 	at, _ := d.syntax.locate(d.body(), key)
 	return append([]byte(nil), d.body()[at.valueStart:at.valueEnd]...)
 }
 
-// Respelt is With for a value that is there, and is to be written in one particular way.
-func (d Document) Respelt(setting Setting, spelling []byte) (Document, error) {
+// WithSpelling is With, but writes the value as the given bytes. It falls back to With if the key is not in the text,
+// or if the bytes do not decode to the setting's value.
+func (d Document) WithSpelling(setting Setting, spelling []byte) (Document, error) {
 	if at, _ := d.syntax.locate(d.body(), setting.Key); at.valueEnd > 0 && len(spelling) > 0 {
 		edited, err := d.withBody(spliced(d.body(), at.valueStart, at.valueEnd, string(spelling)))
-		if err == nil && literal(edited.values) == literal(withValue(d.values, setting.Key, json.RawMessage(setting.Value))) {
+		if err == nil && edited.differsOnlyBy(d, setting) {
 			return edited, nil
 		}
 	}
@@ -148,27 +155,29 @@ func (d Document) Without(key ...string) (Document, error) {
 	at, found := d.syntax.locate(d.body(), key)
 	edited, err := d.withBody(spliced(d.body(), at.start, at.end, ""))
 	if !found || err != nil || edited.Get(key...) != "" || literal(withoutKey(edited.values, key)) != literal(withoutKey(d.values, key)) {
-		return Document{}, errUnusual("remove", key, "take it out")
+		return Document{}, errUnsafeEdit("remove", key, "take it out")
 	}
 	return edited, nil
 }
 
-// isSpelt reports whether a key stands in the text. A TOML table may be only implied by those inside it.
-func (d Document) isSpelt(key []string) bool {
+// inText reports whether a key is written in the text. A TOML table may exist only through the tables inside it.
+func (d Document) inText(key []string) bool {
 	_, found := d.syntax.locate(d.body(), key)
 	return found
 }
 
-// withoutIdleHeader cuts out a table's header, if the text means the same without it.
-func (d Document) withoutIdleHeader(key []string) Document {
+// withoutRedundantHeader cuts out a table's header, if the text decodes to the same values without it.
+func (d Document) withoutRedundantHeader(key []string) Document {
 	at, _ := d.syntax.locate(d.body(), key)
-	if edited, err := d.withBody(spliced(d.body(), at.start, at.end, "")); err == nil && at.valueEnd == 0 && literal(edited.values) == literal(d.values) {
+	edited, err := d.withBody(spliced(d.body(), at.start, at.end, ""))
+	if err == nil && at.valueEnd == 0 && literal(edited.values) == literal(d.values) {
 		return edited
 	}
 	return d
 }
 
-// withoutKey copies a table less one key, and less the tables that this empties: in TOML, one with no header goes with its last key.
+// withoutKey copies a table without one key, and without the tables that this leaves empty.
+// In TOML, a table that has no header disappears with its last key.
 func withoutKey(t table, key []string) table {
 	copied := maps.Clone(t)
 	if inner, isTable := t[key[0]].(table); isTable && len(key) > 1 {
@@ -181,11 +190,11 @@ func withoutKey(t table, key []string) table {
 	return copied
 }
 
-// isBlank holds for a text with no key and no comment.
+// isBlank reports whether a text has no key and no comment.
 func isBlank(text []byte) bool { return len(bytes.Trim(text, "\ufeff{}"+jsonSpace)) == 0 }
 
-// withValue copies a table with one value set. It gives nil for a value on the way that is no table,
-// so that no edit which overwrites that value can match.
+// withValue copies a table with one value set. It returns nil if the key leads through a value that is not a table,
+// so that an edit that overwrites that value never compares equal.
 func withValue(t table, key []string, value json.RawMessage) table {
 	copied := table{}
 	maps.Copy(copied, t)

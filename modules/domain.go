@@ -12,7 +12,7 @@ import (
 // Domain is what one part of the sandbox needs on the host, and how it is judged.
 type Domain struct {
 	Tools     []Tool
-	Programs  []Locator // what else it runs, that comes with a tool or a resource
+	Programs  []Locator // the other programs that it runs, which come with a tool or a resource
 	Edits     []Edit
 	Resources []engine.Resource
 	Services  []engine.Service

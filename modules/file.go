@@ -53,7 +53,7 @@ func (f File) Plan(v *host.View) (*engine.Change, error) {
 
 func contentLabel(data []byte) string { return fmt.Sprintf("sha256:%.6x", sha256.Sum256(data)) }
 
-// DiffersInAccess adds to a change how a mode and an owner differ from those of a file of sbx's own.
+// DiffersInAccess adds a field to the change, and returns true, if a file's mode is not want or its owner is not the user that sbx runs as.
 func DiffersInAccess(change *engine.Change, path string, mode, want fs.FileMode, uid int) bool {
 	const access = "uid %d, mode %04o"
 	return change.Differs("access to "+path, fmt.Sprintf(access, uid, mode), fmt.Sprintf(access, os.Geteuid(), want))
@@ -87,19 +87,6 @@ func PlanRemoval(v *host.View, change *engine.Change, path string) error {
 	return nil
 }
 
-// Then adds a step to what a change does.
-func Then(change *engine.Change, next func(context.Context) error) {
-	first := change.Apply
-	change.Apply = func(ctx context.Context) error {
-		if first != nil {
-			if err := first(ctx); err != nil {
-				return err
-			}
-		}
-		return next(ctx)
-	}
-}
-
 // Folder manages a folder's mode and owner, not what is in it.
 func Folder(id string, stage engine.Stage, path string, mode fs.FileMode) engine.Resource {
 	return engine.Resource{ID: id, Stage: stage, Plan: func(v *host.View) (*engine.Change, error) {
@@ -127,7 +114,7 @@ func Folder(id string, stage engine.Stage, path string, mode fs.FileMode) engine
 	}}
 }
 
-// Deleted plans the removal of files and folders of sbx's own, with all that is in them.
+// Deleted plans the removal of files and folders that sbx owns, with all that is in them.
 func Deleted(targets ...string) func(*host.View) (*engine.Change, error) {
 	return func(v *host.View) (*engine.Change, error) {
 		change := &engine.Change{Action: result.Delete}

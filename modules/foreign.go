@@ -18,9 +18,9 @@ type ForeignFile struct {
 	Path     string
 	Syntax   *Syntax
 	Restarts []string
-	// Dialect, if set, is the key that says how the others are read. Once set, it stays as long as any of them does.
-	Dialect string
-	// ImportsKey, if set, is the key that lists the files that this one draws in.
+	// VersionKey, if set, is the key that says how the others are read. A teardown leaves it as long as the file has any other key.
+	VersionKey string
+	// ImportsKey, if set, is the key that lists the files that this one imports.
 	ImportsKey string
 }
 
@@ -28,17 +28,17 @@ type ForeignFile struct {
 var (
 	DockerConfig     = &ForeignFile{ID: "docker.config", Path: paths.DockerConfig, Syntax: JSON, Restarts: []string{paths.DockerUnit}}
 	ContainerdConfig = &ForeignFile{ID: "containerd.config", Path: paths.ContainerdConfig, Syntax: TOML,
-		Restarts: []string{paths.ContainerdUnit, paths.DockerUnit}, Dialect: "version", ImportsKey: "imports"}
+		Restarts: []string{paths.ContainerdUnit, paths.DockerUnit}, VersionKey: "version", ImportsKey: "imports"}
 )
 
 // Edit is one domain's settings in a foreign file. They may depend on what the file holds.
 type Edit struct {
 	File     *ForeignFile
 	Settings func(Document) []Setting
-	// Refuse, if set, finds what no edit of the file can mend.
-	Refuse func(Document) error
-	// Try, if set, judges the edited text before it replaces the file. It is asked only when there is something to change.
-	Try func(v *host.View, edited Document) error
+	// CheckBefore, if set, returns an error for a problem that no edit of the file can fix.
+	CheckBefore func(Document) error
+	// CheckAfter, if set, validates the edited text before it replaces the file. It is called only if there is something to change.
+	CheckAfter func(v *host.View, edited Document) error
 }
 
 // Read parses the file and its imports. One that is absent or empty is an empty document.
@@ -71,14 +71,14 @@ func Merge(edits ...Edit) []engine.Resource {
 			seen = append(seen, file)
 			edits := slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.File != file })
 			resources = append(resources, engine.Resource{ID: file.ID, Stage: engine.Daemons,
-				Teardown: func(v *host.View) (*engine.Change, error) { return file.planGivingBack(v, edits) },
+				Teardown: func(v *host.View) (*engine.Change, error) { return file.planRevert(v, edits) },
 				Plan:     func(v *host.View) (*engine.Change, error) { return file.plan(v, edits) }})
 		}
 	}
 	return resources
 }
 
-func wantedBy(edits []Edit, doc Document) (settings []Setting) {
+func wantedSettings(edits []Edit, doc Document) (settings []Setting) {
 	for _, edit := range edits {
 		settings = append(settings, edit.Settings(doc)...)
 	}
@@ -91,16 +91,16 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 		return nil, err
 	}
 	for _, edit := range edits {
-		if edit.Refuse == nil {
+		if edit.CheckBefore == nil {
 			continue
 		}
-		if err := edit.Refuse(doc); err != nil {
+		if err := edit.CheckBefore(doc); err != nil {
 			return nil, err
 		}
 	}
 	change := &engine.Change{Action: result.Update, Restarts: f.Restarts}
 	var differing []Setting
-	for _, setting := range wantedBy(edits, doc) {
+	for _, setting := range wantedSettings(edits, doc) {
 		if change.Differs(setting.Name(), doc.Get(setting.Key...), setting.Value) {
 			differing = append(differing, setting)
 			change.Undo = append(change.Undo, f.undoSetting(doc, setting)...)
@@ -114,10 +114,10 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	for _, edit := range edits {
-		if edit.Try == nil {
+		if edit.CheckAfter == nil {
 			continue
 		}
-		if err := edit.Try(v, edited); err != nil {
+		if err := edit.CheckAfter(v, edited); err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +125,8 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isBlank(current.Data) { // it has no secret, and no key by which to know it again
+	// Record a blank file whole. It holds no secret, and undoing keys alone could not restore it.
+	if isBlank(current.Data) {
 		parents, err := UndoParents(v, f.Path)
 		if err != nil {
 			return nil, err
@@ -139,18 +140,20 @@ func (f *ForeignFile) plan(v *host.View, edits []Edit) (*engine.Change, error) {
 	return change, nil
 }
 
+// rewrite makes the change replace the file's content with text, as a trial.
 func (f *ForeignFile) rewrite(change *engine.Change, current host.File, text []byte) {
 	change.Trial = &engine.Trial{Path: f.Path, Existed: current.Exists, Before: current.Data, After: text}
 	change.Apply = func(context.Context) error { return host.Rewrite(f.Path, text, current) }
 }
 
-// undoSetting also records the tables that the setting would make or fill, so that undoing leaves them as they were.
+// undoSetting returns the undo entries for a setting: one for its key, and one for each table that it would create or fill.
 func (f *ForeignFile) undoSetting(doc Document, setting Setting) []engine.Undo {
 	var entries []engine.Undo
 	for depth := 1; depth <= len(setting.Key); depth++ {
 		key := setting.Key[:depth]
 		old := doc.Get(key...)
-		if depth == len(setting.Key)-1 && old != emptyTable && !doc.isSpelt(key) { // it is about to get a header
+		// A table that is about to get its first header counts as absent, so that the header is removed again.
+		if depth == len(setting.Key)-1 && old != emptyTable && !doc.inText(key) {
 			old = ""
 		}
 		if old == "" || old == "null" || old == emptyTable || depth == len(setting.Key) {

@@ -14,19 +14,19 @@ import (
 	"sbx/internal/host"
 )
 
-// foreignLife is one file from sbx's edit to its undoing.
-type foreignLife struct {
+// editedFile follows one foreign file through sbx's edit and its undoing.
+type editedFile struct {
 	resource engine.Resource
 	record   []engine.Undo
 	text     string
 }
 
-func lifeOf(syntax *Syntax, text string, settings ...Setting) *foreignLife {
-	file := &ForeignFile{Path: "/config", Syntax: syntax, Dialect: "version"}
-	return &foreignLife{resource: Merge(Edit{File: file, Settings: func(Document) []Setting { return settings }})[0], text: text}
+func newEditedFile(syntax *Syntax, text string, settings ...Setting) *editedFile {
+	file := &ForeignFile{Path: "/config", Syntax: syntax, VersionKey: "version"}
+	return &editedFile{resource: Merge(Edit{File: file, Settings: func(Document) []Setting { return settings }})[0], text: text}
 }
 
-func (l *foreignLife) step(plan func(*host.View) (*engine.Change, error)) (changed bool, err error) {
+func (l *editedFile) step(plan func(*host.View) (*engine.Change, error)) (changed bool, err error) {
 	v := host.SeededView()
 	seedFile(v, "/config", l.text)
 	host.Stats.Seed(v, "/", host.Stat{Exists: true}, nil)
@@ -53,7 +53,7 @@ func recordKeys(record []engine.Undo) (keys string) {
 
 // roundTrip says how edit, edit, undo, undo went wrong. A refusal to edit is no fault.
 func roundTrip(syntax *Syntax, text string, settings ...Setting) (fault string) {
-	l := lifeOf(syntax, text, settings...)
+	l := newEditedFile(syntax, text, settings...)
 	if _, err := l.step(l.resource.Plan); err != nil {
 		return ""
 	}
@@ -131,7 +131,7 @@ func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
 		"a comment":                    {TOML, version, "", "version", "# mine\nversion", "# mine\n"},
 		"tables that need our version": {TOML, version, "", "\"pool\"\n", "\"pool\"\n\n[debug]\n", "version = 2\n\n[debug]\n"},
 	} {
-		l := lifeOf(c.syntax, c.text, c.settings...)
+		l := newEditedFile(c.syntax, c.text, c.settings...)
 		_, err := l.step(l.resource.Plan)
 		must(t, err)
 		l.text = strings.Replace(l.text, c.old, c.later, 1)
@@ -142,7 +142,7 @@ func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
 }
 
 func TestARecordWithNoSpellingsIsUndoneByValueAndStillSparesLaterEdits(t *testing.T) {
-	l := lifeOf(TOML, "[plugins.'io.devmapper']\npool_name = ''\n", poolSettings...)
+	l := newEditedFile(TOML, "[plugins.'io.devmapper']\npool_name = ''\n", poolSettings...)
 	_, err := l.step(l.resource.Plan)
 	must(t, err)
 	for i := range l.record {

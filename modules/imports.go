@@ -10,7 +10,7 @@ import (
 	"sbx/internal/host"
 )
 
-// Import is a file that a config draws in, itself or through another.
+// Import is a file that a config imports, directly or through another import.
 type Import struct {
 	Path string
 	Document
@@ -49,10 +49,11 @@ func (f *ForeignFile) readImports(v *host.View, root Document) ([]Import, error)
 	return files[1:], nil
 }
 
-// resolveImports takes a name for a pattern only if it has a star, as containerd does.
+// resolveImports turns the names that parent imports into paths. Like containerd, it treats a name as a pattern only if it has a star.
 func resolveImports(v *host.View, parent string, names []string) (resolved []string, err error) {
 	for _, name := range names {
-		if name = filepath.Clean(name); !filepath.IsAbs(name) {
+		name = filepath.Clean(name)
+		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(parent), name)
 		}
 		matches := []string{name}

@@ -30,6 +30,7 @@ func decodeJSON(text []byte) (table, error) {
 	return values, nil
 }
 
+// spliceJSON writes a setting into the text with the text's own indentation, and changes no other byte.
 func spliceJSON(text []byte, setting Setting, newline string) []byte {
 	if len(bytes.Trim(text, jsonSpace)) == 0 {
 		text = spliced(text, 0, 0, "{}"+newline)
@@ -73,32 +74,33 @@ func spliceJSON(text []byte, setting Setting, newline string) []byte {
 	return spliced(text, start, end, setting.Value)
 }
 
-func locateJSON(text []byte, key []string) (at place, found bool) {
-	at = place{valueStart: bytes.IndexByte(text, '{'), valueEnd: bytes.LastIndexByte(text, '}') + 1}
+func locateJSON(text []byte, key []string) (at span, found bool) {
+	at = span{valueStart: bytes.IndexByte(text, '{'), valueEnd: bytes.LastIndexByte(text, '}') + 1}
 	for _, part := range key {
 		offset := at.valueStart
 		if offset < 0 || text[offset] != '{' {
-			return place{}, false
+			return span{}, false
 		}
 		if at, found = jsonMember(text[offset:at.valueEnd], part); !found {
-			return place{}, false
+			return span{}, false
 		}
-		at = place{offset + at.valueStart, offset + at.valueEnd, offset + at.start, offset + at.end}
+		at = span{offset + at.valueStart, offset + at.valueEnd, offset + at.start, offset + at.end}
 	}
 	return at, found
 }
 
-// jsonMember finds the last member of that name, as Docker's decoder does. One comma goes with it.
-func jsonMember(object []byte, name string) (at place, found bool) {
+// jsonMember finds the last member with a name, which is the one that Docker's decoder uses. Its span includes one comma.
+func jsonMember(object []byte, name string) (at span, found bool) {
 	previousEnd := 0
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
 		end := value.Index + len(value.Raw)
 		switch {
 		case key.Str == name && previousEnd > 0:
-			at, found = place{value.Index, end, previousEnd, end}, true
+			at, found = span{value.Index, end, previousEnd, end}, true
 		case key.Str == name:
-			at, found = place{value.Index, end, 1, len(object) - 1}, true
-		case found && at.end == len(object)-1: // the first of several
+			at, found = span{value.Index, end, 1, len(object) - 1}, true
+		case found && at.end == len(object)-1:
+			// The match was the first member and is not the only one, so its span ends where this one starts.
 			at.start, at.end = bytes.IndexByte(object, '"'), key.Index
 		}
 		previousEnd = end

@@ -12,7 +12,7 @@ func TestAnAdvisoryFollowsEachBranch(t *testing.T) {
 	for version, want := range map[string]bool{
 		"1.4.9": false, "1.6.40": true, "1.7.24~ds1": true, "v1.7.29": false, "2.0.6": true, "2.0.7": false, "2.1.0": true, "2.2.0": false, "": true,
 	} {
-		if got := Advised("it", version, advisories); (len(got) > 0) != want {
+		if got := Unpatched("it", version, advisories); (len(got) > 0) != want {
 			t.Errorf("%q: got %q", version, got)
 		}
 	}

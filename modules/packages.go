@@ -1,12 +1,10 @@
 package modules
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"sbx/internal/config"
 	"sbx/internal/engine"
@@ -15,7 +13,7 @@ import (
 	"sbx/internal/result"
 )
 
-// Tool is a program that sbx needs, however it came to be installed.
+// Tool is a program that sbx needs. It counts as present whether or not apt installed it.
 type Tool struct {
 	Program    string
 	Package    string // in apt
@@ -46,35 +44,6 @@ func MissingTools(v *host.View, tools []Tool) ([]Tool, error) {
 	}
 	return missing, nil
 }
-
-func halfInstalled(database []byte, name string) bool {
-	status := dpkgField(database, name, "Status")
-	return strings.Contains(status, " half-") || strings.HasSuffix(status, " unpacked")
-}
-
-// dpkgField reads one field of a package in dpkg's database, or gives "".
-func dpkgField(database []byte, name, field string) string {
-	heading := []byte("Package: " + name + "\n")
-	entry, found := bytes.CutPrefix(database, heading)
-	if !found {
-		_, entry, _ = bytes.Cut(database, append([]byte("\n"), heading...))
-	}
-	entry, _, _ = bytes.Cut(entry, []byte("\n\n"))
-	for line := range bytes.Lines(entry) {
-		if value, found := bytes.CutPrefix(line, []byte(field+": ")); found {
-			return strings.TrimSpace(string(value))
-		}
-	}
-	return ""
-}
-
-// AptCandidates gives the version of a package that apt would install, or "" if its lists have none.
-var AptCandidates = host.NewKeyed(func(v *host.View, name string) (string, error) {
-	policy, err := host.Run(v.Context(), "apt-cache", "policy", name)
-	_, rest, _ := strings.Cut(policy, "Candidate: ")
-	version, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimPrefix(version, "(none)"), err
-})
 
 // TooOld describes the version that apt offers, if it is below the tool's minimum.
 func (t Tool) TooOld(v *host.View) (string, error) {
@@ -109,33 +78,4 @@ func Packages(tools []Tool) engine.Resource {
 		change.Apply = func(ctx context.Context) error { return aptInstall(ctx, names...) }
 		return change.OrNil(), nil
 	}}
-}
-
-var installFlags = []string{"install", "--yes", "--quiet", "--no-install-recommends", "--no-remove",
-	"-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Options::=--force-confold"}
-
-// aptInstall never kills dpkg part way, and first has it finish whatever was. If another holds its lock, apt waits.
-func aptInstall(ctx context.Context, arguments ...string) error {
-	ctx = context.WithoutCancel(ctx)
-	_, _ = host.Run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
-	_, err := host.Run(ctx, "apt-get", slices.Concat(installFlags, []string{"--fix-broken"}, arguments)...)
-	return err
-}
-
-func refreshLists(ctx context.Context, tools []Tool) error {
-	if _, err := host.Run(ctx, "apt-get", "update", "--quiet"); err != nil {
-		return err
-	}
-	v := host.NewView(ctx)
-	defer v.Close()
-	for _, tool := range tools {
-		problem, err := tool.TooOld(v)
-		if err != nil {
-			return err
-		}
-		if problem != "" {
-			return fmt.Errorf("%s: install a newer one, or use Debian 13 or later", problem)
-		}
-	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package modules
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,15 +18,15 @@ import (
 
 // Pin keeps one of the daemons' packages at a version, and held there.
 type Pin struct {
-	Setting  string   // in the config, and the resource's id
-	Packages []string // the names that it goes by; the first, unless another is installed
-	Version  string   // whole, or upstream's part alone. If empty, a hold that sbx placed is lifted
+	Setting  string   // its name in the config, which is also the resource's id
+	Packages []string // the package's possible names; the first is used unless another is installed
+	Version  string   // the full version, or only its upstream part; if empty, a hold that sbx placed is lifted
 	Restarts []string
 }
 
 // Resource manages the package's version and its hold.
 func (p Pin) Resource() engine.Resource {
-	return engine.Resource{ID: "pin." + p.Setting, Stage: engine.Packages, Plan: p.plan, Teardown: p.planRelease}
+	return engine.Resource{ID: "pin." + p.Setting, Stage: engine.Packages, Plan: p.plan, Teardown: p.planUnhold}
 }
 
 func (p Pin) matches(version string) bool {
@@ -55,10 +54,14 @@ func (p Pin) installed(v *host.View) (installedPackage, error) {
 
 func (p Pin) plan(v *host.View) (*engine.Change, error) {
 	if p.Version == "" {
-		return p.planRelease(v)
+		return p.planUnhold(v)
 	}
-	if apt, err := host.Programs.Get(v, "apt-get"); apt == "" {
-		return nil, cmp.Or(err, fmt.Errorf("sbx pins packages only with apt: take %s out, and hold the package with this distribution's own tool", p.Setting))
+	hasApt, err := HasApt(v)
+	if err != nil {
+		return nil, err
+	}
+	if !hasApt {
+		return nil, fmt.Errorf("sbx pins packages only with apt: take %s out, and hold the package with this distribution's own tool", p.Setting)
 	}
 	current, err := p.installed(v)
 	if err != nil {
@@ -67,16 +70,17 @@ func (p Pin) plan(v *host.View) (*engine.Change, error) {
 	name, replace := current.name, !p.matches(current.version)
 	change := &engine.Change{Action: result.Update, Prepare: func(ctx context.Context, progress io.Writer) (func(), error) {
 		_, _ = fmt.Fprintf(progress, "  fetch   %s %s\n", name, p.Version)
-		if err := p.keepCopy(ctx, name); err != nil && replace {
+		// If the version is installed already, the download serves only a later rollback, and may fail.
+		if err := p.cacheDeb(ctx, name); err != nil && replace {
 			return nil, err
 		}
-		return func() {}, nil // with the version in place, the copy would serve only a later rollback
+		return func() {}, nil
 	}}
 	if replace {
 		change.Differs(name, current.version, p.Version)
 		change.Restarts = p.Restarts
 		change.Apply = func(ctx context.Context) error {
-			return aptInstall(ctx, append(pinnedFlags(), p.copyOf(name))...)
+			return aptInstall(ctx, append(pinnedFlags(), p.cachedDeb(name))...)
 		}
 		// The package's own scripts may restart the daemon at once.
 		if change.Costs, err = interruptedContainers(v); err != nil {
@@ -87,26 +91,19 @@ func (p Pin) plan(v *host.View) (*engine.Change, error) {
 		change.Differs("upgrades of "+name, "allowed", "held")
 		change.Undo = []engine.Undo{{Kind: engine.UndoHold, Path: name}}
 	}
-	Then(change, mark("hold", name))
+	Then(change, UninterruptibleCommand("apt-mark", "hold", name))
 	return change.OrNil(), nil
 }
 
-func mark(verb, name string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		_, err := host.Run(context.WithoutCancel(ctx), "apt-mark", verb, name)
-		return err
-	}
-}
-
-// planRelease leaves a hold that was there before sbx.
-func (p Pin) planRelease(v *host.View) (*engine.Change, error) {
+// planUnhold plans lifting the holds that sbx placed. A hold that was there before sbx stays.
+func (p Pin) planUnhold(v *host.View) (*engine.Change, error) {
 	holds, err := Recorded(v, engine.UndoHold)
 	change := &engine.Change{Action: result.Update}
 	for _, hold := range holds {
 		if slices.Contains(p.Packages, hold.Path) {
 			change.Differs("upgrades of "+hold.Path, "held", "allowed; it stays at its present version")
 			change.Undone = append(change.Undone, hold)
-			Then(change, mark("unhold", hold.Path))
+			Then(change, UninterruptibleCommand("apt-mark", "unhold", hold.Path))
 		}
 	}
 	return change.OrNil(), err
@@ -116,8 +113,8 @@ func pinnedFlags() []string {
 	return []string{"--allow-downgrades", "--allow-change-held-packages", "-o", "Dir::Cache::Archives=" + paths.PackageCache}
 }
 
-// copyOf finds the pinned version among the packages that sbx has kept, or gives "".
-func (p Pin) copyOf(name string) string {
+// cachedDeb returns the path of the pinned version in sbx's package cache, or "".
+func (p Pin) cachedDeb(name string) string {
 	files, _ := filepath.Glob(filepath.Join(paths.PackageCache, name+"_*_*.deb")) // only a bad pattern fails
 	for _, file := range slices.Backward(files) {
 		if version, err := url.PathUnescape(strings.Split(filepath.Base(file), "_")[1]); err == nil && p.matches(version) {
@@ -127,9 +124,10 @@ func (p Pin) copyOf(name string) string {
 	return ""
 }
 
-// keepCopy downloads the pinned version once. Archives drop old versions, and a rollback may have no network.
-func (p Pin) keepCopy(ctx context.Context, name string) error {
-	if p.copyOf(name) != "" {
+// cacheDeb downloads the pinned version into sbx's package cache, unless it is there.
+// Repositories drop old versions, and a rollback may have no network.
+func (p Pin) cacheDeb(ctx context.Context, name string) error {
+	if p.cachedDeb(name) != "" {
 		return nil
 	}
 	if err := refreshLists(ctx, nil); err != nil {
@@ -147,13 +145,13 @@ func (p Pin) keepCopy(ctx context.Context, name string) error {
 		return err
 	}
 	_, err = host.Run(ctx, "apt-get", slices.Concat(installFlags, pinnedFlags(), []string{"--download-only", "--reinstall", name + "=" + version})...)
-	if err == nil && p.copyOf(name) == "" {
+	if err == nil && p.cachedDeb(name) == "" {
 		err = fmt.Errorf("apt left no copy of %s %s in %s: write its source with the scheme copy instead of file", name, version, paths.PackageCache)
 	}
 	return err
 }
 
-// choose takes the newest match in what apt-cache madison prints.
+// choose returns the newest matching version in the output of apt-cache madison. If none matches, the error lists those on offer.
 func (p Pin) choose(name, table string) (string, error) {
 	var offered []string
 	for line := range strings.Lines(table) {

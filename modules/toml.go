@@ -26,7 +26,7 @@ func decodeTOML(text []byte) (table, error) {
 // tomlLine is an assignment, or a table's header, which has no value.
 type tomlLine struct {
 	table, key []string // the key is whole, from the root
-	place               // from the start of its first line to the end of its last
+	span                // from the start of its first line to the end of its last
 }
 
 func tomlLines(text []byte) (lines []tomlLine) {
@@ -36,11 +36,12 @@ func tomlLines(text []byte) (lines []tomlLine) {
 	for parser.NextExpression() {
 		expression := parser.Expression()
 		key, keyStart, end := tomlKey(expression)
-		line := tomlLine{place: place{start: bytes.LastIndexByte(text[:keyStart], '\n') + 1, end: len(text)}}
+		line := tomlLine{span: span{start: bytes.LastIndexByte(text[:keyStart], '\n') + 1, end: len(text)}}
 		if expression.Kind == unstable.KeyValue {
 			line.valueStart = len(text) - len(bytes.TrimLeft(text[end:], " \t="))
 			end = int(expression.Raw.Offset + expression.Raw.Length)
-			line.valueEnd, line.key = end, slices.Concat(current, key)
+			line.valueEnd = end
+			line.key = slices.Concat(current, key)
 		} else {
 			current, line.key = key, key
 		}
@@ -53,14 +54,14 @@ func tomlLines(text []byte) (lines []tomlLine) {
 	return lines
 }
 
-// locateTOML gives a key the line ends that spliceTOML wrote with it.
-func locateTOML(text []byte, key []string) (place, bool) {
+// locateTOML finds a key. Its span includes the line ends that spliceTOML writes with it, so that cutting it out restores the text.
+func locateTOML(text []byte, key []string) (span, bool) {
 	lines := tomlLines(text)
 	i := slices.IndexFunc(lines, func(line tomlLine) bool { return slices.Equal(line.key, key) })
 	if i < 0 {
-		return place{}, false
+		return span{}, false
 	}
-	at := lines[i].place
+	at := lines[i].span
 	before := bytes.TrimSuffix(bytes.TrimSuffix(text[:at.start], []byte("\n")), []byte("\r"))
 	after := bytes.TrimPrefix(bytes.TrimPrefix(text[at.end:], []byte("\r")), []byte("\n"))
 	standsApart := len(before) == 0 || bytes.HasSuffix(before, []byte("\n")) || len(after) == 0 || after[0] == '\r' || after[0] == '\n'
@@ -101,7 +102,8 @@ func tomlKey(expression *unstable.Node) (key []string, start, end int) {
 		if key == nil {
 			start = int(part.Raw.Offset)
 		}
-		key, end = append(key, string(part.Data)), int(part.Raw.Offset+part.Raw.Length)
+		key = append(key, string(part.Data))
+		end = int(part.Raw.Offset + part.Raw.Length)
 	}
 	return key, start, end
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
@@ -22,9 +21,9 @@ type Unit struct {
 	Content  string   // without an Install section
 	WantedBy []string // none, if the unit is started only on demand
 	OnDemand bool     // it need not be up, and is neither started nor restarted
-	// ApplyDoesItsWork marks a boot unit whose work another resource does during an apply.
-	// It is never restarted, since that would restart the units that require it.
-	ApplyDoesItsWork bool
+	// NoRestart marks a boot unit whose work another resource does during an apply.
+	// A change to it causes no restart, because that would also restart the units that require it.
+	NoRestart bool
 }
 
 // Resource manages the unit, with the id unit.NAME.
@@ -32,7 +31,7 @@ func (u Unit) Resource(stage engine.Stage) engine.Resource {
 	return engine.Resource{ID: "unit." + u.Name, Stage: stage, Plan: u.plan, Teardown: Stopped(u.Name)}
 }
 
-// Stopped plans the end of a unit of sbx's own. Its file goes with the rest of the undo record.
+// Stopped plans stopping a unit that sbx owns. Restore removes the unit's file.
 func Stopped(name string) func(*host.View) (*engine.Change, error) {
 	return func(v *host.View) (*engine.Change, error) {
 		live, err := host.Units.Get(v, name)
@@ -42,23 +41,24 @@ func Stopped(name string) func(*host.View) (*engine.Change, error) {
 	}
 }
 
-func (u Unit) plan(v *host.View) (*engine.Change, error) {
-	path := filepath.Join(paths.Units, u.Name)
+func (u Unit) fileContent() string {
 	content := Header + u.Content
-	for i, target := range u.WantedBy {
-		if i == 0 {
-			content += "\n[Install]\n"
-		}
+	if len(u.WantedBy) > 0 {
+		content += "\n[Install]\n"
+	}
+	for _, target := range u.WantedBy {
 		content += "WantedBy=" + target + "\n"
 	}
-	live, err := host.Units.Get(v, u.Name)
+	return content
+}
+
+func (u Unit) plan(v *host.View) (*engine.Change, error) {
+	path := filepath.Join(paths.Units, u.Name)
+	live, err := unmaskedUnit(v, u.Name)
 	if err != nil {
 		return nil, err
 	}
-	if live.LoadState == "masked" {
-		return nil, errMasked(u.Name)
-	}
-	change, err := File{Path: path, Content: content}.Plan(v)
+	change, err := File{Path: path, Content: u.fileContent()}.Plan(v)
 	if err != nil {
 		return nil, err
 	}
@@ -71,25 +71,30 @@ func (u Unit) plan(v *host.View) (*engine.Change, error) {
 	if len(change.Fields) == 0 && live.NeedsReload {
 		change.Differs("unit that systemd has loaded", "stale", "current")
 	}
-	if len(change.Fields) == 0 && live.File != "" && live.File != path { // one in a folder that outranks /etc
+	// systemd has loaded the unit from a folder that takes precedence over /etc.
+	if len(change.Fields) == 0 && live.File != "" && live.File != path {
 		if err := PlanRemoval(v, change, live.File); err != nil {
 			return nil, err
 		}
 	}
-	restart := len(change.Fields) > 0 && !u.ApplyDoesItsWork
+	restart := len(change.Fields) > 0 && !u.NoRestart
 	for _, target := range u.WantedBy {
 		if err := planWants(v, change, filepath.Join(paths.Units, target+".wants", u.Name), path); err != nil {
 			return nil, err
 		}
 	}
-	if !u.OnDemand && (!live.Active() && change.Differs("state", live.ActiveState, "active") || restart) {
+	start := !u.OnDemand && !live.Active()
+	if start {
+		change.Differs("state", live.ActiveState, "active")
+	}
+	if start || restart && !u.OnDemand {
 		change.Restarts = []string{u.Name}
 	}
 	change.Reload = true
 	return change.OrNil(), nil
 }
 
-// planDropIns leaves alone those that the distribution lays over every unit of a type.
+// planDropIns plans the removal of the unit's drop-ins, except those that the distribution applies to every unit of a type.
 func (u Unit) planDropIns(v *host.View, change *engine.Change, live host.Unit) error {
 	dir := filepath.Join(paths.Units, u.Name+".d")
 	names, err := host.Folders.Get(v, dir)
@@ -127,62 +132,23 @@ func planWants(v *host.View, change *engine.Change, link, target string) error {
 	return err
 }
 
+// unmaskedUnit describes a unit, and fails if it is masked. Someone masked it on purpose, so sbx does not unmask it.
+func unmaskedUnit(v *host.View, name string) (host.Unit, error) {
+	live, err := host.Units.Get(v, name)
+	if err == nil && live.LoadState == "masked" {
+		return live, errMasked(name)
+	}
+	return live, err
+}
+
 func errMasked(unit string) error {
 	return fmt.Errorf("%s is masked: if that is no longer wanted, run systemctl unmask %s", unit, unit)
-}
-
-// Running keeps someone else's unit enabled and up. Its domain must list it among its services.
-func Running(name string, stage engine.Stage) engine.Resource {
-	return engine.Resource{ID: "unit." + name, Stage: stage, Teardown: func(v *host.View) (*engine.Change, error) {
-		return planDisabledAgain(v, name)
-	}, Plan: func(v *host.View) (*engine.Change, error) {
-		live, err := host.Units.Get(v, name)
-		if err != nil {
-			return nil, err
-		}
-		if live.LoadState == "masked" {
-			return nil, errMasked(name)
-		}
-		change := &engine.Change{Action: result.Update}
-		if !live.Active() {
-			change.Differs("state", live.ActiveState, "active")
-			change.Restarts = []string{name}
-		}
-		// The last two leave nothing that a boot would read.
-		if slices.Contains([]string{"disabled", "enabled-runtime", "linked"}, live.FileState) {
-			change.Differs("at boot", live.FileState, "enabled")
-			change.Undo = []engine.Undo{{Kind: engine.UndoEnabled, Path: name, Existed: true, Value: []byte(live.FileState)}}
-			change.Reload = true
-			change.Apply = func(ctx context.Context) error {
-				return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Enable(ctx, name) })
-			}
-		}
-		return change.OrNil(), nil
-	}}
-}
-
-// planDisabledAgain leaves the unit running: others may have come to rely on it.
-func planDisabledAgain(v *host.View, name string) (*engine.Change, error) {
-	enabled, err := Recorded(v, engine.UndoEnabled)
-	i := slices.IndexFunc(enabled, func(u engine.Undo) bool { return u.Path == name })
-	if err != nil || i < 0 {
-		return nil, err
-	}
-	live, err := host.Units.Get(v, name)
-	if err != nil || live.FileState != "enabled" || string(enabled[i].Value) == "linked" { // disabling would unlink it too
-		return nil, err
-	}
-	change := &engine.Change{Action: result.Update, Reload: true, Apply: func(ctx context.Context) error {
-		return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Disable(ctx, name) })
-	}}
-	change.Differs("at boot", live.FileState, "disabled")
-	return change, nil
 }
 
 // BootUnit is a unit that runs one internal command of sbx at boot. dependencies are lines of its Unit section.
 func BootUnit(name, description, dependencies, command string) Unit {
 	return Unit{
-		Name: name, WantedBy: []string{"multi-user.target"}, ApplyDoesItsWork: true,
+		Name: name, WantedBy: []string{"multi-user.target"}, NoRestart: true,
 		Content: fmt.Sprintf("[Unit]\nDescription=%s\n%s\n\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=%s internal %s\n",
 			description, dependencies, paths.Binary, command),
 	}

@@ -28,7 +28,7 @@ func TestUnitDecisions(t *testing.T) {
 	}{
 		"converged":         {func(*state) {}, ""},
 		"edited":            {func(s *state) { seedFile(s.v, file, "other") }, file + restart},
-		"edited, boot unit": {func(s *state) { seedFile(s.v, file, "other"); s.unit.ApplyDoesItsWork = true }, file},
+		"edited, boot unit": {func(s *state) { seedFile(s.v, file, "other"); s.unit.NoRestart = true }, file},
 		"not reloaded":      {func(s *state) { s.live.NeedsReload = true }, "unit that systemd has loaded" + restart},
 		"disabled":          {func(s *state) { host.Stats.Seed(s.v, wants, host.Stat{}, nil) }, wants},
 		"stopped":           {func(s *state) { s.live.ActiveState = "failed" }, "state" + restart},

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 
 	"github.com/vishvananda/netlink"
 
 	"sbx/internal/config"
-	"sbx/internal/docker"
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -20,113 +17,9 @@ import (
 	"sbx/modules"
 )
 
-const (
-	ownerLabel         = "sbx.managed"
-	bridgeNameOption   = "com.docker.network.bridge.name"
-	betweenPortsOption = "com.docker.network.bridge.enable_icc"
-)
-
-func wantedNetwork(n config.Network) docker.Network {
-	return docker.Network{
-		Name: paths.DockerNetwork, Driver: "bridge", Internal: true,
-		Subnets: []netip.Prefix{n.Subnet}, Gateway: n.Gateway(),
-		Reserved: map[string]netip.Addr{"gate": n.Gate(), "canary": n.Canary()},
-		Options:  map[string]string{bridgeNameOption: paths.Bridge, "com.docker.network.bridge.inhibit_ipv4": "true", betweenPortsOption: "true"},
-		Labels:   map[string]string{ownerLabel: "true"},
-	}
-}
-
-func dockerNetworkResource(n config.Network) engine.Resource {
-	return engine.Resource{ID: "network.docker", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
-		return planDockerNetwork(v, n)
-	}, Teardown: planNoDockerNetwork}
-}
-
-func isOurs(n docker.Network) bool {
-	return n.Name == paths.DockerNetwork && (n.Labels[ownerLabel] != "" || n.Options[bridgeNameOption] == paths.Bridge)
-}
-
-func planNoDockerNetwork(v *host.View) (*engine.Change, error) {
-	networks, err := docker.Networks.Get(v)
-	old, err := modules.Unasked(err)
-	change := &engine.Change{Action: result.Delete, Apply: func(context.Context) error {
-		return errors.New("its network cannot be removed while Docker is stopped: run systemctl start docker")
-	}}
-	if slices.ContainsFunc(networks, isOurs) {
-		old, change.Apply = "on "+paths.Bridge, func(ctx context.Context) error { return docker.RemoveNetwork(ctx, paths.DockerNetwork) }
-	}
-	change.Differs("network "+paths.DockerNetwork, old, "")
-	return change.OrNil(), err
-}
-
-func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
-	want := wantedNetwork(n)
-	create := func(ctx context.Context) error { return docker.CreateNetwork(ctx, want) }
-	networks, err := docker.Networks.Get(v)
-	old, err := modules.Unasked(err)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(networks, func(other docker.Network) bool { return other.Name == want.Name })
-	if i < 0 {
-		change := &engine.Change{Action: result.Create, Apply: create}
-		if old == modules.Unknown {
-			change.Action = result.Update
-		}
-		change.Differs("network "+want.Name, old, fmt.Sprintf("%s on %s, internal", n.Subnet, paths.Bridge))
-		return change, nil
-	}
-
-	live := networks[i]
-	if !isOurs(live) {
-		return nil, fmt.Errorf("a Docker network named %s exists, and sbx did not make it: remove it with docker network rm", want.Name)
-	}
-	change := &engine.Change{Action: result.Replace}
-	change.Differs("driver", live.Driver, want.Driver)
-	change.Differs("internal", strconv.FormatBool(live.Internal), "true")
-	change.Differs("ipv6", strconv.FormatBool(live.IPv6), "false")
-	change.Differs("subnet", fmt.Sprint(live.Subnets), fmt.Sprint(want.Subnets))
-	change.Differs("reserved addresses", fmt.Sprint(live.Reserved), fmt.Sprint(want.Reserved))
-	for _, option := range slices.Sorted(maps.Keys(want.Options)) {
-		change.Differs(option, live.Options[option], want.Options[option])
-	}
-	links, err := HostLinks.Get(v)
-	if err != nil {
-		return nil, err
-	}
-	if links.Named(paths.Bridge).Index == 0 {
-		change.Differs("bridge", "", paths.Bridge)
-	}
-	if change.OrNil() == nil {
-		return nil, nil
-	}
-	attached, err := attachedContainers(v)
-	if err != nil {
-		return nil, err
-	}
-	if strangers := docker.Strangers(attached); len(strangers) > 0 {
-		return nil, fmt.Errorf("the Docker network %s has to be made again, and containers that sbx did not start are on it: disconnect %v", want.Name, strangers)
-	}
-	change.Costs = modules.Interrupts(len(attached))
-	change.Apply = func(ctx context.Context) error {
-		for _, c := range attached {
-			if err := docker.Remove(ctx, c.ID); err != nil {
-				return err
-			}
-		}
-		return docker.RemoveNetwork(ctx, want.Name)
-	}
-	modules.Then(change, create)
-	return change, nil
-}
-
-func attachedContainers(v *host.View) ([]docker.Container, error) {
-	running, err := docker.Running.Get(v)
-	return slices.DeleteFunc(slices.Clone(running), func(c docker.Container) bool { return !slices.Contains(c.Networks, paths.DockerNetwork) }), err
-}
-
-// onNewBridge plans what follows the bridge: if that is about to be made, all of it has to be done again.
-func onNewBridge(n config.Network, field, want string, plan func(*host.View) (*engine.Change, error)) func(*host.View) (*engine.Change, error) {
+// afterBridge wraps the plan of a resource that depends on the bridge. If the Docker network is about to be made,
+// the resource has to be set up again, and its details are known only during the apply.
+func afterBridge(n config.Network, field, want string, plan func(*host.View) (*engine.Change, error)) func(*host.View) (*engine.Change, error) {
 	return func(v *host.View) (*engine.Change, error) {
 		pending, err := planDockerNetwork(v, n)
 		if err != nil {
@@ -144,9 +37,9 @@ func onNewBridge(n config.Network, field, want string, plan func(*host.View) (*e
 	}
 }
 
-// bridgeResource is the first layer. Docker gives the bridge no IPv4 address, but leaves it an IPv6 link-local one.
+// bridgeResource is the first layer: a bridge with no address. Docker gives the bridge no IPv4 address, but leaves it an IPv6 link-local one.
 func bridgeResource(n config.Network) engine.Resource {
-	return engine.Resource{ID: "network.bridge", Stage: engine.Network, Plan: onNewBridge(n, paths.Bridge, "no address, IPv6 off", planBridge)}
+	return engine.Resource{ID: "network.bridge", Stage: engine.Network, Plan: afterBridge(n, paths.Bridge, "no address, IPv6 off", planBridge)}
 }
 
 func planBridge(v *host.View) (*engine.Change, error) {
@@ -155,7 +48,7 @@ func planBridge(v *host.View) (*engine.Change, error) {
 		return nil, err
 	}
 	bridge := links.Named(paths.Bridge)
-	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return silenceBridge() }}
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return configureBridge() }}
 	change.Differs("addresses of "+paths.Bridge, bridge.addressList(), "")
 	change.Differs(paths.Bridge+" is up", strconv.FormatBool(bridge.Up), "true")
 	for _, port := range links {
@@ -174,7 +67,8 @@ func planBridge(v *host.View) (*engine.Change, error) {
 	return change.OrNil(), err
 }
 
-func silenceBridge() error {
+// configureBridge turns IPv6 off on the bridge, removes its addresses and brings it up.
+func configureBridge() error {
 	bridge, err := netlink.LinkByName(paths.Bridge)
 	if err != nil {
 		return fmt.Errorf("the bridge %s: %w: run sbx apply", paths.Bridge, err)
@@ -183,7 +77,8 @@ func silenceBridge() error {
 		return err
 	}
 	addresses, err := netlink.AddrList(bridge, netlink.FAMILY_ALL)
-	for _, address := range slices.Backward(addresses) { // secondaries first: they go with their primary
+	// Remove secondary addresses first, because removing a primary one removes them too.
+	for _, address := range slices.Backward(addresses) {
 		err = errors.Join(err, netlink.AddrDel(bridge, &address))
 	}
 	return errors.Join(err, netlink.LinkSetUp(bridge))

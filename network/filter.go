@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/bpf"
 )
 
-// A filter is a classic BPF program that tc runs on each frame. It is one object, so it
+// These are a filter's verdicts. A filter is a classic BPF program that tc runs on each frame. It is one object, so it
 // is replaced in one step and can be compared byte for byte with what the kernel holds.
 const (
 	verdictPass = 0 // TC_ACT_OK
@@ -35,7 +35,7 @@ const (
 	atDestinationPort = 36
 	atTCPFlags        = 47
 
-	// shortestFrame is a whole ARP message. A load past a frame's end would return 0, which tc takes for "pass".
+	// shortestFrame is the length of an ARP frame. Shorter frames are dropped first, because a load past a frame's end returns 0, which tc takes for "pass".
 	shortestFrame = 42
 )
 
@@ -58,67 +58,67 @@ type field struct {
 	mask   uint32
 }
 
-func is(offset uint32, value ...byte) field { return field{offset: offset, value: value} }
+func equals(offset uint32, value ...byte) field { return field{offset: offset, value: value} }
 
-// calls lists the shapes of frame that a client sends to a server's ports.
-func calls(client, server Endpoint, ports []uint16) [][]field {
+// clientPatterns lists the patterns of the frames that a client may send to a server's ports. A pattern is a list of fields that must all match.
+func clientPatterns(client, server Endpoint, ports []uint16) [][]field {
 	var kinds []field
 	for _, port := range ports {
-		kinds = append(kinds, is(atDestinationPort, binary.BigEndian.AppendUint16(nil, port)...))
+		kinds = append(kinds, equals(atDestinationPort, binary.BigEndian.AppendUint16(nil, port)...))
 	}
-	return framesBetween(client, server, kinds)
+	return patternsBetween(client, server, kinds)
 }
 
-// replies lists those that a server sends back. None of them can open a connection.
-func replies(server, client Endpoint) [][]field {
+// serverPatterns lists the patterns of the frames that a server may send back. None of them can open a connection.
+func serverPatterns(server, client Endpoint) [][]field {
 	const ack, reset = 0x10, 0x04
-	return framesBetween(server, client, []field{{atTCPFlags, []byte{ack}, ack}, {atTCPFlags, []byte{reset}, reset}})
+	return patternsBetween(server, client, []field{{atTCPFlags, []byte{ack}, ack}, {atTCPFlags, []byte{reset}, reset}})
 }
 
-// framesBetween lists ARP about the receiver, and TCP to it of each of the given kinds.
-func framesBetween(from, to Endpoint, kinds []field) [][]field {
+// patternsBetween lists the patterns of ARP about the receiver, and of TCP to it that matches one of the given fields.
+func patternsBetween(from, to Endpoint, kinds []field) [][]field {
 	arp := []field{
-		is(atEtherType, 0x08, 0x06), is(atARPFormat, 0, 1, 0x08, 0, 6, 4), is(atSourceMAC, from.MAC...),
-		is(atARPSenderMAC, from.MAC...), is(atARPSenderIP, from.Address.AsSlice()...), is(atARPTargetIP, to.Address.AsSlice()...),
+		equals(atEtherType, 0x08, 0x06), equals(atARPFormat, 0, 1, 0x08, 0, 6, 4), equals(atSourceMAC, from.MAC...),
+		equals(atARPSenderMAC, from.MAC...), equals(atARPSenderIP, from.Address.AsSlice()...), equals(atARPTargetIP, to.Address.AsSlice()...),
 	}
 	tcp := []field{
-		is(atDestinationIP, to.Address.AsSlice()...), is(atEtherType, 0x08, 0), is(atSourceMAC, from.MAC...), is(atDestinationMAC, to.MAC...),
+		equals(atDestinationIP, to.Address.AsSlice()...), equals(atEtherType, 0x08, 0), equals(atSourceMAC, from.MAC...), equals(atDestinationMAC, to.MAC...),
 		// No IP options and no fragments, so the TCP header is where it is looked for.
-		is(atIPVersion, 0x45), {atIPFragment, []byte{0, 0}, 0x3fff},
-		is(atIPProtocol, 6), is(atSourceIP, from.Address.AsSlice()...),
+		equals(atIPVersion, 0x45), {atIPFragment, []byte{0, 0}, 0x3fff},
+		equals(atIPProtocol, 6), equals(atSourceIP, from.Address.AsSlice()...),
 	}
-	var shapes [][]field
+	var patterns [][]field
 	for _, kind := range kinds {
-		shapes = append(shapes, slices.Concat([]field{kind}, tcp))
+		patterns = append(patterns, slices.Concat([]field{kind}, tcp))
 	}
-	return append(shapes,
-		slices.Concat(arp, []field{is(atDestinationMAC, to.MAC...)}),
-		slices.Concat(arp, []field{is(atDestinationMAC, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)}))
+	return append(patterns,
+		slices.Concat(arp, []field{equals(atDestinationMAC, to.MAC...)}),
+		slices.Concat(arp, []field{equals(atDestinationMAC, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff)}))
 }
 
-// dropTagged comes first in every program: the kernel takes a VLAN tag out of the frame before tc sees it.
+// dropTagged drops frames with a VLAN tag, and starts every program. It asks the kernel, which takes the tag out of the frame before tc sees it.
 var dropTagged = []bpf.Instruction{
 	bpf.LoadExtension{Num: bpf.ExtVLANTagPresent},
 	bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 1},
 	bpf.RetConstant{Val: verdictDrop},
 }
 
-// compile makes a program that passes the given shapes of frame and drops all else.
-func compile(shapes [][]field) []bpf.Instruction {
+// compile makes a program that passes the frames that match any pattern, and drops all others.
+func compile(patterns [][]field) []bpf.Instruction {
 	program := append(slices.Clone(dropTagged),
 		bpf.LoadExtension{Num: bpf.ExtLen},
 		bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: shortestFrame, SkipTrue: 1},
 		bpf.RetConstant{Val: verdictDrop},
 	)
-	for _, shape := range shapes {
+	for _, pattern := range patterns {
 		var block []bpf.Instruction
-		for _, f := range shape {
+		for _, f := range pattern {
 			block = append(block, f.compile()...)
 		}
 		block = append(block, bpf.RetConstant{Val: verdictPass})
 		for i, instruction := range block {
 			if jump, ok := instruction.(bpf.JumpIf); ok {
-				jump.SkipFalse = uint8(len(block) - i - 1) // on to the next shape
+				jump.SkipFalse = uint8(len(block) - i - 1) // a mismatch jumps to the next pattern
 				block[i] = jump
 			}
 		}

@@ -112,7 +112,8 @@ func TestEveryOneByteChangeAndEveryCutIsJudgedAsThePolicySays(t *testing.T) {
 			for i := range sample {
 				frame := slices.Clone(sample)
 				for value := range 256 {
-					if frame[i] = byte(value); d.passes(frame) != d.allowed(frame) {
+					frame[i] = byte(value)
+					if d.passes(frame) != d.allowed(frame) {
 						t.Fatalf("%x: allowed = %t", frame, d.allowed(frame))
 					}
 				}

@@ -52,13 +52,22 @@ var firewallTables = []firewallTable{
 `, "BRIDGE", paths.Bridge)},
 }
 
+// read returns the table as the kernel has it, or "" if there is none.
+func (t firewallTable) read(v *host.View) (string, error) {
+	live, err := liveTables.Get(v, t.family)
+	if err != nil {
+		return "", fmt.Errorf("read the nftables table %s: %w", t.name, err)
+	}
+	return live, nil
+}
+
 func firewallResource() engine.Resource {
-	return engine.Resource{ID: "network.firewall", Stage: engine.Network, Teardown: planNoFirewall, Plan: func(v *host.View) (*engine.Change, error) {
+	return engine.Resource{ID: "network.firewall", Stage: engine.Network, Teardown: planRemoveFirewall, Plan: func(v *host.View) (*engine.Change, error) {
 		change := &engine.Change{Action: result.Create, Apply: LoadFirewall}
 		for _, table := range firewallTables {
-			live, err := liveTables.Get(v, table.family)
+			live, err := table.read(v)
 			if err != nil {
-				return nil, fmt.Errorf("read the nftables table %s: %w", table.name, err)
+				return nil, err
 			}
 			state := ""
 			if live != "" {
@@ -73,19 +82,16 @@ func firewallResource() engine.Resource {
 	}}
 }
 
-func planNoFirewall(v *host.View) (*engine.Change, error) {
+func planRemoveFirewall(v *host.View) (*engine.Change, error) {
 	change := &engine.Change{Action: result.Delete}
 	for _, table := range firewallTables {
-		live, err := liveTables.Get(v, table.family)
+		live, err := table.read(v)
 		if err != nil {
-			return nil, fmt.Errorf("read the nftables table %s: %w", table.name, err)
+			return nil, err
 		}
 		if live != "" {
 			change.Differs("table "+table.name, "loaded", "")
-			modules.Then(change, func(ctx context.Context) error {
-				_, err := host.Run(ctx, "nft", "delete table "+table.name)
-				return err
-			})
+			modules.Then(change, modules.Command("nft", "delete table "+table.name))
 		}
 	}
 	return change.OrNil(), nil

@@ -32,9 +32,11 @@ var gate = host.NewFact(func(v *host.View) (state gateState, err error) {
 	state.Exists = true
 	err = host.InNamespace(paths.GateNamespace, func() error {
 		forwarding, err := os.ReadFile(forwardingSwitch)
-		if state.Forwarding = strings.TrimSpace(string(forwarding)); err == nil {
-			state.Links, err = readLinks()
+		if err != nil {
+			return err
 		}
+		state.Forwarding = strings.TrimSpace(string(forwarding))
+		state.Links, err = readLinks()
 		return err
 	})
 	return state, err
@@ -42,20 +44,20 @@ var gate = host.NewFact(func(v *host.View) (state gateState, err error) {
 
 func gateResource(n config.Network) engine.Resource {
 	plan := func(v *host.View) (*engine.Change, error) { return planGate(v, n) }
-	return engine.Resource{ID: "network.gate", Stage: engine.Network, Plan: onNewBridge(n, paths.GateNamespace, n.Gate().String()+" on "+paths.Bridge, plan), Teardown: planNoStations}
+	return engine.Resource{ID: "network.gate", Stage: engine.Network, Plan: afterBridge(n, paths.GateNamespace, n.Gate().String()+" on "+paths.Bridge, plan), Teardown: planRemoveNamespaces}
 }
 
-// planNoStations takes the canary too, which a killed escape test leaves.
-func planNoStations(v *host.View) (*engine.Change, error) {
+// planRemoveNamespaces plans removing the gate, and the canary if an interrupted escape test has left it.
+func planRemoveNamespaces(v *host.View) (*engine.Change, error) {
 	change := &engine.Change{Action: result.Delete}
-	for _, s := range []station{{name: paths.GateName}, {name: canaryName}} {
+	for _, s := range []bridgedNamespace{{name: paths.GateName}, {name: canaryName}} {
 		namespace, err := host.Stats.Get(v, s.namespace())
 		if err != nil {
 			return nil, err
 		}
 		if namespace.Exists {
 			change.Differs(s.namespace(), "present", "")
-			modules.Then(change, func(context.Context) error { return s.unplug() })
+			modules.Then(change, func(context.Context) error { return s.detach() })
 		}
 	}
 	return change.OrNil(), nil
@@ -71,13 +73,13 @@ func planGate(v *host.View, n config.Network) (*engine.Change, error) {
 		return nil, err
 	}
 	address := netip.PrefixFrom(n.Gate(), n.Subnet.Bits())
-	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return station{paths.GateName, address}.plugIn() }}
+	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error { return bridgedNamespace{paths.GateName, address}.attach() }}
 	if !state.Exists {
 		change.Action = result.Create
 		change.Differs(paths.GateNamespace, "", n.Gate().String()+" on "+paths.Bridge)
 		return change, nil
 	}
-	outer, inner := links.Named(paths.GateName), state.Links.Named(stationLink)
+	outer, inner := links.Named(paths.GateName), state.Links.Named(innerLink)
 	plugged := outer.Up && inner.Up && outer.Master != 0 && outer.Master == links.Named(paths.Bridge).Index
 	change.Differs("up and on "+paths.Bridge, strconv.FormatBool(plugged), "true")
 	change.Differs("addresses of the host's end", outer.addressList(), "")
@@ -85,7 +87,7 @@ func planGate(v *host.View, n config.Network) (*engine.Change, error) {
 	change.Differs("MAC", inner.MAC.String(), macFor(n.Gate()).String())
 	change.Differs("forwarding", state.Forwarding, "0")
 	for _, link := range state.Links {
-		if link.Up && link.Name != stationLink && link.Name != "lo" {
+		if link.Up && link.Name != innerLink && link.Name != "lo" {
 			change.Differs(fmt.Sprintf("interface %s", link.Name), "up", "")
 		}
 	}

@@ -50,11 +50,11 @@ func (l Link) addressList() string {
 var HostLinks = host.NewFact(func(*host.View) (Links, error) { return readLinks() })
 
 func readLinks() (Links, error) {
-	all, err := consistently(netlink.LinkList)
+	all, err := retryDump(netlink.LinkList)
 	if err != nil {
 		return nil, fmt.Errorf("list network interfaces: %w", err)
 	}
-	addresses, err := consistently(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
+	addresses, err := retryDump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
 	if err != nil {
 		return nil, fmt.Errorf("list addresses: %w", err)
 	}
@@ -71,10 +71,11 @@ func readLinks() (Links, error) {
 	return links, nil
 }
 
-// consistently repeats a listing that the kernel says it changed under, as it does while containers come and go.
-func consistently[T any](list func() (T, error)) (items T, err error) {
+// retryDump repeats a netlink listing, up to ten times, if the kernel says that it was interrupted by a change. That happens while containers come and go.
+func retryDump[T any](list func() (T, error)) (items T, err error) {
 	for range 10 {
-		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+		items, err = list()
+		if !errors.Is(err, netlink.ErrDumpInterrupted) {
 			break
 		}
 	}
@@ -102,14 +103,17 @@ func disableIPv6(link string) error {
 
 func ipv6Switch(link string) string { return "/proc/sys/net/ipv6/conf/" + link + "/disable_ipv6" }
 
-func removeLink(name string) error {
+func removeLink(name string) error { return ifLinkExists(name, netlink.LinkDel) }
+
+// ifLinkExists calls do with the named interface. It does nothing if there is none.
+func ifLinkExists(name string, do func(netlink.Link) error) error {
 	link, err := netlink.LinkByName(name)
 	if isAbsent(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return netlink.LinkDel(link)
+	return do(link)
 }
 
 func isAbsent(err error) bool {

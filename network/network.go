@@ -24,7 +24,7 @@ const firewallUnit = "sbx-firewall.service"
 // Domain describes the sandbox network.
 func Domain(cfg config.Config) modules.Domain {
 	n := cfg.Network
-	bridge, silence, gate, ports := dockerNetworkResource(n), bridgeResource(n), gateResource(n), portsResource()
+	dockerNetwork, bridge, gate, ports := dockerNetworkResource(n), bridgeResource(n), gateResource(n), portsResource()
 	firewall := firewallResource()
 
 	gateBoot := modules.BootUnit(paths.NetworkUnit, "sbx gate",
@@ -38,12 +38,12 @@ func Domain(cfg config.Config) modules.Domain {
 
 	return modules.Domain{
 		Tools:     []modules.Tool{{Program: "nft", Package: "nftables"}},
-		Resources: append([]engine.Resource{firewall, bridge, silence, gate, ports}, boot...),
+		Resources: append([]engine.Resource{firewall, dockerNetwork, bridge, gate, ports}, boot...),
 		Services:  []engine.Service{{Unit: firewallUnit, Stage: engine.Network}, {Unit: paths.NetworkUnit, Stage: engine.Network}},
 		Controls: []control.Control{
 			{ID: "network.bridge", Expected: "an internal bridge on which the host has no address",
 				Reason: "An address on the bridge puts the host's own services within a guest's reach.",
-				Remedy: control.RemedyApply, Check: control.Converged(paths.Bridge+" is internal and has no address", bridge, silence)},
+				Remedy: control.RemedyApply, Check: control.Converged(paths.Bridge+" is internal and has no address", dockerNetwork, bridge)},
 			{ID: "network.gate", Expected: "the gate's namespace holds one address and forwards nothing",
 				Reason: "Every guest can talk to the gate, so any other way out of it is a way out for them.",
 				Remedy: control.RemedyApply, Check: control.Converged("only "+n.Gate().String(), gate)},
@@ -65,7 +65,7 @@ func Domain(cfg config.Config) modules.Domain {
 
 // Boot brings up the gate on the bridge that Docker has made.
 func Boot(ctx context.Context, n config.Network) error {
-	if err := silenceBridge(); err != nil {
+	if err := configureBridge(); err != nil {
 		return err
 	}
 	v := host.NewView(ctx)

@@ -15,8 +15,8 @@ import (
 	"sbx/internal/result"
 )
 
-// scene is what a seeded view says of the network. It starts converged, with one guest.
-type scene struct {
+// networkState is what a seeded view says of the network. It starts converged, with one guest.
+type networkState struct {
 	network               docker.Network
 	others                []docker.Network
 	dockerErr             error
@@ -31,17 +31,17 @@ type scene struct {
 
 func prefixes(text string) []netip.Prefix { return []netip.Prefix{netip.MustParsePrefix(text)} }
 
-func viewOf(t *testing.T, alter func(*scene)) *host.View {
+func viewOf(t *testing.T, alter func(*networkState)) *host.View {
 	t.Helper()
 	filters, err := testPort.filters()
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := scene{
+	s := networkState{
 		network: wantedNetwork(testNetwork), ipv6Disabled: "1\n", inetTable: firewallTables[1].text, filters: filters,
 		bridge: Link{Name: paths.Bridge, Index: 5, Up: true}, outer: Link{Name: paths.GateName, Kind: "veth", Index: 6, Master: 5, Up: true, Carrier: true},
 		gate: gateState{Exists: true, Forwarding: "0", Links: Links{
-			{Name: stationLink, Up: true, MAC: proxies.MAC, Addresses: prefixes("172.30.0.2/24")}, {Name: "lo", Up: true}, {Name: "tunl0"},
+			{Name: innerLink, Up: true, MAC: proxies.MAC, Addresses: prefixes("172.30.0.2/24")}, {Name: "lo", Up: true}, {Name: "tunl0"},
 		}},
 		running: []docker.Container{
 			{Name: "guest", Networks: []string{paths.DockerNetwork}, Labels: map[string]string{docker.RunLabel: "r1", PortLabel: testPort.Label()}},
@@ -58,7 +58,7 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 	docker.Running.Seed(v, s.running, s.dockerErr)
 	HostLinks.Seed(v, Links{s.bridge, s.outer, s.uplink}, nil)
 	containerPorts.Seed(v, []int{containerPort}, nil)
-	stillCarries.Seed(v, s.uplink.Index, s.uplink.Index != gonePort, nil)
+	carrierNow.Seed(v, s.uplink.Index, s.uplink.Index != gonePort, nil)
 	gate.Seed(v, s.gate, nil)
 	routes.Seed(v, s.routes, nil)
 	liveFilters.Seed(v, testPort.Link, s.filters, nil)
@@ -70,13 +70,13 @@ func viewOf(t *testing.T, alter func(*scene)) *host.View {
 
 const containerPort, gonePort = 20, 21
 
-func veth(index int, carrier bool) func(*scene) {
-	return func(s *scene) {
+func veth(index int, carrier bool) func(*networkState) {
+	return func(s *networkState) {
 		s.uplink = Link{Name: "veth0", Kind: "veth", Index: index, Master: 5, Carrier: carrier}
 	}
 }
 
-func addStranger(s *scene) {
+func addStranger(s *networkState) {
 	s.running = append(s.running, docker.Container{Name: "stranger", Networks: []string{paths.DockerNetwork}})
 }
 
@@ -84,45 +84,45 @@ func TestEachFaultFailsItsControl(t *testing.T) {
 	const remade = "bridge=fail gate=fail"
 	other := prefixes("172.30.0.1/24")
 	for name, c := range map[string]struct {
-		alter func(*scene)
+		alter func(*networkState)
 		want  string
 	}{
-		"converged":               {func(*scene) {}, ""},
-		"no network":              {func(s *scene) { s.network = docker.Network{} }, remade},
-		"not internal":            {func(s *scene) { s.network.Internal = false }, remade},
-		"IPv6 network":            {func(s *scene) { s.network.IPv6 = true }, remade},
-		"another driver":          {func(s *scene) { s.network.Driver = "macvlan" }, remade},
-		"another subnet":          {func(s *scene) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
-		"gate not reserved":       {func(s *scene) { s.network.Reserved = nil }, remade},
-		"host gets an address":    {func(s *scene) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
-		"bridge deleted":          {func(s *scene) { s.bridge = Link{} }, remade},
-		"bridge has address":      {func(s *scene) { s.bridge.Addresses = other }, "bridge=fail"},
-		"a real interface on it":  {func(s *scene) { s.uplink = Link{Name: "eth1", Kind: "device", Index: 2, Master: 5} }, "bridge=fail"},
-		"ports cut off":           {func(s *scene) { s.network.Options[betweenPortsOption] = "false" }, remade},
-		"not ours to remake":      {func(s *scene) { s.network.Labels, s.network.Options = nil, nil }, "bridge=untested gate=untested"},
-		"bridge down":             {func(s *scene) { s.bridge.Up = false }, "bridge=fail"},
-		"IPv6 on":                 {func(s *scene) { s.ipv6Disabled = "0" }, "bridge=fail"},
-		"no gate":                 {func(s *scene) { s.gate = gateState{} }, "gate=fail"},
-		"gate unplugged":          {func(s *scene) { s.outer.Master = 9 }, "gate=fail"},
-		"host's end addressed":    {func(s *scene) { s.outer.Addresses = other }, "gate=fail"},
-		"gate readdressed":        {func(s *scene) { s.gate.Links[0].Addresses = other }, "gate=fail"},
-		"gate has another MAC":    {func(s *scene) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
-		"gate forwards":           {func(s *scene) { s.gate.Forwarding = "1" }, "gate=fail"},
-		"gate has a way out":      {func(s *scene) { s.gate.Links[2].Up = true }, "gate=fail"},
-		"table flushed":           {func(s *scene) { s.inetTable = "" }, "firewall=fail"},
-		"table altered":           {func(s *scene) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
-		"one filter gone":         {func(s *scene) { s.filters.ToGuest = "" }, "ports=fail"},
-		"damaged label":           {func(s *scene) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
+		"converged":               {func(*networkState) {}, ""},
+		"no network":              {func(s *networkState) { s.network = docker.Network{} }, remade},
+		"not internal":            {func(s *networkState) { s.network.Internal = false }, remade},
+		"IPv6 network":            {func(s *networkState) { s.network.IPv6 = true }, remade},
+		"another driver":          {func(s *networkState) { s.network.Driver = "macvlan" }, remade},
+		"another subnet":          {func(s *networkState) { s.network.Subnets = prefixes("172.31.0.0/24") }, remade},
+		"gate not reserved":       {func(s *networkState) { s.network.Reserved = nil }, remade},
+		"host gets an address":    {func(s *networkState) { delete(s.network.Options, "com.docker.network.bridge.inhibit_ipv4") }, remade},
+		"bridge deleted":          {func(s *networkState) { s.bridge = Link{} }, remade},
+		"bridge has address":      {func(s *networkState) { s.bridge.Addresses = other }, "bridge=fail"},
+		"a real interface on it":  {func(s *networkState) { s.uplink = Link{Name: "eth1", Kind: "device", Index: 2, Master: 5} }, "bridge=fail"},
+		"ports cut off":           {func(s *networkState) { s.network.Options[betweenPortsOption] = "false" }, remade},
+		"not ours to remake":      {func(s *networkState) { s.network.Labels, s.network.Options = nil, nil }, "bridge=untested gate=untested"},
+		"bridge down":             {func(s *networkState) { s.bridge.Up = false }, "bridge=fail"},
+		"IPv6 on":                 {func(s *networkState) { s.ipv6Disabled = "0" }, "bridge=fail"},
+		"no gate":                 {func(s *networkState) { s.gate = gateState{} }, "gate=fail"},
+		"gate unplugged":          {func(s *networkState) { s.outer.Master = 9 }, "gate=fail"},
+		"host's end addressed":    {func(s *networkState) { s.outer.Addresses = other }, "gate=fail"},
+		"gate readdressed":        {func(s *networkState) { s.gate.Links[0].Addresses = other }, "gate=fail"},
+		"gate has another MAC":    {func(s *networkState) { s.gate.Links[0].MAC = guest.MAC }, "gate=fail"},
+		"gate forwards":           {func(s *networkState) { s.gate.Forwarding = "1" }, "gate=fail"},
+		"gate has a way out":      {func(s *networkState) { s.gate.Links[2].Up = true }, "gate=fail"},
+		"table flushed":           {func(s *networkState) { s.inetTable = "" }, "firewall=fail"},
+		"table altered":           {func(s *networkState) { s.inetTable += "\tchain x {\n\t}\n" }, "firewall=fail"},
+		"one filter gone":         {func(s *networkState) { s.filters.ToGuest = "" }, "ports=fail"},
+		"damaged label":           {func(s *networkState) { s.running[0].Labels[PortLabel] = "{}" }, "ports=untested"},
 		"foreign veth":            {veth(8, true), "veths=fail"},
 		"a container's veth":      {veth(containerPort, true), ""},
 		"veth being plugged in":   {veth(8, false), ""},
 		"veth that has just gone": {veth(gonePort, true), ""},
-		"Docker down":             {func(s *scene) { s.dockerErr = docker.ErrDown }, remade + " ports=fail"},
-		"Docker is mute": {func(s *scene) { s.dockerErr = os.ErrPermission },
+		"Docker down":             {func(s *networkState) { s.dockerErr = docker.ErrDown }, remade + " ports=fail"},
+		"Docker is mute": {func(s *networkState) { s.dockerErr = os.ErrPermission },
 			"bridge=untested gate=untested ports=untested subnet=untested"},
-		"routed elsewhere":  {func(s *scene) { s.routes = []route{{prefixes("172.16.0.0/12")[0], 2}} }, "subnet=fail"},
-		"our own route":     {func(s *scene) { s.routes = []route{{testNetwork.Subnet, 5}} }, ""},
-		"another's network": {func(s *scene) { s.others = []docker.Network{{Name: "x", Subnets: prefixes("172.30.0.128/25")}} }, "subnet=fail"},
+		"routed elsewhere":  {func(s *networkState) { s.routes = []route{{prefixes("172.16.0.0/12")[0], 2}} }, "subnet=fail"},
+		"our own route":     {func(s *networkState) { s.routes = []route{{testNetwork.Subnet, 5}} }, ""},
+		"another's network": {func(s *networkState) { s.others = []docker.Network{{Name: "x", Subnets: prefixes("172.30.0.128/25")}} }, "subnet=fail"},
 	} {
 		v := viewOf(t, c.alter)
 		var misses []string
@@ -138,11 +138,11 @@ func TestEachFaultFailsItsControl(t *testing.T) {
 }
 
 func TestRemakingTheNetworkCostsOurGuestsAndNeverAStranger(t *testing.T) {
-	change, err := planDockerNetwork(viewOf(t, func(s *scene) { s.network.Internal = false }), testNetwork)
+	change, err := planDockerNetwork(viewOf(t, func(s *networkState) { s.network.Internal = false }), testNetwork)
 	if err != nil || len(change.Costs) != 1 || change.Costs[0] != (result.Cost{Kind: result.CostInterrupt, Detail: "1 running container"}) {
 		t.Errorf("got %+v, %v", change, err)
 	}
-	_, err = planDockerNetwork(viewOf(t, func(s *scene) { s.network.Internal = false; addStranger(s) }), testNetwork)
+	_, err = planDockerNetwork(viewOf(t, func(s *networkState) { s.network.Internal = false; addStranger(s) }), testNetwork)
 	if err == nil || !strings.Contains(err.Error(), "stranger") {
 		t.Errorf("with a stranger: %v", err)
 	}

@@ -1,11 +1,9 @@
 package network
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
-	"syscall"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
@@ -14,23 +12,28 @@ import (
 )
 
 // liveTables prints the body of sbx's table of one family as the kernel has it, or "" if there is none.
-// It knows only the expressions that sbx writes. Any other shows by name, so that it cannot pass for ours.
+// It knows only the expressions that sbx writes. It prints any other by its name, so that an altered table never looks like sbx's own.
 var liveTables = host.NewKeyed(func(_ *host.View, family uint8) (string, error) {
-	var dumps [3][]attributes
-	for i, kind := range []int{unix.NFT_MSG_GETTABLE, unix.NFT_MSG_GETCHAIN, unix.NFT_MSG_GETRULE} {
-		var err error
-		if dumps[i], err = dumpTable(family, kind); err != nil || len(dumps[0]) == 0 {
-			return "", err
-		}
+	tables, err := dumpTable(family, unix.NFT_MSG_GETTABLE)
+	if err != nil || len(tables) == 0 {
+		return "", err
 	}
-	return printTable(dumps[0][0], dumps[1], dumps[2]), nil
+	chains, err := dumpTable(family, unix.NFT_MSG_GETCHAIN)
+	if err != nil {
+		return "", err
+	}
+	rules, err := dumpTable(family, unix.NFT_MSG_GETRULE)
+	if err != nil {
+		return "", err
+	}
+	return printTable(tables[0], chains, rules), nil
 })
 
-// The first attribute of a table, a chain and a rule alike is the table's name.
+// tableAttribute holds the table's name, in the message of a table, a chain and a rule alike.
 const tableAttribute = 1
 
 func dumpTable(family uint8, kind int) ([]attributes, error) {
-	messages, err := consistently(func() ([][]byte, error) {
+	messages, err := retryDump(func() ([][]byte, error) {
 		request := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|kind, unix.NLM_F_DUMP)
 		request.AddData(&nl.Nfgenmsg{NfgenFamily: family, Version: unix.NFNETLINK_V0})
 		request.AddData(nl.NewRtAttr(tableAttribute, nl.ZeroTerminated(tableName)))
@@ -53,7 +56,7 @@ func printTable(table attributes, chains, rules []attributes) string {
 	policies := map[int32]string{0: "drop", 1: "accept"}
 	var text strings.Builder
 	if flags := table.number(unix.NFTA_TABLE_FLAGS); flags != 0 || len(chains) == 0 {
-		fmt.Fprintf(&text, "\tflags %#x\n", flags) // dormant, for one
+		fmt.Fprintf(&text, "\tflags %#x\n", flags) // such as the flag that makes a table dormant
 	}
 	for _, chain := range chains {
 		name, hook := chain.text(unix.NFTA_CHAIN_NAME), chain.nested(unix.NFTA_CHAIN_HOOK)
@@ -101,34 +104,4 @@ func printExpression(expression attributes) string {
 		name = "other verdict"
 	}
 	return "<" + name + ">"
-}
-
-// attributes are the parts of a netlink message.
-type attributes []syscall.NetlinkRouteAttr
-
-// parseAttributes gives nothing for a malformed message, which then matches nothing.
-func parseAttributes(data []byte) attributes {
-	parsed, _ := nl.ParseRouteAttr(data)
-	return parsed
-}
-
-func (a attributes) bytes(kind uint16) []byte {
-	for _, attribute := range a {
-		if attribute.Attr.Type&^(unix.NLA_F_NESTED|unix.NLA_F_NET_BYTEORDER) == kind {
-			return attribute.Value
-		}
-	}
-	return nil
-}
-
-func (a attributes) nested(kind uint16) attributes { return parseAttributes(a.bytes(kind)) }
-
-func (a attributes) text(kind uint16) string { return unix.ByteSliceToString(a.bytes(kind)) }
-
-// number reads one of netfilter's big-endian numbers, or gives -1 if there is none.
-func (a attributes) number(kind uint16) int32 {
-	if value := a.bytes(kind); len(value) == 4 {
-		return int32(binary.BigEndian.Uint32(value))
-	}
-	return -1
 }

@@ -20,8 +20,8 @@ import (
 // PortLabel is on each guest's container, and holds its Port as JSON.
 const PortLabel = "sbx.port"
 
-// Port is a guest's place on the bridge. Its filters are the third layer: they sit on the host's end of
-// the veth, where no firewall reload touches them, and they go when it goes.
+// Port is a guest's place on the bridge. Its filters are the third layer. They are on the host's end of
+// the veth, so no firewall reload touches them, and they are removed with the veth.
 type Port struct {
 	Link string `json:"link"`
 	Endpoint
@@ -29,7 +29,7 @@ type Port struct {
 	Clients []Peer `json:"clients,omitempty"` // who may call the guest
 }
 
-// GatePeer is the two proxies.
+// GatePeer returns the gate's endpoint, with the ports of the two proxies.
 func GatePeer(n config.Network) Peer {
 	return Peer{Endpoint{macFor(n.Gate()), n.Gate()}, []uint16{config.CredentialPort, config.EgressPort}}
 }
@@ -55,12 +55,12 @@ func FindPort(companion docker.Details) (Port, error) {
 func (p Port) programs() (fromGuest, toGuest []bpf.Instruction) {
 	var sent, received [][]field
 	for _, server := range p.Servers {
-		sent = append(sent, calls(p.Endpoint, server.Endpoint, server.Ports)...)
-		received = append(received, replies(server.Endpoint, p.Endpoint)...)
+		sent = append(sent, clientPatterns(p.Endpoint, server.Endpoint, server.Ports)...)
+		received = append(received, serverPatterns(server.Endpoint, p.Endpoint)...)
 	}
 	for _, client := range p.Clients {
-		sent = append(sent, replies(p.Endpoint, client.Endpoint)...)
-		received = append(received, calls(client.Endpoint, p.Endpoint, client.Ports)...)
+		sent = append(sent, serverPatterns(p.Endpoint, client.Endpoint)...)
+		received = append(received, clientPatterns(client.Endpoint, p.Endpoint, client.Ports)...)
 	}
 	return compile(sent), compile(received)
 }
@@ -70,19 +70,21 @@ func (p Port) filters() (filters portFilters, err error) {
 		return filters, fmt.Errorf("the port %s has an endpoint without a MAC or an IPv4 address", p.Link)
 	}
 	fromGuest, toGuest := p.programs()
-	if filters.FromGuest, err = encodeProgram(fromGuest); err == nil {
-		filters.ToGuest, err = encodeProgram(toGuest)
+	filters.FromGuest, err = encodeProgram(fromGuest)
+	if err != nil {
+		return filters, err
 	}
+	filters.ToGuest, err = encodeProgram(toGuest)
 	return filters, err
 }
 
-// wellFormed matters because an empty field would match every frame.
+// wellFormed reports whether every endpoint has a MAC and an IPv4 address. In a filter, an empty field would match every frame.
 func (p Port) wellFormed() bool {
 	malformed := func(peer Peer) bool { return len(peer.MAC) != 6 || !peer.Address.Is4() }
 	return !malformed(Peer{Endpoint: p.Endpoint}) && !slices.ContainsFunc(slices.Concat(p.Servers, p.Clients), malformed)
 }
 
-// Seal attaches the port's filters, and reads them back.
+// Seal attaches the port's filters. It reads them back, and fails unless the kernel holds exactly those.
 func (p Port) Seal() error {
 	want, err := p.filters()
 	if err != nil {
@@ -98,16 +100,8 @@ func (p Port) Seal() error {
 	return err
 }
 
-// Unplug cuts the guest off, whatever has become of the filters.
-func (p Port) Unplug() error {
-	link, err := netlink.LinkByName(p.Link)
-	if isAbsent(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return netlink.LinkSetDown(link)
-}
+// Unplug takes the port down, which cuts the guest off whatever the state of its filters. A port that is gone is not an error.
+func (p Port) Unplug() error { return ifLinkExists(p.Link, netlink.LinkSetDown) }
 
 // Label is the value of PortLabel.
 func (p Port) Label() string {
@@ -121,9 +115,11 @@ func portsResource() engine.Resource {
 	return engine.Resource{ID: "network.ports", Stage: engine.Network, Plan: func(v *host.View) (*engine.Change, error) {
 		change := &engine.Change{Action: result.Update}
 		running, err := docker.Running.Get(v)
-		if unknown, err := modules.Unasked(err); err != nil {
+		unknown, err := modules.ValueIfUnavailable(err)
+		if err != nil {
 			return nil, err
-		} else if unknown != "" {
+		}
+		if unknown != "" {
 			change.Differs("filters of live guests", unknown, "in place")
 		}
 		for _, c := range running {
@@ -148,7 +144,8 @@ func planPort(v *host.View, change *engine.Change, guest, label string) error {
 	}
 	live, err := liveFilters.Get(v, port.Link)
 	if isAbsent(err) {
-		return nil // the run has just ended, or lost its companion: either way the guest has no network
+		// The run has just ended, or has lost its companion container. Either way the guest has no network.
+		return nil
 	}
 	if err == nil && live != want {
 		change.Differs("filters on "+port.Link+" of "+guest, "missing or altered", "in place")

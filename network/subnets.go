@@ -21,9 +21,13 @@ type route struct {
 }
 
 var routes = host.NewFact(func(*host.View) ([]route, error) {
-	all, err := consistently(func() ([]netlink.Route, error) {
+	all, err := retryDump(func() ([]netlink.Route, error) {
 		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
 	})
+	return specificRoutes(all), err
+})
+
+func specificRoutes(all []netlink.Route) []route {
 	var found []route
 	for _, r := range all {
 		// Anything wider than a /8 is a default route, or a VPN's half of one.
@@ -31,8 +35,8 @@ var routes = host.NewFact(func(*host.View) ([]route, error) {
 			found = append(found, route{prefixOf(r.Dst), r.LinkIndex})
 		}
 	}
-	return found, err
-})
+	return found
+}
 
 // UsedSubnets lists what the host routes and what Docker's other networks hold.
 func UsedSubnets(v *host.View) ([]netip.Prefix, error) {
@@ -50,18 +54,17 @@ func UsedSubnets(v *host.View) ([]netip.Prefix, error) {
 			used = append(used, r.To)
 		}
 	}
-	// A stopped Docker refuses an overlap itself, when the network is made.
+	// A stopped Docker's networks are left out. Docker refuses an overlap itself when the network is made.
 	networks, err := docker.Networks.Get(v)
 	for _, n := range networks {
 		if n.Name != paths.DockerNetwork {
 			used = append(used, n.Subnets...)
 		}
 	}
-	_, err = modules.Unasked(err)
-	return used, err
+	return used, modules.IgnoreUnavailable(err)
 }
 
-// Requirement is that nothing else uses the subnet.
+// Requirement returns the control that nothing else uses the subnet.
 func Requirement(n config.Network) control.Control {
 	return control.Control{
 		ID: "network.subnet", Expected: "the sandbox subnet overlaps no route and no other Docker network",

@@ -30,24 +30,28 @@ func encodeProgram(program []bpf.Instruction) (string, error) {
 	return string(encoded), err
 }
 
-// attachFilters starts from a new qdisc, which takes any foreign filter with it. The port is down meanwhile.
+// attachFilters replaces the port's qdisc, which removes any foreign filter, and attaches the filters to the new one.
+// The port is down meanwhile, and stays down if a step fails.
 func attachFilters(name string, filters portFilters) error {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
 		return err
 	}
 	index := link.Attrs().Index
-	if err := errors.Join(netlink.LinkSetDown(link), disableIPv6(name)); err != nil {
+	downErr := netlink.LinkSetDown(link)
+	if err := errors.Join(downErr, disableIPv6(name)); err != nil {
 		return err
 	}
 	attrs := netlink.QdiscAttrs{LinkIndex: index, Parent: netlink.HANDLE_CLSACT, Handle: netlink.MakeHandle(0xffff, 0)}
-	// If there is an old one and it stays, the add below fails.
+	// These fail if there is no old qdisc. If there is one and it stays, adding the new one fails.
 	_ = netlink.QdiscDel(&netlink.Ingress{QdiscAttrs: attrs})
 	_ = netlink.QdiscDel(&netlink.Clsact{QdiscAttrs: attrs})
 	if err := netlink.QdiscAdd(&netlink.Clsact{QdiscAttrs: attrs}); err != nil {
 		return err
 	}
-	if err := errors.Join(addFilter(index, netlink.HANDLE_MIN_INGRESS, filters.FromGuest), addFilter(index, netlink.HANDLE_MIN_EGRESS, filters.ToGuest)); err != nil {
+	ingressErr := addFilter(index, netlink.HANDLE_MIN_INGRESS, filters.FromGuest)
+	egressErr := addFilter(index, netlink.HANDLE_MIN_EGRESS, filters.ToGuest)
+	if err := errors.Join(ingressErr, egressErr); err != nil {
 		return err
 	}
 	return netlink.LinkSetUp(link)
@@ -71,12 +75,16 @@ func readFilters(name string) (filters portFilters, err error) {
 	if err != nil {
 		return filters, err
 	}
-	if filters.FromGuest, err = readFilter(link.Attrs().Index, netlink.HANDLE_MIN_INGRESS); err == nil {
-		filters.ToGuest, err = readFilter(link.Attrs().Index, netlink.HANDLE_MIN_EGRESS)
+	filters.FromGuest, err = readFilter(link.Attrs().Index, netlink.HANDLE_MIN_INGRESS)
+	if err != nil {
+		return filters, err
 	}
-	if err == nil {
-		_, err = netlink.LinkByName(name) // a port that went meanwhile has no filters, and needs none
+	filters.ToGuest, err = readFilter(link.Attrs().Index, netlink.HANDLE_MIN_EGRESS)
+	if err != nil {
+		return filters, err
 	}
+	// Look the port up again. One that was removed meanwhile must be reported as absent, and not as unfiltered.
+	_, err = netlink.LinkByName(name)
 	return filters, err
 }
 
@@ -84,9 +92,18 @@ func readFilter(index int, direction uint32) (string, error) {
 	request := nl.NewNetlinkRequest(unix.RTM_GETTFILTER, unix.NLM_F_DUMP)
 	request.AddData(&nl.TcMsg{Ifindex: int32(index), Parent: direction})
 	messages, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWTFILTER)
-	// The kernel lists a filter as two messages: its priority, then the filter itself.
-	if err != nil || len(messages) != 2 {
+	if err != nil {
 		return "", err
+	}
+	return programInForce(messages), nil
+}
+
+// programInForce returns the program in a dump of one direction's filters. It returns "" unless there is
+// exactly one filter, and that is a BPF program in the default chain whose verdict applies to every frame.
+func programInForce(messages [][]byte) string {
+	// The kernel lists a filter as two messages: its priority, then the filter itself.
+	if len(messages) != 2 {
+		return ""
 	}
 	header, filter := nl.DeserializeTcMsg(messages[1]), parseAttributes(messages[1][nl.SizeofTcMsg:])
 	options := filter.nested(nl.TCA_OPTIONS)
@@ -94,7 +111,7 @@ func readFilter(index int, direction uint32) (string, error) {
 		bytes.Equal(filter.bytes(nl.TCA_CHAIN), nl.Uint32Attr(0)) &&
 		bytes.Equal(options.bytes(nl.TCA_BPF_FLAGS), nl.Uint32Attr(nl.TCA_BPF_FLAG_ACT_DIRECT))
 	if !inForce {
-		return "", nil
+		return ""
 	}
-	return string(options.bytes(nl.TCA_BPF_OPS)), nil
+	return string(options.bytes(nl.TCA_BPF_OPS))
 }

@@ -13,9 +13,10 @@ import (
 	"sbx/internal/result"
 )
 
-// checkVeths leaves ports of any other kind to network.bridge, and the containers themselves to network.strangers.
+// checkVeths fails if a live veth on the bridge leads anywhere but to a container, the gate or the canary.
+// network.bridge checks ports of other kinds, and network.strangers the containers themselves.
 //
-// Docker brings a port's far end up only inside a container's namespace, and takes it down before that goes.
+// Docker brings a port's far end up only inside a container's namespace, and takes it down before it removes that namespace.
 // So a port that has a carrier both before and after the namespaces are searched is not one that Docker is moving.
 func checkVeths(v *host.View) (result.Finding, error) {
 	links, err := HostLinks.Get(v)
@@ -32,9 +33,11 @@ func checkVeths(v *host.View) (result.Finding, error) {
 		if slices.Contains(known, port.Index) {
 			continue
 		}
-		if live, err := stillCarries.Get(v, port.Index); err != nil {
+		live, err := carrierNow.Get(v, port.Index)
+		if err != nil {
 			return result.Finding{}, err
-		} else if live {
+		}
+		if live {
 			foreign = append(foreign, port.Name)
 		}
 	}
@@ -43,16 +46,16 @@ func checkVeths(v *host.View) (result.Finding, error) {
 
 // containerPorts gives the index on the host of each veth that leads into one of Docker's namespaces.
 var containerPorts = host.NewFact(func(*host.View) ([]int, error) {
-	// Docker's folder for them can be moved. Those made by hand lie elsewhere, and "default" is the host's own.
+	// Match any folder named netns, because Docker's can be moved. Leave out those that ip netns made, and "default", which is the host's own.
 	namespaces, err := host.Mounts(func(point string) bool {
 		dir, name := filepath.Split(point)
 		return filepath.Base(dir) == "netns" && dir != paths.Namespaces+"/" && name != "default"
 	})
 	var indexes []int
 	for _, namespace := range namespaces {
-		// One that cannot be entered, as when it has just gone, vouches for no port.
+		// A namespace that cannot be entered, as when it has just been removed, contributes no port. Its ports then count as foreign.
 		_ = host.InNamespace(namespace.Mountpoint, func() error {
-			links, err := consistently(netlink.LinkList)
+			links, err := retryDump(netlink.LinkList)
 			for _, link := range links {
 				if link.Type() == "veth" && link.Attrs().NetNsID >= 0 {
 					indexes = append(indexes, link.Attrs().ParentIndex)
@@ -64,7 +67,8 @@ var containerPorts = host.NewFact(func(*host.View) ([]int, error) {
 	return indexes, err
 })
 
-var stillCarries = host.NewKeyed(func(_ *host.View, index int) (bool, error) {
+// carrierNow reads again whether an interface has a carrier. One that is gone has none.
+var carrierNow = host.NewKeyed(func(_ *host.View, index int) (bool, error) {
 	link, err := netlink.LinkByIndex(index)
 	if isAbsent(err) {
 		return false, nil

@@ -18,11 +18,11 @@ type Control struct {
 	Expected string
 	Reason   string // why it matters
 	Remedy   string
-	// Capacity marks a control whose failure leaves the boundary whole, and passes by itself once there is room.
+	// Capacity marks a control whose failure does not weaken the boundary, and which passes again once there is room.
 	Capacity bool
-	// Contains marks a control of what holds a live guest. When it fails the boundary is open, and live runs are stopped.
+	// Contains marks a control over what confines a live guest. If it fails, the boundary is open and live runs are stopped.
 	Contains bool
-	// Check's error makes the control untested.
+	// Check judges the host. If it returns an error, its finding is ignored and the control is untested.
 	Check func(*host.View) (result.Finding, error)
 }
 
@@ -38,8 +38,8 @@ func (c Control) Judge(v *host.View) result.Result {
 	return result.Result{ID: c.ID, Finding: finding, Expected: c.Expected, Reason: c.Reason, Remedy: c.Remedy}
 }
 
-// Converged is a check for resources that are policy themselves, with nothing for a config to weaken.
-// It passes, saying found, if none of them has anything to change.
+// Converged returns a check that passes with the text found if none of the resources has anything to change.
+// It suits only resources that no config can weaken, because a control judges against policy.
 func Converged(found string, resources ...engine.Resource) func(*host.View) (result.Finding, error) {
 	return func(v *host.View) (result.Finding, error) {
 		var differences []string

@@ -4,12 +4,9 @@ package docker
 
 import (
 	"context"
-	"maps"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/containerd/errdefs"
@@ -19,41 +16,6 @@ import (
 
 // RunLabel is on every container that sbx starts, and holds the id of its run.
 const RunLabel = "sbx.run"
-
-// Container is one line of Docker's list.
-type Container struct {
-	ID       string
-	Name     string
-	Labels   map[string]string
-	Networks []string
-}
-
-// Running lists the containers that are up, paused ones included.
-var Running = daemonFact(func(ctx context.Context) ([]Container, error) {
-	return list(ctx, client.ContainerListOptions{})
-})
-
-// ContainersOfRun lists a run's containers, whether they are up or not.
-func ContainersOfRun(ctx context.Context, run string) ([]Container, error) {
-	return list(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", RunLabel+"="+run)})
-}
-
-func list(ctx context.Context, options client.ContainerListOptions) ([]Container, error) {
-	answer, err := api().ContainerList(ctx, options)
-	containers := make([]Container, len(answer.Items))
-	for i, item := range answer.Items {
-		containers[i] = containerOf(item)
-	}
-	return containers, err
-}
-
-func containerOf(item container.Summary) Container {
-	c := Container{ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ","), "/"), Labels: item.Labels}
-	if item.NetworkSettings != nil {
-		c.Networks = slices.Sorted(maps.Keys(item.NetworkSettings.Networks))
-	}
-	return c
-}
 
 // ContainerSpec is all that sbx can ask of a container. It has no field for
 // privileged mode, a mount, a device or an annotation, so no caller can add one.
@@ -70,38 +32,42 @@ type ContainerSpec struct {
 	ReadOnly bool
 	AddCaps  []string
 	DropCaps []string
-	// NoSeccomp is for inside a microVM, where the filter guards the guest's own kernel.
+	// NoSeccomp turns off the seccomp filter. It is only for a microVM, where the filter protects no more than the guest's own kernel.
 	NoSeccomp bool
-	// Favoured is for inside a microVM too. Its processes start spared by the OOM killer, and may lock memory and raise their priority.
+	// Favoured exempts the container's processes from the OOM killer, and lets them lock memory and raise their priority. It is only for a microVM.
 	Favoured bool
 	Labels   map[string]string
 }
 
 // Create makes a container and returns its id.
 func Create(ctx context.Context, spec ContainerSpec) (string, error) {
-	noInit := false // the daemon's default may be to mount one from the host
-	security := []string{"no-new-privileges"}
+	created, err := api().ContainerCreate(ctx, spec.createOptions())
+	return created.ID, err
+}
+
+func (spec ContainerSpec) createOptions() client.ContainerCreateOptions {
+	hostConfig := &container.HostConfig{
+		Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
+		CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: []string{"no-new-privileges"},
+		Init:      new(false), // the daemon's default may be to mount an init from the host
+		LogConfig: container.LogConfig{Type: "none"},
+		Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory},
+	}
 	if spec.NoSeccomp {
-		security = append(security, "seccomp=unconfined")
+		hostConfig.SecurityOpt = append(hostConfig.SecurityOpt, "seccomp=unconfined")
 	}
-	oomScore, limits := 0, []*container.Ulimit(nil)
 	if spec.Favoured {
-		oomScore, limits = -1000, []*container.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}, {Name: "nice", Soft: 40, Hard: 40}}
+		hostConfig.OomScoreAdj = -1000
+		hostConfig.Ulimits = []*container.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}, {Name: "nice", Soft: 40, Hard: 40}}
 	}
-	created, err := api().ContainerCreate(ctx, client.ContainerCreateOptions{
+	return client.ContainerCreateOptions{
 		Name: spec.Name,
 		Config: &container.Config{
 			Image: spec.Image, Entrypoint: spec.Command, User: spec.User, Labels: spec.Labels,
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		},
-		HostConfig: &container.HostConfig{
-			Runtime: spec.Runtime, NetworkMode: container.NetworkMode(spec.Network), ReadonlyRootfs: spec.ReadOnly, ExtraHosts: spec.Hosts,
-			CapAdd: spec.AddCaps, CapDrop: spec.DropCaps, SecurityOpt: security, Init: &noInit, OomScoreAdj: oomScore,
-			LogConfig: container.LogConfig{Type: "none"},
-			Resources: container.Resources{CgroupParent: spec.Slice, Memory: spec.Memory, Ulimits: limits},
-		},
-	})
-	return created.ID, err
+		HostConfig: hostConfig,
+	}
 }
 
 // Start starts a container.
@@ -122,24 +88,10 @@ func SetMemory(ctx context.Context, id string, bytes int64) error {
 	return err
 }
 
-// Stop stops a container as docker stop does.
+// Stop stops a container as docker stop does. A container that is gone is not an error.
 func Stop(ctx context.Context, id string) error {
 	_, err := api().ContainerStop(ctx, id, client.ContainerStopOptions{})
-	if errdefs.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// Strangers names the containers that sbx did not start.
-func Strangers(containers []Container) []string {
-	var names []string
-	for _, c := range containers {
-		if c.Labels[RunLabel] == "" {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+	return ignoreNotFound(err)
 }
 
 // Details is what Docker knows of one container.
@@ -155,11 +107,14 @@ type Details struct {
 
 // Inspect describes a container that is on at most one network.
 func Inspect(ctx context.Context, id string) (Details, error) {
-	answer, err := api().ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	response, err := api().ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 	if err != nil {
 		return Details{}, err
 	}
-	c := answer.Container
+	return detailsOf(response.Container), nil
+}
+
+func detailsOf(c container.InspectResponse) Details {
 	details := Details{Running: c.State.Running, Namespace: c.NetworkSettings.SandboxKey, NetworkFiles: []string{c.HostsPath, c.ResolvConfPath, c.HostnamePath}}
 	for _, endpoint := range c.NetworkSettings.Networks {
 		details.Address, details.MAC = endpoint.IPAddress, net.HardwareAddr(endpoint.MacAddress)
@@ -167,7 +122,7 @@ func Inspect(ctx context.Context, id string) (Details, error) {
 	for _, mount := range c.Mounts {
 		details.HostMounts = append(details.HostMounts, mount.Source)
 	}
-	return details, nil
+	return details
 }
 
 // Remove kills and deletes a container with its disk, if it is there.
@@ -178,6 +133,10 @@ func RemoveKeepingVolumes(ctx context.Context, id string) error { return remove(
 
 func remove(ctx context.Context, id string, volumes bool) error {
 	_, err := api().ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: volumes})
+	return ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
 	if errdefs.IsNotFound(err) {
 		return nil
 	}

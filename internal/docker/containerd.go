@@ -28,7 +28,7 @@ func dialContainerd() (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+paths.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
-const dockersNamespace = "moby"
+const dockerNamespace = "moby"
 
 func inNamespace(ctx context.Context, name string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "containerd-namespace", name)
@@ -41,7 +41,7 @@ func withContainerd(ctx context.Context, do func(context.Context, *grpc.ClientCo
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	return do(inNamespace(ctx, dockersNamespace), conn)
+	return do(inNamespace(ctx, dockerNamespace), conn)
 }
 
 // Containerd describes the system's containerd.

@@ -21,25 +21,25 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// OwnImageID gives the id of an image that Derive made, or "" if there is none.
-// It asks containerd, since Docker adds up an image's size for any question about it.
+// OwnImageID returns the id of an image that Derive made, or "" if there is none.
+// It asks containerd, because Docker computes an image's whole size for any question about it, which is slow.
 func OwnImageID(ctx context.Context, tag string) (string, error) {
-	target, err := targetOf(ctx, tag)
+	target, err := imageTarget(ctx, tag)
 	if status.Code(err) == codes.NotFound {
 		return "", nil
 	}
 	return target.GetDigest(), err
 }
 
-// targetOf gives the manifest or the index that a tag names.
-func targetOf(ctx context.Context, tag string) (target *types.Descriptor, err error) {
+// imageTarget gives the manifest or the index that a tag names.
+func imageTarget(ctx context.Context, tag string) (target *types.Descriptor, err error) {
 	name, err := FullName(tag)
 	if err != nil {
 		return nil, err
 	}
 	err = withContainerd(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := images.NewImagesClient(conn).Get(ctx, &images.GetImageRequest{Name: name})
-		target = answer.GetImage().GetTarget()
+		response, err := images.NewImagesClient(conn).Get(ctx, &images.GetImageRequest{Name: name})
+		target = response.GetImage().GetTarget()
 		return err
 	})
 	return target, err
@@ -53,12 +53,9 @@ func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers 
 	}
 	defer func() { _ = conn.Close() }()
 	store := content.NewContentClient(conn)
-	ctx = inNamespace(ctx, dockersNamespace)
+	ctx = inNamespace(ctx, dockerNamespace)
 	for {
-		node, err := readBlob[struct {
-			Manifests, Layers []oci.Descriptor
-			Config            oci.Descriptor
-		}](ctx, store, id)
+		node, err := readBlob[imageNode](ctx, store, id)
 		if err != nil {
 			return config, nil, err
 		}
@@ -66,9 +63,7 @@ func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers 
 			config, err = readBlob[oci.Image](ctx, store, node.Config.Digest)
 			return config, node.Layers, err
 		}
-		i := slices.IndexFunc(node.Manifests, func(d oci.Descriptor) bool {
-			return d.Platform == nil || d.Platform.OS == "linux" && d.Platform.Architecture == runtime.GOARCH
-		})
+		i := slices.IndexFunc(node.Manifests, runsHere)
 		if i < 0 {
 			return config, nil, fmt.Errorf("it is not for linux/%s", runtime.GOARCH)
 		}
@@ -76,16 +71,32 @@ func readImage(ctx context.Context, id digest.Digest) (config oci.Image, layers 
 	}
 }
 
-func readBlob[T any](ctx context.Context, store content.ContentClient, id digest.Digest) (value T, err error) {
+// runsHere reports whether a manifest is for this machine's platform, or names none.
+func runsHere(manifest oci.Descriptor) bool {
+	return manifest.Platform == nil || manifest.Platform.OS == "linux" && manifest.Platform.Architecture == runtime.GOARCH
+}
+
+// imageNode holds the fields of an index and of a manifest, because a digest may name either.
+type imageNode struct {
+	Manifests, Layers []oci.Descriptor
+	Config            oci.Descriptor
+}
+
+func readBlob[T imageNode | oci.Image](ctx context.Context, store content.ContentClient, id digest.Digest) (value T, err error) {
 	stream, err := store.Read(ctx, &content.ReadContentRequest{Digest: id.String()})
+	if err != nil {
+		return value, err
+	}
 	var data []byte
-	for err == nil {
-		var part *content.ReadContentResponse
-		part, err = stream.Recv()
+	for {
+		part, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return value, err
+		}
 		data = append(data, part.GetData()...)
 	}
-	if errors.Is(err, io.EOF) {
-		err = json.Unmarshal(data, &value)
-	}
+	err = json.Unmarshal(data, &value)
 	return value, err
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 
 	"sbx/internal/host"
@@ -21,13 +22,13 @@ import (
 // MinVersion is the oldest Docker with a containerd store that keeps DNS inside an internal network.
 const MinVersion = "26.0.0"
 
-// What a fact answers when there is no daemon to ask.
+// A fact's error wraps one of these if there is no daemon to ask.
 var (
 	ErrNotInstalled = errors.New("not installed")
 	ErrDown         = errors.New("not running")
 )
 
-// api ignores DOCKER_HOST and its like: sbx manages this host's daemon and no other.
+// api returns the client of this host's Docker. It ignores DOCKER_HOST and related variables, because sbx manages no other daemon.
 var api = sync.OnceValue(func() *client.Client {
 	c, err := client.New(client.WithHost("unix://" + paths.DockerSocket))
 	if err != nil {
@@ -36,7 +37,7 @@ var api = sync.OnceValue(func() *client.Client {
 	return c
 })
 
-// requireUp comes before every read, since merely connecting would start a socket-activated daemon.
+// requireUp returns ErrNotInstalled or ErrDown unless the unit is active. Call it before a read, because connecting would start a socket-activated daemon.
 func requireUp(v *host.View, name string) error {
 	unit, err := host.Units.Get(v, name)
 	switch {
@@ -50,6 +51,7 @@ func requireUp(v *host.View, name string) error {
 	return nil
 }
 
+// daemonFact declares a fact that is read from Docker, and only if Docker is running.
 func daemonFact[T any](read func(context.Context) (T, error)) host.Fact[T] {
 	return host.NewFact(func(v *host.View) (value T, err error) {
 		if err := requireUp(v, paths.DockerUnit); err != nil {
@@ -79,8 +81,11 @@ type Daemon struct {
 
 // Info describes the running daemon.
 var Info = daemonFact(func(ctx context.Context) (Daemon, error) {
-	answer, err := api().Info(ctx, client.InfoOptions{})
-	info := answer.Info
+	response, err := api().Info(ctx, client.InfoOptions{})
+	return daemonOf(response.Info), err
+})
+
+func daemonOf(info system.Info) Daemon {
 	daemon := Daemon{
 		Version: info.ServerVersion, Driver: info.Driver, CgroupDriver: info.CgroupDriver, Root: info.DockerRootDir,
 		Runtimes: slices.Sorted(maps.Keys(info.Runtimes)), Images: info.Images, Containers: info.Containers, LiveRestore: info.LiveRestoreEnabled,
@@ -92,5 +97,16 @@ var Info = daemonFact(func(ctx context.Context) (Daemon, error) {
 	if info.Containerd != nil {
 		daemon.ContainerdSocket = info.Containerd.Address
 	}
-	return daemon, err
+	return daemon
+}
+
+// RuncVersion is the version of the runc that Docker uses, or "" if Docker does not say.
+var RuncVersion = daemonFact(func(ctx context.Context) (string, error) {
+	response, err := api().ServerVersion(ctx, client.ServerVersionOptions{})
+	for _, component := range response.Components {
+		if component.Name == "runc" {
+			return component.Version, err
+		}
+	}
+	return "", err
 })

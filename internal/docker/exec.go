@@ -58,14 +58,15 @@ func Exec(ctx context.Context, container string, p Process, streams Streams) (in
 	return prepared.Attach(ctx, streams)
 }
 
-// When Kata's shim dies with a process still attached, Docker never ends that process's streams.
+// errContainerStopped ends an attachment whose container has stopped. If Kata's shim dies, Docker never closes the streams of an attached process.
 var errContainerStopped = errors.New("its container has stopped")
 
-// lastOutput is how long what was already sent gets to arrive.
-const lastOutput = 2 * time.Second
+// outputGracePeriod is how long Attach waits for remaining output after the container has stopped.
+const outputGracePeriod = 2 * time.Second
 
-// stops waits, and reports whether the container did stop. If Docker itself goes away, so do its streams.
-func stops(ctx context.Context, id string) bool {
+// waitForStop blocks until the container has stopped or is gone, and then returns true. It returns false if ctx ends or Docker
+// goes away, in which case the streams close by themselves.
+func waitForStop(ctx context.Context, id string) bool {
 	wait := api().ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 	select {
 	case <-wait.Result:
@@ -85,7 +86,7 @@ func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		if stops(ctx, p.Container) && host.Sleep(ctx, lastOutput) == nil {
+		if waitForStop(ctx, p.Container) && host.Sleep(ctx, outputGracePeriod) == nil {
 			cancel(errContainerStopped)
 		}
 	}()
@@ -98,11 +99,13 @@ func (p Prepared) Attach(ctx context.Context, streams Streams) (int, error) {
 	} else {
 		_, err = stdcopy.StdCopy(streams.Stdout, streams.Stderr, conn.Reader)
 	}
-	for ; err == nil; err = host.Sleep(ctx, 50*time.Millisecond) {
-		state, err := api().ExecInspect(ctx, p.ID, client.ExecInspectOptions{})
-		if err != nil || !state.Running {
-			return state.ExitCode, err
+	// The streams can end a moment before Docker knows the exit code.
+	for err == nil {
+		state, inspectErr := api().ExecInspect(ctx, p.ID, client.ExecInspectOptions{})
+		if inspectErr != nil || !state.Running {
+			return state.ExitCode, inspectErr
 		}
+		err = host.Sleep(ctx, 50*time.Millisecond)
 	}
 	return 0, cmp.Or(context.Cause(ctx), err)
 }

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Docker's prune removes the name of any image that no container uses, and containerd then collects its content.
-// A hold is a lease, which keeps the content, with labels from which the name can be put back.
+// These are the labels of a hold. A hold is a containerd lease that keeps an image's content, and its labels are enough to restore the image's name.
+// It is needed because Docker's prune removes the name of any image that no container uses, and containerd then collects the content.
 const (
 	heldTag       = "sbx.held.tag"
 	heldMediaType = "sbx.held.media-type"
@@ -29,7 +29,7 @@ const (
 
 // Hold keeps an image that Derive made from being lost to a prune.
 func Hold(ctx context.Context, tag string) error {
-	target, err := targetOf(ctx, tag)
+	target, err := imageTarget(ctx, tag)
 	if err != nil {
 		return fmt.Errorf("hold the image %s: %w", tag, err)
 	}
@@ -78,8 +78,8 @@ func ReleaseHolds(ctx context.Context, except []string) error {
 		held, err := service.List(ctx, &leases.ListRequest{Filters: []string{fmt.Sprintf("labels.%q", heldTag)}})
 		for _, lease := range held.GetLeases() {
 			if !slices.Contains(except, lease.GetLabels()[heldTag]) {
-				_, failure := service.Delete(ctx, &leases.DeleteRequest{ID: lease.GetID()})
-				err = errors.Join(err, failure)
+				_, deleteErr := service.Delete(ctx, &leases.DeleteRequest{ID: lease.GetID()})
+				err = errors.Join(err, deleteErr)
 			}
 		}
 		return err

@@ -9,11 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/paths"
-
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
+	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
+
+	"sbx/internal/paths"
 )
 
 // Image is an image on this host.
@@ -24,46 +25,52 @@ type Image struct {
 
 // InspectImage finds an image. It never pulls one: Docker's registry logins belong to whoever runs docker.
 func InspectImage(ctx context.Context, name string) (Image, error) {
-	answer, err := api().ImageInspect(ctx, name)
+	response, err := api().ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) {
 		return Image{}, fmt.Errorf("the image %s is not on this host: get it with docker pull, docker load or docker build", name)
 	}
-	image := Image{ID: answer.ID}
-	if answer.Config != nil {
-		image.Command = slices.Concat(answer.Config.Entrypoint, answer.Config.Cmd)
+	found := Image{ID: response.ID}
+	if response.Config != nil {
+		found.Command = slices.Concat(response.Config.Entrypoint, response.Config.Cmd)
 	}
-	return image, err
+	return found, err
 }
 
 // Tags lists the tags that images have in a repository.
 func Tags(ctx context.Context, repository string) ([]string, error) {
 	images, err := api().ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("reference", repository)})
 	var tags []string
-	for _, image := range images.Items {
-		tags = append(tags, image.RepoTags...)
+	for _, item := range images.Items {
+		tags = append(tags, item.RepoTags...)
 	}
 	return tags, err
 }
 
-// ImageStock is Docker's images, by who made them.
-type ImageStock struct {
-	Own    []string // the tags of those that sbx makes again whenever it needs them
-	Others int
+// ImageInventory divides Docker's images by who made them.
+type ImageInventory struct {
+	Own    []string // the tags of sbx's images, which it can make again
+	Others int      // the number of images that have no tag, or a tag that is not sbx's
 }
 
-// Images lists the images in the store that Docker is on.
-var Images = daemonFact(func(ctx context.Context) (stock ImageStock, err error) {
+// Images lists the images in Docker's current store.
+var Images = daemonFact(func(ctx context.Context) (ImageInventory, error) {
 	images, err := api().ImageList(ctx, client.ImageListOptions{})
-	for _, image := range images.Items {
-		own := slices.DeleteFunc(slices.Clone(image.RepoTags), func(tag string) bool {
+	return imageInventoryOf(images.Items), err
+})
+
+func imageInventoryOf(images []image.Summary) ImageInventory {
+	var found ImageInventory
+	for _, item := range images {
+		own := slices.DeleteFunc(slices.Clone(item.RepoTags), func(tag string) bool {
 			return !strings.HasPrefix(tag, paths.ToolsImages+":") && !strings.HasPrefix(tag, paths.BakedImages+":")
 		})
-		if stock.Own = append(stock.Own, own...); len(own) == 0 || len(own) < len(image.RepoTags) {
-			stock.Others++
+		found.Own = append(found.Own, own...)
+		if len(own) == 0 || len(own) < len(item.RepoTags) {
+			found.Others++
 		}
 	}
-	return stock, err
-})
+	return found
+}
 
 // Export gives an image as docker save does.
 func Export(ctx context.Context, name string) (io.ReadCloser, error) {

@@ -28,14 +28,19 @@ var Networks = daemonFact(func(ctx context.Context) ([]Network, error) {
 	list, err := api().NetworkList(ctx, client.NetworkListOptions{})
 	networks := make([]Network, len(list.Items))
 	for i, item := range list.Items {
-		n := Network{Name: item.Name, Driver: item.Driver, Internal: item.Internal, IPv6: item.EnableIPv6, Options: item.Options, Labels: item.Labels}
-		for _, pool := range item.IPAM.Config {
-			n.Subnets, n.Gateway, n.Reserved = append(n.Subnets, pool.Subnet), pool.Gateway, pool.AuxAddress
-		}
-		networks[i] = n
+		networks[i] = networkOf(item)
 	}
 	return networks, err
 })
+
+func networkOf(item network.Summary) Network {
+	n := Network{Name: item.Name, Driver: item.Driver, Internal: item.Internal, IPv6: item.EnableIPv6, Options: item.Options, Labels: item.Labels}
+	for _, pool := range item.IPAM.Config {
+		n.Subnets = append(n.Subnets, pool.Subnet)
+		n.Gateway, n.Reserved = pool.Gateway, pool.AuxAddress
+	}
+	return n
+}
 
 // CreateNetwork makes a network with one subnet.
 func CreateNetwork(ctx context.Context, n Network) error {

@@ -4,7 +4,6 @@ package docker
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,21 +16,21 @@ import (
 
 // Privileges are what a container was given beyond Docker's defaults, each in a few words that hold no secret.
 type Privileges struct {
-	// Inner ones act on the kernel that the container runs on, which for a microVM is its own.
+	// Inner privileges act on the kernel that the container runs on. In a microVM, that is the guest's own.
 	Inner []string
-	// Outer ones reach the host from any runtime.
+	// Outer privileges reach the host, whatever the runtime.
 	Outer []string
 }
 
 // PrivilegesOf describes a container by id. One that is gone has none.
 var PrivilegesOf = host.NewKeyed(func(v *host.View, id string) (Privileges, error) {
-	answer, err := api().ContainerInspect(v.Context(), id, client.ContainerInspectOptions{})
+	response, err := api().ContainerInspect(v.Context(), id, client.ContainerInspectOptions{})
 	if errdefs.IsNotFound(err) {
 		return Privileges{}, nil
 	} else if err != nil {
 		return Privileges{}, fmt.Errorf("ask Docker: %w", err)
 	}
-	return privileges(answer.Container.HostConfig), nil
+	return privileges(response.Container.HostConfig), nil
 })
 
 func privileges(c *container.HostConfig) (p Privileges) {
@@ -39,7 +38,8 @@ func privileges(c *container.HostConfig) (p Privileges) {
 		p.Inner = append(p.Inner, "the capability "+capability)
 	}
 	for _, option := range c.SecurityOpt {
-		switch name, value, _ := strings.Cut(strings.Replace(option, ":", "=", 1), "="); {
+		name, value, _ := strings.Cut(strings.Replace(option, ":", "=", 1), "=")
+		switch {
 		case name == "seccomp":
 			p.Inner = append(p.Inner, "no default seccomp profile")
 		case value == "unconfined" || value == "disable":
@@ -60,7 +60,7 @@ func privileges(c *container.HostConfig) (p Privileges) {
 			p.Outer = append(p.Outer, what)
 		}
 	}
-	for name := range maps.Keys(c.Annotations) {
+	for name := range c.Annotations {
 		if strings.HasPrefix(name, "io.katacontainers.") {
 			p.Outer = append(p.Outer, "the annotation "+name)
 		}

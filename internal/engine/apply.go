@@ -12,17 +12,18 @@ import (
 	"sbx/internal/result"
 )
 
-type application struct {
+// applier holds the state of one call to Apply.
+type applier struct {
 	Engine
 	accepted []result.CostKind
 	progress io.Writer
 }
 
-// Apply makes the changes of an accepted plan and no others, then looks again.
-// A difference that is left is an error.
+// Apply makes the changes of an accepted plan and no others, then observes the host again.
+// It fails if a change has gained a cost that the plan did not show, or if a difference is left.
 func (e Engine) Apply(ctx context.Context, plan Plan, progress io.Writer) error {
-	// A plan cannot foresee the restart of a daemon that it installs itself, and that one interrupts nothing.
-	a := &application{e, append(plan.CostKinds(), result.CostRestart), progress}
+	// A restart is always accepted. A plan cannot foresee the restart of a daemon that it installs itself, and that restart interrupts nothing.
+	a := &applier{e, append(plan.CostKinds(), result.CostRestart), progress}
 	for _, s := range plan.steps {
 		if s.change.Prepare == nil {
 			continue
@@ -41,7 +42,7 @@ func (e Engine) Apply(ctx context.Context, plan Plan, progress io.Writer) error 
 	return e.confirmConverged(ctx)
 }
 
-func (a *application) applyStage(ctx context.Context, plan Plan, stage Stage) error {
+func (a *applier) applyStage(ctx context.Context, plan Plan, stage Stage) error {
 	reload := false
 	for _, s := range plan.steps {
 		if s.resource.Stage != stage {
@@ -56,16 +57,17 @@ func (a *application) applyStage(ctx context.Context, plan Plan, stage Stage) er
 	if err := a.announceRestarts(ctx, stage); err != nil {
 		return err
 	}
-	err := a.payRestarts(ctx, stage, reload)
-	// A package starts its own daemon, and a unit may count as started before its daemon answers.
+	err := a.runRestarts(ctx, stage, reload)
+	// Wait even if nothing was restarted, because a package starts its own daemon. A unit may be active before its daemon answers.
 	if err == nil && a.Await != nil && len(plan.Changes) > 0 {
 		a.Await(ctx)
 	}
-	return a.judgeTrials(ctx, stage, err)
+	return a.finishTrials(ctx, stage, err)
 }
 
-// applyResource plans again first, since earlier changes decide the details and what there is to undo.
-func (a *application) applyResource(ctx context.Context, resource Resource) (*Change, error) {
+// applyResource plans one resource again and makes its change. It returns nil if nothing differs any more.
+// The new plan is needed because earlier changes decide the details, and what there is to undo.
+func (a *applier) applyResource(ctx context.Context, resource Resource) (*Change, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -85,7 +87,7 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 	if err := recordUndo(v, a.UndoPath, change.Undo); err != nil {
 		return nil, err
 	}
-	if err := a.oweRestarts(v, change.Restarts); err != nil {
+	if err := a.recordRestarts(v, change.Restarts); err != nil {
 		return nil, err
 	}
 	if change.Apply != nil {
@@ -96,10 +98,10 @@ func (a *application) applyResource(ctx context.Context, resource Resource) (*Ch
 	if len(change.Undone) == 0 {
 		return change, nil
 	}
-	return change, forgetUndo(a.UndoPath, func(u Undo) bool { return slices.ContainsFunc(change.Undone, u.sameThing) })
+	return change, forgetUndo(a.UndoPath, func(u Undo) bool { return slices.ContainsFunc(change.Undone, u.sameTarget) })
 }
 
-func (a *application) checkCosts(id string, costs []result.Cost) error {
+func (a *applier) checkCosts(id string, costs []result.Cost) error {
 	for _, cost := range costs {
 		if !slices.Contains(a.accepted, cost.Kind) {
 			return fmt.Errorf("%s now has a cost that the accepted plan did not: %s (%s)", id, cost.Kind, cost.Detail)
@@ -108,10 +110,11 @@ func (a *application) checkCosts(id string, costs []result.Cost) error {
 	return nil
 }
 
-func (a *application) announce(id string, action result.Action) {
+func (a *applier) announce(id string, action result.Action) {
 	_, _ = fmt.Fprintf(a.progress, "  %-7s %s\n", action, strings.TrimPrefix(id, "restart."))
 }
 
+// confirmConverged plans again on a new view, and returns an error that lists every difference that is left.
 func (e Engine) confirmConverged(ctx context.Context) error {
 	v := e.Observe(ctx)
 	defer v.Close()

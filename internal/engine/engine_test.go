@@ -34,7 +34,7 @@ func expectError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func (w *world) mustApply(t *testing.T) {
+func (w *fixture) mustApply(t *testing.T) {
 	t.Helper()
 	if err := w.apply(); err != nil {
 		t.Fatal(err)
@@ -42,7 +42,7 @@ func (w *world) mustApply(t *testing.T) {
 }
 
 func TestStagesRunInOrderAndEndWithTheirRestarts(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("proxy", Proxies)
 	w.manage("config-b", Daemons, restarting)
 	w.manage("config-a", Daemons)
@@ -57,11 +57,12 @@ func TestStagesRunInOrderAndEndWithTheirRestarts(t *testing.T) {
 
 func TestAnApplyThatFailsAnywhereConvergesNextTime(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		w := newWorld(t.TempDir())
+		w := newFixture(t.TempDir())
 		count := rapid.IntRange(1, 4).Draw(r, "resources")
 		for i := range count {
 			id, stage := strconv.Itoa(i), Stage(rapid.IntRange(0, int(Proxies)).Draw(r, "stage"))
-			if w.values[id] = "old"; stage <= Daemons && rapid.Bool().Draw(r, "restarts") {
+			w.values[id] = "old"
+			if stage <= Daemons && rapid.Bool().Draw(r, "restarts") {
 				w.manage(id, stage, restarting)
 			} else {
 				w.manage(id, stage)
@@ -85,7 +86,7 @@ func TestAnApplyThatFailsAnywhereConvergesNextTime(t *testing.T) {
 }
 
 func TestUndoIsOnDiskBeforeTheChangeAndTheFirstEntryWins(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	var seen []string
 	w.manage("file", Base, func(c *Change) {
 		c.Undo = append(c.Undo, Undo{Kind: UndoFile, Path: "file", Key: []string{"key"}, Value: []byte("keyed")})
@@ -105,7 +106,7 @@ func TestUndoIsOnDiskBeforeTheChangeAndTheFirstEntryWins(t *testing.T) {
 }
 
 func TestNothingChangesIfUndoCannotBeRecorded(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("file", Base)
 	if err := os.WriteFile(w.UndoPath, []byte("{"), 0o600); err != nil {
 		t.Fatal(err)
@@ -115,7 +116,7 @@ func TestNothingChangesIfUndoCannotBeRecorded(t *testing.T) {
 }
 
 func TestAnOwedRestartOutlivesACrashUntilAnyStartPaysIt(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("config", Daemons, restarting)
 	w.failAt = 2
 	expectError(t, w.apply(), "stopped part way")
@@ -135,15 +136,15 @@ func TestAStaleInvocationIsRestartedEvenWhileItStarts(t *testing.T) {
 
 func TestACostThatAppearsLaterIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
-		option  func(*world, *Change)
+		option  func(*fixture, *Change)
 		effects []string
 	}{
-		"interrupt": {func(_ *world, c *Change) { restarting(c) }, []string{"config"}},
-		"hide": {func(w *world, c *Change) {
+		"interrupt": {func(_ *fixture, c *Change) { restarting(c) }, []string{"config"}},
+		"hide": {func(w *fixture, c *Change) {
 			c.Costs = slices.Repeat([]result.Cost{{Kind: result.CostHide}}, w.containers)
 		}, nil},
 	} {
-		w := newWorld(t.TempDir())
+		w := newFixture(t.TempDir())
 		w.manage("config", Daemons, func(change *Change) { c.option(w, change) })
 		plan, _ := w.plan()
 		w.containers = 1
@@ -154,13 +155,13 @@ func TestACostThatAppearsLaterIsRefused(t *testing.T) {
 }
 
 func TestADifferenceThatIsLeftIsAnError(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("stubborn", Base, func(c *Change) { c.Apply = nil })
 	expectError(t, w.apply(), "still differs", `stubborn is "", not "new"`)
 }
 
 func TestAChangeThatWasNotPlannedIsNotMade(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("file", Base)
 	expectError(t, w.Apply(t.Context(), Plan{}, io.Discard), "still differs")
 	expect(t, w.effects)
@@ -168,7 +169,7 @@ func TestAChangeThatWasNotPlannedIsNotMade(t *testing.T) {
 
 func TestAFailedPrepareChangesNothing(t *testing.T) {
 	dir := t.TempDir()
-	w := newWorld(dir)
+	w := newFixture(dir)
 	preparing := func(err error) func(*Change) {
 		return func(c *Change) {
 			c.Prepare = func(context.Context, io.Writer) (func(), error) {
@@ -186,7 +187,7 @@ func TestAFailedPrepareChangesNothing(t *testing.T) {
 }
 
 func TestACancelledApplyStartsNoChange(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("file", Base)
 	plan, _ := w.plan()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -196,7 +197,7 @@ func TestACancelledApplyStartsNoChange(t *testing.T) {
 }
 
 func TestPlanReportsEveryFailureAndEachRestartThatNoStageWouldMake(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("late", Network, restarting)
 	w.manage("unlisted", Base, func(c *Change) { c.Restarts = []string{"other.service"} })
 	w.Resources = append(w.Resources, Resource{ID: "blind", Stage: Base, Plan: func(*host.View) (*Change, error) { return nil, errInjected }})
@@ -205,7 +206,7 @@ func TestPlanReportsEveryFailureAndEachRestartThatNoStageWouldMake(t *testing.T)
 }
 
 func TestADaemonThatAPackageStartsIsAwaitedBeforeTheNextStage(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.manage("package", Packages)
 	w.manage("config", Daemons, restarting)
 	w.Await = func(context.Context) { w.effects = append(w.effects, "await") }

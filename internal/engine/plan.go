@@ -25,25 +25,25 @@ type Engine struct {
 	Observe      func(context.Context) *host.View
 	// Settle ends a stage: it has systemd read its unit files again, then makes the restarts.
 	Settle func(context.Context, []Restart) error
-	// Await, if set, returns once no service is on its way up. One that is would be planned for as if it were stopped.
+	// Await, if set, returns once no service is still starting. A plan would treat such a service as stopped.
 	Await func(context.Context)
 
-	tearsDown bool
+	isTeardown bool
 }
 
-// Teardown gives the engine that takes away what this one builds, last thing first.
+// Teardown returns an engine that removes what this one builds, in reverse order.
 func (e Engine) Teardown() Engine {
 	resources := make([]Resource, 0, len(e.Resources))
 	for _, resource := range slices.Backward(e.Resources) {
 		resources = append(resources, Resource{ID: resource.ID, Stage: resource.Stage, Plan: resource.Teardown})
 	}
-	e.Services = slices.DeleteFunc(slices.Clone(e.Services), func(s Service) bool { return !s.Stays })
-	e.Resources, e.tearsDown = resources, true
+	e.Services = slices.DeleteFunc(slices.Clone(e.Services), func(s Service) bool { return !s.External })
+	e.Resources, e.isTeardown = resources, true
 	return e
 }
 
 func (e Engine) stages() []Stage {
-	if e.tearsDown {
+	if e.isTeardown {
 		return teardownOrder
 	}
 	return buildOrder
@@ -64,7 +64,7 @@ type step struct {
 	change   *Change
 }
 
-// Plan asks every resource, and reports every failure.
+// Plan plans every resource concurrently. If any fail, the error names all of them.
 func (e Engine) Plan(v *host.View) (Plan, error) {
 	resources := slices.Clone(e.Resources)
 	slices.SortStableFunc(resources, func(a, b Resource) int { return e.compareStages(a.Stage, b.Stage) })
@@ -74,7 +74,8 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 	for i, resource := range resources {
 		group.Go(func() {
 			change, err := e.planResource(v, resource)
-			if steps[i] = (step{resource, change}); err != nil {
+			steps[i] = step{resource, change}
+			if err != nil {
 				errs[i] = fmt.Errorf("%s: %w", resource.ID, err)
 			}
 		})
@@ -85,15 +86,15 @@ func (e Engine) Plan(v *host.View) (Plan, error) {
 	}
 
 	plan := Plan{Changes: []result.Change{}, steps: slices.DeleteFunc(steps, func(s step) bool { return s.change == nil })}
-	var asked []string
+	var requested []string
 	for _, stage := range e.stages() {
 		for _, s := range plan.steps {
 			if s.resource.Stage == stage {
 				plan.Changes = append(plan.Changes, s.describe())
-				asked = append(asked, s.change.Restarts...)
+				requested = append(requested, s.change.Restarts...)
 			}
 		}
-		restarts, err := e.planRestarts(v, stage, asked)
+		restarts, err := e.planRestarts(v, stage, requested)
 		if err != nil {
 			return Plan{}, err
 		}
@@ -129,7 +130,7 @@ func (p Plan) CostKinds() []result.CostKind {
 	})
 }
 
-// Without gives the plan less one kind of cost, which the caller means to avoid. Apply stops if it arises all the same.
+// Without returns the plan with one kind of cost removed, which the caller intends to avoid. Apply fails if that cost still arises.
 func (p Plan) Without(kind result.CostKind) Plan {
 	p.Changes = slices.Clone(p.Changes)
 	for i, change := range p.Changes {

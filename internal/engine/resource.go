@@ -26,7 +26,7 @@ const (
 
 var (
 	buildOrder = []Stage{Packages, Base, Daemons, Network, Proxies}
-	// Taking a network away needs a Docker that is up, and one whose pool is lost is so only once it has its old store again.
+	// Daemons come before Network. Removing a network needs a running Docker, and a Docker whose pool is lost starts only on its old store.
 	teardownOrder = []Stage{Proxies, Daemons, Network, Base, Packages}
 )
 
@@ -34,11 +34,11 @@ var (
 type Resource struct {
 	ID    string
 	Stage Stage
-	// Plan returns nil if nothing differs. It reads only through the view, and changes nothing.
-	// An apply calls it again, with a new view, just before the change: so it has to foresee a change
-	// that an earlier resource will make necessary, but need not know its details.
+	// Plan returns the change that the resource needs, or nil if nothing differs. It reads only through the view, and changes nothing.
+	// An apply calls it again, with a new view, just before the change. So it has to foresee a change that an
+	// earlier resource will make necessary, but it need not know the details.
 	Plan func(*host.View) (*Change, error)
-	// Teardown is Plan for taking the thing away. Either may be nil.
+	// Teardown plans the removal of the resource. Either function may be nil.
 	Teardown func(*host.View) (*Change, error)
 }
 
@@ -53,9 +53,9 @@ type Change struct {
 	Costs    []result.Cost
 	Restarts []string // services to restart, or to start, at the end of their stage
 	Reload   bool     // systemd has to read its unit files again
-	Undo     []Undo   // synced before Apply
-	Undone   []Undo   // what Apply puts back for good, and so leaves the record after it
-	Trial    *Trial   // taken back if the restarts do not bear it out
+	Undo     []Undo   // how things stood before; written to the undo record before Apply
+	Undone   []Undo   // what Apply restores; removed from the undo record afterwards
+	Trial    *Trial   // an edit that is rolled back if the restarts fail
 
 	// Prepare, if set, does the part that can fail on bad input, such as a download. It runs before
 	// anything on the host changes, and leaves only what discard removes.
@@ -85,8 +85,8 @@ func (c *Change) OrNil() *Change {
 type Service struct {
 	Unit  string
 	Stage Stage
-	// Stays marks one that is not sbx's own. A teardown makes no other restart, even one that is owed.
-	Stays bool
-	// Costs, if set, says what a restart costs besides itself. It is asked even if the unit is down.
+	// External marks a service that sbx does not own. A teardown restarts only these, and skips pending restarts of the others.
+	External bool
+	// Costs, if set, returns the further costs of a restart. It is called even if the unit is down.
 	Costs func(*host.View) ([]result.Cost, error)
 }

@@ -12,8 +12,8 @@ import (
 	"sbx/internal/result"
 )
 
-// restartsFormat maps a unit to the invocation that was running when its restart fell due. The debt is
-// written before the change that causes it, and is paid by any later start, a reboot included.
+// restartsFormat stores the pending restarts. It maps a unit to the invocation that was running when the restart became necessary.
+// An entry is written before the change that causes it, so it survives a crash. Any later start of the unit satisfies it, a reboot included.
 var restartsFormat = host.Format[map[string]string]{Name: "list of owed restarts", Version: 1}
 
 // Restart asks for a unit to be up in an invocation other than Stale.
@@ -22,7 +22,7 @@ type Restart struct {
 	Stale string
 }
 
-// stillRuns holds for a stale invocation that is only starting, too: it may have read the old config.
+// stillRuns reports whether the unit is still in the stale invocation. One that is only starting counts, because it may have read the old config.
 func (r Restart) stillRuns(unit host.Unit) bool { return !unit.Gone() && unit.InvocationID == r.Stale }
 
 // SettleSystemd is Engine.Settle on a real host.
@@ -36,12 +36,12 @@ func SettleSystemd(ctx context.Context, restarts []Restart) error {
 			if err != nil {
 				return err
 			}
-			// The restart of a unit that this one requires may have restarted it already.
-			bringUp := systemd.Start
+			// If the stale invocation is gone, a start is enough. Restarting a unit that this one requires may have restarted it already.
+			start := systemd.Start
 			if restart.stillRuns(unit) {
-				bringUp = systemd.Restart
+				start = systemd.Restart
 			}
-			if err := bringUp(ctx, restart.Unit); err != nil {
+			if err := start(ctx, restart.Unit); err != nil {
 				return err
 			}
 		}
@@ -49,18 +49,18 @@ func SettleSystemd(ctx context.Context, restarts []Restart) error {
 	})
 }
 
-// planRestarts describes the restarts at the end of a stage: those asked for, and those still owed.
-// Starting a unit that is down, at no cost, is left to the change that asks for it.
-func (e Engine) planRestarts(v *host.View, stage Stage, asked []string) ([]result.Change, error) {
-	debts, _, err := restartsFormat.Read(v, e.RestartsPath)
+// planRestarts describes the restarts at the end of a stage: those that changes ask for, and those that are still pending.
+// It leaves out a start that costs nothing, which the change that asks for it already shows.
+func (e Engine) planRestarts(v *host.View, stage Stage, requested []string) ([]result.Change, error) {
+	pending, _, err := restartsFormat.Read(v, e.RestartsPath)
 	if err != nil {
 		return nil, err
 	}
 	var changes []result.Change
 	for _, service := range e.Services {
-		stale, inDebt := debts[service.Unit]
-		wanted := slices.Contains(asked, service.Unit)
-		if service.Stage != stage || !wanted && !inDebt {
+		stale, isPending := pending[service.Unit]
+		wanted := slices.Contains(requested, service.Unit)
+		if service.Stage != stage || !wanted && !isPending {
 			continue
 		}
 		unit, err := host.Units.Get(v, service.Unit)
@@ -93,7 +93,7 @@ func (s Service) costs(v *host.View, unit host.Unit) ([]result.Cost, error) {
 	return append(costs, more...), err
 }
 
-// checkRestarts refuses a restart that the end of no stage from this one on would make.
+// checkRestarts returns an error for a unit that neither this stage nor a later one restarts.
 func (e Engine) checkRestarts(stage Stage, units []string) error {
 	for _, name := range units {
 		if !slices.ContainsFunc(e.Services, func(s Service) bool { return s.Unit == name && e.compareStages(s.Stage, stage) >= 0 }) {
@@ -103,7 +103,8 @@ func (e Engine) checkRestarts(stage Stage, units []string) error {
 	return nil
 }
 
-func (e Engine) oweRestarts(v *host.View, units []string) error {
+// recordRestarts stores a pending restart for each unit.
+func (e Engine) recordRestarts(v *host.View, units []string) error {
 	if len(units) == 0 {
 		return nil
 	}
@@ -111,20 +112,21 @@ func (e Engine) oweRestarts(v *host.View, units []string) error {
 	if err != nil {
 		return err
 	}
-	debts := map[string]string{}
-	maps.Copy(debts, stored)
+	pending := map[string]string{}
+	maps.Copy(pending, stored)
 	for _, name := range units {
 		unit, err := host.Units.Get(v, name)
 		if err != nil {
 			return err
 		}
-		debts[name] = unit.InvocationID
+		pending[name] = unit.InvocationID
 	}
-	return restartsFormat.Write(e.RestartsPath, debts)
+	return restartsFormat.Write(e.RestartsPath, pending)
 }
 
-// announceRestarts prices them again first: containers may have been started since the plan was accepted.
-func (a *application) announceRestarts(ctx context.Context, stage Stage) error {
+// announceRestarts prints the stage's restarts, and fails if one has a cost that was not accepted.
+// Containers may have been started since the plan was made.
+func (a *applier) announceRestarts(ctx context.Context, stage Stage) error {
 	v := a.Observe(ctx)
 	defer v.Close()
 	due, err := a.planRestarts(v, stage, nil)
@@ -140,19 +142,19 @@ func (a *application) announceRestarts(ctx context.Context, stage Stage) error {
 	return nil
 }
 
-// payRestarts ends a stage.
-func (a *application) payRestarts(ctx context.Context, stage Stage, reload bool) error {
+// runRestarts makes the stage's pending restarts, and then removes them from the record.
+func (a *applier) runRestarts(ctx context.Context, stage Stage, reload bool) error {
 	v := a.Observe(ctx)
 	defer v.Close()
-	debts, _, err := restartsFormat.Read(v, a.RestartsPath)
+	pending, _, err := restartsFormat.Read(v, a.RestartsPath)
 	if err != nil {
 		return err
 	}
 	var restarts []Restart
 	for _, service := range a.Services {
-		if stale, owed := debts[service.Unit]; owed && service.Stage == stage {
+		if stale, isPending := pending[service.Unit]; isPending && service.Stage == stage {
 			restarts = append(restarts, Restart{service.Unit, stale})
-			delete(debts, service.Unit)
+			delete(pending, service.Unit)
 		}
 	}
 	if len(restarts) == 0 && !reload {
@@ -161,5 +163,5 @@ func (a *application) payRestarts(ctx context.Context, stage Stage, reload bool)
 	if err := a.Settle(ctx, restarts); err != nil {
 		return err
 	}
-	return restartsFormat.Write(a.RestartsPath, debts)
+	return restartsFormat.Write(a.RestartsPath, pending)
 }

@@ -13,21 +13,22 @@ import (
 	"sbx/internal/host"
 )
 
-// Trial is an edit of a file that services read as they start. It stands only once they have started on it.
+// Trial is a provisional edit of a file that services read at start-up. It is kept once they have started with it, and rolled back if they cannot.
 type Trial struct {
 	Path    string   `json:"path"`
 	Existed bool     `json:"existed"`
 	Before  []byte   `json:"before"`
 	After   []byte   `json:"after"`
 	Units   []string `json:"units"`
-	// First marks sbx's first edit of the file. Once that is taken back, the undo record has nothing true to say of it.
+	// First marks sbx's first edit of the file. Rolling that back also removes the file's entries from the undo record.
 	First bool `json:"first,omitempty"`
 }
 
-// trialsFormat is on disk, since the run that makes the restart may not be the one that made the edit.
+// trialsFormat stores the open trials, because after a crash a later apply makes the restart.
 var trialsFormat = host.Format[[]Trial]{Name: "list of edits on trial", Version: 1}
 
-func (a *application) beginTrial(v *host.View, change *Change) error {
+// beginTrial stores a change's trial, in place of any earlier one of the same file.
+func (a *applier) beginTrial(v *host.View, change *Change) error {
 	if change.Trial == nil {
 		return nil
 	}
@@ -40,9 +41,11 @@ func (a *application) beginTrial(v *host.View, change *Change) error {
 		return err
 	}
 	trial := *change.Trial
-	trial.Units, trial.First = change.Restarts, !slices.ContainsFunc(record, func(u Undo) bool { return u.Path == trial.Path })
+	trial.Units = change.Restarts
+	trial.First = !slices.ContainsFunc(record, func(u Undo) bool { return u.Path == trial.Path })
 	if i := slices.IndexFunc(trials, func(t Trial) bool { return t.Path == trial.Path }); i >= 0 {
-		if bytes.Equal(trials[i].After, trial.Before) || bytes.Equal(trials[i].Before, trial.Before) { // no service has started on that one either
+		// No service has started with the earlier edit either, so a rollback has to go back to before it.
+		if bytes.Equal(trials[i].After, trial.Before) || bytes.Equal(trials[i].Before, trial.Before) {
 			trial.Existed, trial.Before, trial.First = trials[i].Existed, trials[i].Before, trials[i].First
 		}
 		trials = slices.Delete(trials, i, i+1)
@@ -50,11 +53,15 @@ func (a *application) beginTrial(v *host.View, change *Change) error {
 	return trialsFormat.Write(a.TrialsPath, append(trials, trial))
 }
 
-// judgeTrials keeps the edits that a stage's restarts bear out, and takes back those that they do not.
-func (a *application) judgeTrials(ctx context.Context, stage Stage, failure error) error {
+// finishTrials ends the trials of a stage, given the error of its restarts. It keeps the edits if the restarts worked and the
+// stage has converged, and otherwise rolls them back. It returns the failure, with what was done about it.
+func (a *applier) finishTrials(ctx context.Context, stage Stage, failure error) error {
 	v := a.Observe(ctx)
 	defer v.Close()
 	trials, _, err := trialsFormat.Read(v, a.TrialsPath)
+	if err != nil {
+		return errors.Join(failure, err)
+	}
 	var due, later []Trial
 	for _, trial := range trials {
 		if slices.ContainsFunc(a.Services, func(s Service) bool { return s.Stage == stage && slices.Contains(trial.Units, s.Unit) }) {
@@ -63,21 +70,22 @@ func (a *application) judgeTrials(ctx context.Context, stage Stage, failure erro
 			later = append(later, trial)
 		}
 	}
-	if err != nil || len(due) == 0 {
-		return errors.Join(failure, err)
+	if len(due) == 0 {
+		return failure
 	}
 	if failure == nil {
-		// A daemon can come up and still refuse what it was given.
-		alone := a.Engine
-		alone.Resources = slices.DeleteFunc(slices.Clone(a.Resources), func(r Resource) bool { return r.Stage != stage })
-		alone.Services = slices.DeleteFunc(slices.Clone(a.Services), func(s Service) bool { return s.Stage != stage })
-		failure = alone.confirmConverged(ctx)
+		// A daemon can start and still ignore the edit, so check this stage's resources again.
+		stageOnly := a.Engine
+		stageOnly.Resources = slices.DeleteFunc(slices.Clone(a.Resources), func(r Resource) bool { return r.Stage != stage })
+		stageOnly.Services = slices.DeleteFunc(slices.Clone(a.Services), func(s Service) bool { return s.Stage != stage })
+		failure = stageOnly.confirmConverged(ctx)
 	}
 	if failure != nil && ctx.Err() != nil {
-		return failure // an interruption says nothing of the edits
+		// An interruption does not show that the edits are bad, so the trials stay open.
+		return failure
 	}
 	if failure != nil {
-		if err := a.takeBack(ctx, stage, due); err != nil {
+		if err := a.rollBack(ctx, stage, due); err != nil {
 			return fmt.Errorf("%w\nsbx took back its edit of %s, and that did not help: %w", failure, pathsOf(due), err)
 		}
 		failure = fmt.Errorf("%w\nsbx took back its edit of %s, and the daemons are up again as they were", failure, pathsOf(due))
@@ -96,22 +104,26 @@ func pathsOf(trials []Trial) string {
 	return strings.Join(names, " and ")
 }
 
-// takeBack leaves alone a file that someone has edited since.
-func (a *application) takeBack(ctx context.Context, stage Stage, trials []Trial) error {
+// rollBack restores the files of the trials and restarts their services. It leaves a file that someone else has edited since, and reports that as an error.
+func (a *applier) rollBack(ctx context.Context, stage Stage, trials []Trial) error {
 	v := a.Observe(ctx)
 	defer v.Close()
 	var units []string
 	for _, trial := range trials {
 		units = append(units, trial.Units...)
 	}
-	if err := a.oweRestarts(v, units); err != nil {
+	if err := a.recordRestarts(v, units); err != nil {
 		return err
 	}
 	var edited error
 	for _, trial := range trials {
 		current, err := host.Files.Get(v, trial.Path)
+		if err != nil {
+			return err
+		}
 		switch {
-		case err != nil || current.Exists == trial.Existed && bytes.Equal(current.Data, trial.Before):
+		case current.Exists == trial.Existed && bytes.Equal(current.Data, trial.Before):
+			// The file is restored already.
 		case !bytes.Equal(current.Data, trial.After):
 			edited = fmt.Errorf("%s was left as it is, since someone else has edited it too", trial.Path)
 			continue
@@ -127,5 +139,5 @@ func (a *application) takeBack(ctx context.Context, stage Stage, trials []Trial)
 			return err
 		}
 	}
-	return errors.Join(edited, a.payRestarts(ctx, stage, false))
+	return errors.Join(edited, a.runRestarts(ctx, stage, false))
 }

@@ -15,9 +15,9 @@ import (
 	"sbx/internal/result"
 )
 
-// editing is a world with one foreign file. The daemon does start before the edit, and calls onEdit when asked to start on it.
-func editing(t *testing.T, onEdit func(*world) error) (w *world, content func() string) {
-	w = newWorld(t.TempDir())
+// editing makes a fixture with one foreign file. Its daemon starts with the original, and calls onEdit when asked to start with the edit.
+func editing(t *testing.T, onEdit func(*fixture) error) (w *fixture, content func() string) {
+	w = newFixture(t.TempDir())
 	content = func() string {
 		text, _ := os.ReadFile(w.configPath())
 		return string(text)
@@ -45,13 +45,14 @@ func editing(t *testing.T, onEdit func(*world) error) (w *world, content func() 
 	return w, content
 }
 
-func refusing(*world) error { return errors.New("the daemon's log") }
+func refusing(*fixture) error { return errors.New("the daemon's log") }
 
 func TestAnEditThatStopsTheDaemonIsTakenBack(t *testing.T) {
 	for name, killedAfterEdit := range map[string]bool{"in the same run": false, "in the run after a crash": true} {
 		w, content := editing(t, refusing)
 		if killedAfterEdit {
-			if w.failAt = 2; !errors.Is(w.apply(), errInjected) || content() != "ours" {
+			w.failAt = 2
+			if !errors.Is(w.apply(), errInjected) || content() != "ours" {
 				t.Fatalf("the edit was not left: %q", content())
 			}
 		}
@@ -66,7 +67,7 @@ func TestAnEditThatStopsTheDaemonIsTakenBack(t *testing.T) {
 }
 
 func TestAnEditThatTheDaemonStartsOnAndIgnoresIsTakenBack(t *testing.T) {
-	w, content := editing(t, func(*world) error { return nil })
+	w, content := editing(t, func(*fixture) error { return nil })
 	w.manage("live", Daemons, func(c *Change) { c.Apply = nil })
 	if err := w.apply(); err == nil || content() != "theirs" {
 		t.Errorf("%v; the file holds %q", err, content())
@@ -75,7 +76,7 @@ func TestAnEditThatTheDaemonStartsOnAndIgnoresIsTakenBack(t *testing.T) {
 
 func TestAnEditThatWorksIsNotTakenBackByALaterFailure(t *testing.T) {
 	var failure error
-	w, content := editing(t, func(*world) error { return failure })
+	w, content := editing(t, func(*fixture) error { return failure })
 	if err := w.apply(); err != nil {
 		t.Fatal(err)
 	}
@@ -87,7 +88,7 @@ func TestAnEditThatWorksIsNotTakenBackByALaterFailure(t *testing.T) {
 }
 
 func TestTakingBackSparesAnotherPersonsEdit(t *testing.T) {
-	w, content := editing(t, func(w *world) error {
+	w, content := editing(t, func(w *fixture) error {
 		return errors.Join(refusing(w), os.WriteFile(w.configPath(), []byte("newer"), 0o600))
 	})
 	if err := w.apply(); err == nil || !strings.Contains(err.Error(), "someone else has edited it") || content() != "newer" {
@@ -97,7 +98,7 @@ func TestTakingBackSparesAnotherPersonsEdit(t *testing.T) {
 
 func TestAnInterruptedRestartTakesNothingBack(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
-	w, content := editing(t, func(*world) error { interrupt(); return ctx.Err() })
+	w, content := editing(t, func(*fixture) error { interrupt(); return ctx.Err() })
 	plan, _ := w.plan()
 	if err := w.Apply(ctx, plan, io.Discard); err == nil || content() != "ours" {
 		t.Errorf("%v; the file holds %q", err, content())
@@ -105,7 +106,7 @@ func TestAnInterruptedRestartTakesNothingBack(t *testing.T) {
 }
 
 func TestATeardownGoesBackwardsWithTheDaemonsBeforeTheNetwork(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	for id, stage := range map[string]Stage{"packages": Packages, "network": Network, "daemons": Daemons, "proxies": Proxies} {
 		w.manage(id, stage)
 	}
@@ -123,10 +124,10 @@ func TestATeardownGoesBackwardsWithTheDaemonsBeforeTheNetwork(t *testing.T) {
 
 func TestATeardownPaysOnlyTheRestartsOfServicesThatStay(t *testing.T) {
 	for stays, want := range map[bool]int{false: 0, true: 1} {
-		w := newWorld(t.TempDir())
+		w := newFixture(t.TempDir())
 		w.manage("a", Daemons, restarting)
-		w.Services[0].Stays, w.failAt = stays, 2
-		_ = w.apply() // cut short, with the restart owed
+		w.Services[0].External, w.failAt = stays, 2
+		_ = w.apply() // cut short, with the restart pending
 		w.Engine = w.Teardown()
 		if err := w.apply(); err != nil || w.invocation != want {
 			t.Errorf("%v, after %d restarts", err, w.invocation)
@@ -135,7 +136,7 @@ func TestATeardownPaysOnlyTheRestartsOfServicesThatStay(t *testing.T) {
 }
 
 func TestACostThatWasToBeAvoidedStopsTheApply(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	w.containers = 1
 	w.manage("a", Daemons, restarting)
 	plan, _ := w.plan()
@@ -145,7 +146,7 @@ func TestACostThatWasToBeAvoidedStopsTheApply(t *testing.T) {
 }
 
 func TestTheUndoRecordKeepsEachValueWrittenAndForgetsWhatIsUndone(t *testing.T) {
-	w := newWorld(t.TempDir())
+	w := newFixture(t.TempDir())
 	for _, entries := range [][]Undo{
 		{{Path: "a", Wrote: []string{"1"}}, {Path: "older"}, {Path: "undone"}},
 		{{Path: "a", Wrote: []string{"2"}}, {Path: "older", Wrote: []string{"2"}}},

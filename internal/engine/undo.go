@@ -33,44 +33,48 @@ type Undo struct {
 	Value   []byte      `json:"value,omitempty"`
 	Mode    fs.FileMode `json:"mode,omitempty"`
 
-	// For a setting, where known: the old value as the file spelt it, and each value that sbx has given it since.
+	// Spelling and Wrote are for a setting, and may be missing. Spelling is the old value exactly as the file had it.
+	// Wrote lists each value that sbx has set since.
 	Spelling []byte   `json:"spelling,omitempty"`
 	Wrote    []string `json:"wrote,omitempty"`
 }
 
-func (u Undo) sameThing(other Undo) bool {
+func (u Undo) sameTarget(other Undo) bool {
 	return u.Kind == other.Kind && u.Path == other.Path && slices.Equal(u.Key, other.Key)
 }
 
 // UndoFormat is the stored undo record, oldest entry first.
 var UndoFormat = host.Format[[]Undo]{Name: "undo record", Version: 1}
 
-// recordUndo keeps the first entry for each thing: a later one would describe sbx's own work.
+// recordUndo adds entries to the undo record. It keeps only the first entry for each target, because a later one would describe sbx's own work.
 func recordUndo(v *host.View, path string, entries []Undo) error {
 	record, _, err := UndoFormat.Read(v, path)
 	if err != nil {
 		return err
 	}
-	grown := false
+	changed := false
 	for _, entry := range entries {
-		i := slices.IndexFunc(record, entry.sameThing)
+		i := slices.IndexFunc(record, entry.sameTarget)
 		if i < 0 {
-			record, grown = append(record, entry), true
+			record = append(record, entry)
+			changed = true
 			continue
 		}
 		for _, value := range entry.Wrote {
-			// Where the first value that sbx wrote is not known, a later one must not pass for the only one.
+			// An empty list stays empty. It means that sbx's earlier values are unknown, and a later one must not look like the only one.
 			if len(record[i].Wrote) > 0 && !slices.Contains(record[i].Wrote, value) {
-				record[i].Wrote, grown = append(record[i].Wrote, value), true
+				record[i].Wrote = append(record[i].Wrote, value)
+				changed = true
 			}
 		}
 	}
-	if !grown {
+	if !changed {
 		return nil
 	}
 	return UndoFormat.Write(path, record)
 }
 
+// forgetUndo removes the matching entries from the undo record.
 func forgetUndo(path string, undone func(Undo) bool) error {
 	record, _, err := UndoFormat.ReadNow(path)
 	if err != nil {

@@ -9,9 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WithCandidate lets the programs that do starts read content as the file at path, which stays as it is for all others.
-// They have to see it at that very path, since a config's imports are relative to it, and may lead back to it.
-// Where there is no such file yet, do is given another path.
+// WithCandidate calls do in a private mount namespace in which the file at path holds content. Programs that do
+// starts see that content, and all others see the real file. If there is no file at path, do gets a temporary path instead.
+//
+// The content has to appear at the real path, because a config's imports are relative to it and may refer back to it.
 func WithCandidate(path string, content []byte, do func(path string) error) error {
 	candidate, err := os.CreateTemp("", "sbx-candidate-")
 	if err != nil {
@@ -35,7 +36,7 @@ func WithCandidate(path string, content []byte, do func(path string) error) erro
 		if err := unix.Mount(candidate.Name(), path, "", unix.MS_BIND, ""); err != nil {
 			return fmt.Errorf("mount a candidate over %s: %w", path, err)
 		}
-		// The thread's namespace outlives this call by a moment, and the path should be free by then.
+		// Unmount now, because the thread's namespace lasts a moment longer than this call.
 		defer func() { _ = unix.Unmount(path, unix.MNT_DETACH) }()
 		return do(path)
 	})

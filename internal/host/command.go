@@ -26,7 +26,8 @@ func findProgram(name string) string {
 	return ""
 }
 
-// Run runs a system program and returns what it printed. Its error holds the end of the program's complaint.
+// Run runs a system program and returns its standard output, trimmed. If the program fails, the error holds the
+// last lines of its standard error. If it is not installed, the error wraps fs.ErrNotExist.
 func Run(ctx context.Context, name string, args ...string) (string, error) {
 	return RunWithInput(ctx, "", name, args...)
 }
@@ -45,7 +46,10 @@ func RunWithInput(ctx context.Context, input, name string, args ...string) (stri
 	out, err := cmd.Output()
 	if err != nil {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
-		return "", fmt.Errorf("%s %s: %w: %s", name, strings.Join(args, " "), err, strings.Join(lines[max(0, len(lines)-12):], "\n"))
+		return "", fmt.Errorf("%s %s: %w: %s", name, strings.Join(args, " "), err, lastLines(lines, 12))
 	}
 	return strings.TrimSpace(string(out)), nil
 }
+
+// lastLines joins the last n lines.
+func lastLines(lines []string, n int) string { return strings.Join(lines[max(0, len(lines)-n):], "\n") }

@@ -23,10 +23,11 @@ type stampedDigest struct {
 
 var digestFormat = Format[map[string]stampedDigest]{"digest cache", 1}
 
-// A write within the same tick of the filesystem's clock would leave the stamp as it was.
+// stampResolution is how long ago a file must have changed for its digest to be cached. A second write within
+// one tick of the filesystem's clock would not change the stamp.
 const stampResolution = 2 * time.Second
 
-// digestCache spares hashing hundreds of megabytes for files that nothing has written to.
+// digestCache remembers the digests of files that have not changed, which saves hashing hundreds of megabytes.
 type digestCache struct {
 	mu      sync.Mutex
 	load    sync.Once
@@ -75,7 +76,7 @@ func (c *digestCache) digest(path string, now time.Time) (string, error) {
 	return sum, nil
 }
 
-// lookup goes by the stamp alone, since one file can have several names, such as /proc/self/exe.
+// lookup finds a cached digest by stamp and ignores the path, because one file can have several names, such as /proc/self/exe.
 func (c *digestCache) lookup(stamp Stamp) (sum string, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -6,10 +6,10 @@ import (
 	"syscall"
 )
 
-// IsFull reports whether a write failed for want of room on its disk.
+// IsFull reports whether a write failed because its disk or quota is full.
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// MakeRoom frees some space on a full disk, and reports whether it had any to give. A nil one has none.
+// MakeRoom frees some space on a full disk, and reports whether it freed any. A nil MakeRoom frees nothing.
 type MakeRoom func() bool
 
 // Retry repeats a write for as long as it finds the disk full and room can be made.
@@ -22,7 +22,7 @@ func (makeRoom MakeRoom) Retry(write func() error) error {
 	}
 }
 
-// Writer has each write to w go on from where a full disk stopped it.
+// Writer wraps w so that a write that finds the disk full makes room and then continues where it stopped.
 func (makeRoom MakeRoom) Writer(w io.Writer) io.Writer { return retryingWriter{w, makeRoom} }
 
 type retryingWriter struct {

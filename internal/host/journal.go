@@ -17,23 +17,29 @@ func JournalSince(ctx context.Context, since time.Time, filters ...string) strin
 	if len(lines) == 0 {
 		return ""
 	}
-	return "\nThe journal says:\n" + strings.Join(lines[max(0, len(lines)-10):], "\n")
+	return "\nThe journal says:\n" + lastLines(lines, 10)
 }
 
-// Journal gives the distinct lines that match. It serves to explain another failure, so it gives none if it fails itself.
+// Journal returns the distinct journal lines that match the filters. It returns none if journalctl fails,
+// because its callers only use it to explain another error.
 func Journal(ctx context.Context, since time.Time, filters ...string) []string {
 	args := append([]string{"--quiet", "--no-pager", "--output=cat", "--lines=300", fmt.Sprintf("--since=@%d", since.Unix())}, filters...)
-	lines, err := Run(ctx, "journalctl", args...)
+	output, err := Run(ctx, "journalctl", args...)
 	if err != nil {
 		return nil
 	}
+	return distinctMessages(output)
+}
+
+// distinctMessages drops repeated lines. It cuts a logfmt line down to its message first, so that a daemon's retries show once.
+func distinctMessages(output string) []string {
 	var distinct []string
-	for line := range strings.Lines(lines) {
-		// A logfmt line is cut down to its message, so that a daemon's retries show once.
+	for line := range strings.Lines(output) {
 		if message := logfmtMessage.FindString(line); message != "" {
 			line = message
 		}
-		if line = strings.TrimSpace(line); !slices.Contains(distinct, line) {
+		line = strings.TrimSpace(line)
+		if !slices.Contains(distinct, line) {
 			distinct = append(distinct, line)
 		}
 	}

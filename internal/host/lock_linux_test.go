@@ -18,7 +18,8 @@ func TestOnlySharedLocksCoexist(t *testing.T) {
 			if waited := errors.Is(err, context.Canceled); waited == (first == Shared && second == Shared) {
 				t.Errorf("%d after %d: %v", second, first, err)
 			}
-			if unlock(); err == nil {
+			unlock()
+			if err == nil {
 				unlockSecond()
 			}
 		}
@@ -32,7 +33,8 @@ func TestAWaiterGetsTheLockOnceItIsFree(t *testing.T) {
 	waits := 0
 	unlockSecond, err := Lock(t.Context(), path, Exclusive, func() { waits++; unlock() })
 	must(t, err)
-	if unlockSecond(); waits != 1 {
+	unlockSecond()
+	if waits != 1 {
 		t.Errorf("told of the wait %d times", waits)
 	}
 }

@@ -23,7 +23,7 @@ func RemoveTree(dir string) error {
 		return err
 	}
 	for _, mount := range slices.Backward(mounts) {
-		// One of a pair of shared mounts goes with the other.
+		// The mount may be gone already, because unmounting a shared mount also unmounts its peers.
 		err := unix.Unmount(mount.Mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 		if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("unmount %s: %w", mount.Mountpoint, err)

@@ -29,7 +29,7 @@ func OnSpareThread(do func() error) error {
 	go func() {
 		runtime.LockOSThread()
 		if isMainThread() {
-			// The main thread never ends, and /proc/self shows its namespaces: hold it while another does the work.
+			// The main thread never exits, and /proc/self shows its namespaces. Keep it locked, so that the work gets another thread.
 			defer runtime.UnlockOSThread()
 			done <- OnSpareThread(do)
 			return

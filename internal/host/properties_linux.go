@@ -7,7 +7,7 @@ import (
 )
 
 // Properties are a unit's settings as systemd has loaded them, with every drop-in applied.
-// Each value is flattened to its leaves: a boolean is ["true"], and a list of pairs has two words for each.
+// Each value is flattened to a list of strings: a boolean is ["true"], and a list of pairs has two strings for each pair.
 type Properties map[string][]string
 
 // UnitProperties gives the settings of a service or a socket unit.
@@ -26,19 +26,20 @@ var UnitProperties = NewKeyed(func(v *View, name string) (Properties, error) {
 	}
 	properties := Properties{}
 	for key, value := range values {
-		properties[key] = leaves(reflect.ValueOf(value))
+		properties[key] = flatten(reflect.ValueOf(value))
 	}
 	return properties, nil
 })
 
-func leaves(value reflect.Value) []string {
+// flatten lists the scalars in a D-Bus value, in which a struct arrives as a slice.
+func flatten(value reflect.Value) []string {
 	switch value.Kind() {
 	case reflect.Interface:
-		return leaves(value.Elem())
+		return flatten(value.Elem())
 	case reflect.Slice:
 		var words []string
 		for i := range value.Len() {
-			words = append(words, leaves(value.Index(i))...)
+			words = append(words, flatten(value.Index(i))...)
 		}
 		return words
 	}

@@ -19,7 +19,8 @@ type envelope[T any] struct {
 	Data    T      `json:"data"`
 }
 
-// Read opens the record at path. A record that is not there is the zero value, and not found.
+// Read reads the record at path. If there is no such file, it returns the zero value and found is false.
+// A damaged record, or one of a newer version, is an error.
 func (f Format[T]) Read(v *View, path string) (value T, found bool, err error) {
 	file, err := Files.Get(v, path)
 	if err != nil || !file.Exists {
@@ -29,7 +30,7 @@ func (f Format[T]) Read(v *View, path string) (value T, found bool, err error) {
 	return value, err == nil, err
 }
 
-// Decode opens a record's bytes. Its errors call them path.
+// Decode parses a record's bytes. The path serves only to name the record in errors.
 func (f Format[T]) Decode(path string, data []byte) (value T, err error) {
 	var stored envelope[json.RawMessage]
 	if err := json.Unmarshal(data, &stored); err != nil || stored.Format != f.Name || stored.Version < 1 {
@@ -63,7 +64,7 @@ func (f Format[T]) Write(path string, value T) error {
 	return WriteFile(path, bytes.NewReader(data), 0o600)
 }
 
-// ReadNow is Read for a record that may change at any moment, and so belongs in no view.
+// ReadNow is Read without a view, for a record that may change at any moment.
 func (f Format[T]) ReadNow(path string) (value T, found bool, err error) {
 	v := NewView(context.Background())
 	defer v.Close()

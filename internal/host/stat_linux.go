@@ -12,7 +12,7 @@ import (
 // Stat describes what is at a path, without following a link there.
 type Stat struct {
 	Exists    bool
-	Type      uint16      // unix.S_IFREG and its like
+	Type      uint16      // a file type, such as unix.S_IFREG
 	Mode      fs.FileMode // permission bits, with a file's setuid and setgid as chmod numbers them
 	UID       int
 	GID       int
@@ -24,7 +24,7 @@ type Stat struct {
 	Stamp     Stamp
 }
 
-// Stamp differs after any write to a file: the kernel alone sets the change time.
+// Stamp identifies one version of a file. It differs after any write, because only the kernel can set the change time.
 type Stamp struct {
 	Inode   uint64 `json:"inode"`
 	Size    uint64 `json:"size"`
@@ -74,8 +74,9 @@ type Filesystem struct {
 var Filesystems = NewKeyed(func(_ *View, path string) (Filesystem, error) {
 	var s unix.Statfs_t
 	err := unix.Statfs(path, &s)
-	for ; errors.Is(err, unix.ENOENT) && path != "/"; err = unix.Statfs(path, &s) {
+	for errors.Is(err, unix.ENOENT) && path != "/" {
 		path = filepath.Dir(path)
+		err = unix.Statfs(path, &s)
 	}
 	if err != nil {
 		return Filesystem{}, &fs.PathError{Op: "statfs", Path: path, Err: err}

@@ -7,31 +7,31 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// watchRest bounds how often a busy writer can wake a watcher.
-const watchRest = 25 * time.Millisecond
+// minWakeInterval limits how often a busy writer can wake a watcher.
+const minWakeInterval = 25 * time.Millisecond
 
-// FolderWatch tells of changes to a folder's files, so that a loop neither spins nor learns of them late.
+// FolderWatch reports changes to a folder's files, so that a loop need not poll for them.
 type FolderWatch struct {
 	changed chan struct{}
 	woken   time.Time
 }
 
-// WatchFolder watches until ctx ends. It cannot fail: where the kernel gives no watch, each Wait lasts its full time.
+// WatchFolder watches a folder until ctx ends. It never fails: if the kernel refuses the watch, each Wait lasts its full time.
 func WatchFolder(ctx context.Context, folder string) *FolderWatch {
 	w := &FolderWatch{changed: make(chan struct{}, 1)}
-	kernel, err := fsnotify.NewWatcher()
+	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return w
 	}
-	_ = kernel.Add(folder)
+	_ = watcher.Add(folder)
 	go func() {
-		defer func() { _ = kernel.Close() }()
+		defer func() { _ = watcher.Close() }()
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-kernel.Events:
-			case <-kernel.Errors: //nolint:errcheck // it means that events were lost, so something has changed
+			case <-watcher.Events:
+			case <-watcher.Errors: //nolint:errcheck // an error means that events were lost, so something has changed
 			}
 			select {
 			case w.changed <- struct{}{}:
@@ -48,7 +48,7 @@ func (w *FolderWatch) Wait(ctx context.Context, atMost time.Duration) error {
 	case <-ctx.Done():
 	case <-time.After(atMost):
 	case <-w.changed:
-		_ = Sleep(ctx, watchRest-time.Since(w.woken))
+		_ = Sleep(ctx, minWakeInterval-time.Since(w.woken))
 		w.woken = time.Now()
 	}
 	return ctx.Err()

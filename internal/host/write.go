@@ -2,7 +2,6 @@ package host
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +20,7 @@ func WriteFile(path string, content io.Reader, mode fs.FileMode) error {
 	return writeFile(path, content, mode, -1, -1)
 }
 
-// Rewrite is WriteFile for someone else's file: it keeps the mode and owner, and goes through a link as an editor would.
+// Rewrite is WriteFile for a file that sbx does not own. It keeps the mode and the owner, and writes through a symbolic link.
 func Rewrite(path string, content []byte, current File) error {
 	if !current.Exists {
 		return WriteFile(path, bytes.NewReader(content), 0o644)
@@ -38,19 +37,25 @@ func writeFile(path string, content io.Reader, mode fs.FileMode, uid, gid int) e
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	defer func() { _ = pending.Cleanup() }()
-	_, err = io.Copy(pending, content)
-	if err = cmp.Or(err, pending.Chown(uid, gid)); err == nil {
-		err = pending.CloseAtomicallyReplace()
-	}
-	if err != nil {
+	if err := replaceAtomically(path, content, mode, uid, gid); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return Sync(dir)
+}
+
+func replaceAtomically(path string, content io.Reader, mode fs.FileMode, uid, gid int) error {
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := io.Copy(pending, content); err != nil {
+		return err
+	}
+	if err := pending.Chown(uid, gid); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }
 
 // WriteLink points a symbolic link at target in one step. It makes missing parents.
@@ -72,8 +77,8 @@ func Remove(path string) error {
 	return nil
 }
 
-// Unfinished lists what writes to path left beside it when they were killed.
-func Unfinished(v *View, path string) ([]string, error) {
+// LeftoverTempFiles lists the temporary files that interrupted writes to path have left in its folder.
+func LeftoverTempFiles(v *View, path string) ([]string, error) {
 	names, err := Folders.Get(v, filepath.Dir(path))
 	var left []string
 	for _, name := range names {
@@ -84,7 +89,7 @@ func Unfinished(v *View, path string) ([]string, error) {
 	return left, err
 }
 
-// SyncTree flushes every file and folder under dir, and dir itself. Many go at once, so that they share the journal's commits.
+// SyncTree flushes dir and every file and folder under it. It flushes many at once, so that they share the filesystem journal's commits.
 func SyncTree(dir string) error {
 	var group errgroup.Group
 	group.SetLimit(32)

@@ -35,7 +35,7 @@ func TestEmptyingThePoolPricesWhatIsNotSbxs(t *testing.T) {
 		docker.Info.Seed(v, docker.Daemon{Driver: snapshotter, ContainerdStore: true}, c.down)
 		docker.Containerd.Seed(v, docker.ContainerdState{}, nil)
 		docker.Inventory.Seed(v, c.containers, nil)
-		docker.Images.Seed(v, docker.ImageStock{Others: c.images}, nil)
+		docker.Images.Seed(v, docker.ImageInventory{Others: c.images}, nil)
 		expectPlan(t, name, engine.Resource{Plan: storeResource(config.Storage{}).Teardown}, v, c.want)
 	}
 }

@@ -14,13 +14,14 @@ import (
 	"sbx/modules"
 )
 
-// planEmptying removes the containers in the pool, BuildKit's cache and sbx's own images, while Docker can still see them.
-func planEmptying(v *host.View) (*engine.Change, error) {
+// planStoreTeardown plans removing the containers in the pool, BuildKit's cache and sbx's own images, while Docker can still see them.
+func planStoreTeardown(v *host.View) (*engine.Change, error) {
 	settings, err := modules.Recorded(v, engine.UndoSetting)
 	if err != nil {
 		return nil, err
 	}
-	if len(settings) == 0 { // any devmapper store is then someone else's, unless the record is lost
+	if len(settings) == 0 {
+		// sbx has changed no config, so any devmapper store is someone else's, unless the undo record was lost.
 		onPool, err := configuredOnPool(v)
 		if database, _ := host.Stats.Get(v, paths.PoolDatabase); onPool && database.Exists {
 			err = fmt.Errorf("the daemons are on the pool, and %s does not say what their configs held before: restore that file", paths.Undo)
@@ -32,12 +33,13 @@ func planEmptying(v *host.View) (*engine.Change, error) {
 	switch {
 	case errors.Is(err, docker.ErrDown):
 		var onPool bool
-		if onPool, err = configuredOnPool(v); onPool {
+		onPool, err = configuredOnPool(v)
+		if onPool {
 			change.Differs("Docker's live store", modules.Unknown, "as before sbx")
 			change.Costs = []result.Cost{{Kind: result.CostErase, Detail: "any container in the pool; Docker is stopped, and cannot list them"}}
 		}
 	case err != nil:
-		_, err = modules.Unasked(err)
+		err = modules.IgnoreUnavailable(err)
 	case daemon.ContainerdStore && daemon.Driver == snapshotter:
 		change.Differs("Docker's live store", snapshotter, "as before sbx")
 		leavesContainerd := slices.ContainsFunc(settings, func(u engine.Undo) bool { return slices.Equal(u.Key, containerdStore.Key) })
@@ -50,8 +52,7 @@ func planEmptying(v *host.View) (*engine.Change, error) {
 	if err == nil && containerd.DevmapperError == "" {
 		change.Differs("containerd's devmapper plugin", "loaded", "")
 	}
-	_, err = modules.Unasked(err)
-	return change.OrNil(), err
+	return change.OrNil(), modules.IgnoreUnavailable(err)
 }
 
 func planContents(v *host.View, change *engine.Change, hidesImages bool) error {

@@ -15,15 +15,15 @@ import (
 	"sbx/internal/paths"
 )
 
-// pingPatience bounds a ping, which a socket with no daemon behind it yet would hold for ever.
-const pingPatience = 2 * time.Second
+// pingTimeout limits a ping, which would otherwise hang on an activated socket whose daemon has not started yet.
+const pingTimeout = 2 * time.Second
 
 // Answers reports whether the daemon of Docker's or containerd's unit answers on its socket.
 var Answers = host.NewKeyed(func(v *host.View, unit string) (bool, error) {
 	if err := requireUp(v, unit); err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithTimeout(v.Context(), pingPatience)
+	ctx, cancel := context.WithTimeout(v.Context(), pingTimeout)
 	defer cancel()
 	if unit == paths.DockerUnit {
 		_, err := api().Ping(ctx, client.PingOptions{})

@@ -18,8 +18,8 @@ import (
 
 var errInjected = errors.New("injected failure")
 
-// world is a set of named values for an engine to converge, with one daemon that loads them when it starts.
-type world struct {
+// fixture is a set of named values for an engine to converge, with one daemon that loads them when it starts.
+type fixture struct {
 	Engine
 	values     map[string]string
 	invocation int
@@ -31,8 +31,8 @@ type world struct {
 
 const daemon = "daemon.service"
 
-func newWorld(dir string) *world {
-	w := &world{values: map[string]string{}}
+func newFixture(dir string) *fixture {
+	w := &fixture{values: map[string]string{}}
 	w.Engine = Engine{
 		UndoPath: filepath.Join(dir, "undo.json"), RestartsPath: filepath.Join(dir, "restarts.json"), TrialsPath: filepath.Join(dir, "trials.json"),
 		Observe: w.observe, Settle: w.settle,
@@ -46,9 +46,9 @@ func newWorld(dir string) *world {
 	return w
 }
 
-func (w *world) configPath() string { return filepath.Join(filepath.Dir(w.UndoPath), "daemon.conf") }
+func (w *fixture) configPath() string { return filepath.Join(filepath.Dir(w.UndoPath), "daemon.conf") }
 
-func (w *world) observe(context.Context) *host.View {
+func (w *fixture) observe(context.Context) *host.View {
 	v := host.SeededView()
 	for _, path := range []string{w.UndoPath, w.RestartsPath, w.TrialsPath, w.configPath()} {
 		data, err := os.ReadFile(path)
@@ -59,19 +59,24 @@ func (w *world) observe(context.Context) *host.View {
 }
 
 // effect can fail just before it is made, and just after.
-func (w *world) effect(name string, do func()) error {
-	if w.failAt--; w.failAt == 0 {
-		return errInjected
+func (w *fixture) effect(name string, do func()) error {
+	if err := w.checkpoint(); err != nil {
+		return err
 	}
 	do()
 	w.effects = append(w.effects, name)
-	if w.failAt--; w.failAt == 0 {
+	return w.checkpoint()
+}
+
+func (w *fixture) checkpoint() error {
+	w.failAt--
+	if w.failAt == 0 {
 		return errInjected
 	}
 	return nil
 }
 
-func (w *world) settle(_ context.Context, restarts []Restart) error {
+func (w *fixture) settle(_ context.Context, restarts []Restart) error {
 	if len(restarts) == 0 || restarts[0].Stale != strconv.Itoa(w.invocation) {
 		return w.effect("reload", func() {})
 	}
@@ -79,7 +84,7 @@ func (w *world) settle(_ context.Context, restarts []Restart) error {
 }
 
 // manage adds a resource that wants its value to be "new". Each option alters the change as it is planned.
-func (w *world) manage(id string, stage Stage, options ...func(*Change)) {
+func (w *fixture) manage(id string, stage Stage, options ...func(*Change)) {
 	w.Resources = append(w.Resources, Resource{ID: id, Stage: stage, Plan: func(*host.View) (*Change, error) {
 		change := &Change{Action: result.Update, Undo: []Undo{{Kind: UndoFile, Path: id, Value: []byte(w.values[id])}}}
 		change.Differs(id, w.values[id], "new")
@@ -95,9 +100,9 @@ func (w *world) manage(id string, stage Stage, options ...func(*Change)) {
 
 func restarting(c *Change) { c.Restarts = []string{daemon} }
 
-func (w *world) plan() (Plan, error) { return w.Plan(w.observe(context.Background())) }
+func (w *fixture) plan() (Plan, error) { return w.Plan(w.observe(context.Background())) }
 
-func (w *world) apply() error {
+func (w *fixture) apply() error {
 	plan, err := w.plan()
 	if err != nil {
 		return err
@@ -105,7 +110,7 @@ func (w *world) apply() error {
 	return w.Apply(context.Background(), plan, io.Discard)
 }
 
-func (w *world) plannedIDs(t *testing.T) (ids []string) {
+func (w *fixture) plannedIDs(t *testing.T) (ids []string) {
 	t.Helper()
 	plan, err := w.plan()
 	if err != nil {
