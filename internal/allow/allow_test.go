@@ -178,3 +178,13 @@ func BenchmarkAllows(b *testing.B) {
 		})
 	}
 }
+
+func TestAnEntryGivesItsPortOnlyToAnAddressInItsRange(t *testing.T) {
+	address := netip.MustParseAddr("10.0.3.9")
+	for text, want := range map[string]netip.AddrPort{"10.0.3.0/24:80": netip.AddrPortFrom(address, 80), "10.0.4.0/24:80": {}, "a.test:80": {}} {
+		entry, err := Parse(text)
+		if got := entry.At(address); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", text, got, err)
+		}
+	}
+}
