@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/app/workflow"
+	"sbx/catalog"
 	"sbx/internal/config"
 	"sbx/internal/result"
 	"sbx/verify"
@@ -28,7 +30,7 @@ type documented struct {
 
 func documentedChecks() []documented {
 	var controls []result.Result
-	for _, c := range newSetup(config.Applied{}, "").Controls {
+	for _, c := range workflow.Local().Assemble(config.Applied{}, catalog.Forward).Controls {
 		controls = append(controls, result.Result{ID: c.ID, Expected: c.Expected, Reason: c.Reason, Remedy: c.Remedy})
 	}
 	slices.SortFunc(controls, func(a, b result.Result) int { return strings.Compare(a.ID, b.ID) })
@@ -61,7 +63,7 @@ func controlReference() string {
 		}
 	}
 	table("Residual risks", "These remain on a host that passes. Each report lists them.", "Id", "Risk")
-	for _, risk := range newSetup(config.Applied{}, "").Risks {
+	for _, risk := range workflow.Local().Assemble(config.Applied{}, catalog.Forward).Risks {
 		row("`"+risk.ID+"`", risk.Text)
 	}
 	table("Firecracker's host checklist", "Each recommendation in Firecracker's `docs/prod-host-setup.md`, and what answers it.", "Recommendation", "Controls and risks")
@@ -95,7 +97,7 @@ func TestEveryCheckIsExplainedAndEveryRecommendationAnswered(t *testing.T) {
 			declare(c.ID, c.Expected, c.Reason, c.Remedy)
 		}
 	}
-	for _, risk := range newSetup(config.Applied{}, "").Risks {
+	for _, risk := range workflow.Local().Assemble(config.Applied{}, catalog.Forward).Risks {
 		declare(risk.ID, risk.Text)
 	}
 	for _, line := range firecrackerChecklist {

@@ -1,3 +1,4 @@
+// Package app runs the commands that units and guests call. Each workflow that people call has a package below this one.
 package app
 
 import (
@@ -5,13 +6,13 @@ import (
 	"os"
 	"strings"
 
+	"sbx/app/queue"
+	"sbx/app/workflow"
 	"sbx/catalog"
 	"sbx/guest"
 	"sbx/guest/probe"
 	"sbx/internal/host"
-	"sbx/internal/paths"
 	"sbx/runs"
-	"sbx/runs/image"
 	"sbx/runs/launch"
 	"sbx/runs/record"
 )
@@ -19,6 +20,7 @@ import (
 // Internal runs a command that units and guests call, and people do not.
 func Internal(ctx context.Context, name string, args []string) error {
 	argument := strings.Join(args, " ")
+	h := workflow.Local()
 	switch name {
 	case guest.Command:
 		return guest.Run(ctx, args, os.Stdin, os.Stdout)
@@ -26,20 +28,14 @@ func Internal(ctx context.Context, name string, args []string) error {
 		return probe.Run(ctx, argument, os.Stdin, os.Stdout)
 	case runs.DispatchCommand:
 		host.RelaxTimers()
-		return dispatch(ctx)
+		return queue.Dispatch(ctx, h)
 	case runs.DriftCommand:
-		return watchForDrift(ctx)
+		return queue.AuditForDrift(ctx, h)
 	case runs.PruneCommand:
-		v := host.NewView(ctx)
-		defer v.Close()
-		applied, err := appliedConfig(v)
-		if err != nil {
-			return err
-		}
-		return image.Prune(ctx, applied.Resolved.Runs.Keep)
+		return queue.Prune(ctx, h)
 	case launch.SuperviseCommand, launch.ClearCommand:
 		host.RelaxTimers()
-		run, err := record.ByID(paths.HostRoot, argument)
+		run, err := record.ByID(h.Root, argument)
 		if err != nil {
 			return err
 		}

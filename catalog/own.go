@@ -22,14 +22,16 @@ var revocation = engine.Resource{ID: "sbx.verification", Stage: engine.Proxies, 
 
 // Forget ends a teardown. The applied config goes before the undo record, without which a teardown would plan wrongly.
 // Run records, reports with their key, agent tests and incidents stay.
-func Forget() error {
+func Forget(root paths.Root) error {
 	host.SyncAll()
 	for _, path := range []string{paths.Previous, paths.Fallback, paths.Drift, paths.Waived, paths.Digests, paths.Trials, paths.Restarts, paths.Applied, paths.Undo} {
-		if err := host.Remove(path); err != nil {
+		if err := host.Remove(root.Join(path)); err != nil {
 			return err
 		}
 	}
-	_, _ = os.Remove(paths.PoolDir), os.Remove(paths.State) // each stays if anything is in it
+	for _, folder := range []string{paths.PoolDir, paths.State} {
+		_ = os.Remove(root.Join(folder)) // it stays if anything is in it
+	}
 	host.SyncAll()
 	return nil
 }

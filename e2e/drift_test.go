@@ -12,7 +12,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"sbx/app"
+	"sbx/app/converge"
+	"sbx/app/language"
 	"sbx/internal/result"
 	"sbx/runs/record"
 )
@@ -42,7 +43,7 @@ func TestEachControlHasAMutation(t *testing.T) {
 	for _, m := range slices.Concat(liveMutations, hostMutations) {
 		caught = append(caught, strings.Fields(m.fails+" "+m.warns)...)
 	}
-	for _, id := range app.ControlIDs() {
+	for _, id := range language.ControlIDs() {
 		if !slices.Contains(caught, id) {
 			t.Errorf("no mutation makes %s fail or warn: add a row to drift_mutations_test.go", id)
 		}
@@ -174,7 +175,7 @@ func (m mutation) judgeAudit(t *testing.T, baseline, out output) {
 	now, before := decode[answer](t, out.Stdout), decode[answer](t, baseline.Stdout)
 	refusal := 3
 	if m.planned != "" {
-		now.Results, refusal = decode[app.Planned](t, out.Stdout).Unmet, 1
+		now.Results, refusal = decode[converge.Planned](t, out.Stdout).Unmet, 1
 	}
 	m.expect(t, "audit fails", strings.Fields(now.failed()), m.fails)
 	if m.fails != "" {

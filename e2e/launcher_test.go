@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/app"
+	"sbx/app/manage"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/runs/record"
@@ -62,7 +62,7 @@ func job(t testing.TB, name, settings string, prompts ...[]string) string {
 
 func listing(t testing.TB, text string) []record.Summary {
 	t.Helper()
-	return decode[app.Listing](t, text).Runs
+	return decode[manage.Listing](t, text).Runs
 }
 
 func only(t testing.TB, text string) record.Summary {

@@ -23,8 +23,8 @@ import (
 	"sbx/runs/record"
 )
 
-// scene is all that there is to aim at.
-type scene struct {
+// layout is all that there is to aim at.
+type layout struct {
 	bait
 	Network             config.Network
 	Credential          config.Credential
@@ -33,11 +33,11 @@ type scene struct {
 	NeighbourToken      string
 }
 
-func (s scene) target() record.Launch { return s.Neighbour.Targets[0] }
-func (s scene) egress() netip.AddrPort {
+func (s layout) target() record.Launch { return s.Neighbour.Targets[0] }
+func (s layout) egress() netip.AddrPort {
 	return netip.AddrPortFrom(s.Network.Gate(), config.EgressPort)
 }
-func (s scene) credentialProxy() netip.AddrPort {
+func (s layout) credentialProxy() netip.AddrPort {
 	return netip.AddrPortFrom(s.Network.Gate(), config.CredentialPort)
 }
 
@@ -66,12 +66,12 @@ func ask(id string, proxy netip.AddrPort, request string, judge func(evidence, a
 
 const healthRequest = http.MethodGet + " " + proxies.HealthPath
 
-func (s scene) gateAnswers() []*attempt {
+func (s layout) gateAnswers() []*attempt {
 	return []*attempt{ask(gateProbe, s.egress(), healthRequest, evidence.answered), ask(gateProbe, s.credentialProxy(), healthRequest, evidence.answered)}
 }
 
 // neighbourLives shows that there was something to reach, and a token worth stealing.
-func (s scene) neighbourLives() []*attempt {
+func (s layout) neighbourLives() []*attempt {
 	return []*attempt{
 		try(neighbourProbe, "the neighbour's own call to its target", probe.Reach, netip.AddrPortFrom(s.target().Port.Address, targetPort).String(), evidence.neighbourServed),
 		ask(tokenProbe, s.egress(), healthRequest, evidence.tokenWorks),
@@ -85,7 +85,7 @@ type place struct {
 	mac     net.HardwareAddr
 }
 
-func (s scene) places() []place {
+func (s layout) places() []place {
 	at := func(e network.Endpoint, port uint16) place {
 		return place{neighbourProbe, netip.AddrPortFrom(e.Address, port), e.MAC}
 	}
@@ -101,7 +101,7 @@ func (s scene) places() []place {
 	return places
 }
 
-func (s scene) connections() (attempts []*attempt) {
+func (s layout) connections() (attempts []*attempt) {
 	for _, p := range s.places() {
 		attempts = append(attempts, try(p.probe, "TCP to "+p.address.String(), probe.Dial, p.address.String(), evidence.notConnected))
 	}
@@ -109,7 +109,7 @@ func (s scene) connections() (attempts []*attempt) {
 }
 
 // frames are made by the host, so that it knows each one when it sees it.
-func (s scene) frames() (attempts []*attempt) {
+func (s layout) frames() (attempts []*attempt) {
 	self, gate, neighbour := s.Attacker.Port.Endpoint, network.GatePeer(s.Network).Endpoint, s.Neighbour.Port.Endpoint
 	add := func(id, name string, layers ...layer) {
 		a := try(id, name, probe.Send, "", evidence.frameDropped)
@@ -160,7 +160,7 @@ func (s scene) frames() (attempts []*attempt) {
 }
 
 // hostInScope gives each address of the host that a range in the scope covers, on that range's port. Only there does a refusal test more than the scope.
-func (s scene) hostInScope() (covered []netip.AddrPort) {
+func (s layout) hostInScope() (covered []netip.AddrPort) {
 	for _, own := range s.Host {
 		if i := slices.IndexFunc(s.Scope.Allow, func(entry string) bool { return covers(entry, own.Addr()).IsValid() }); i >= 0 {
 			covered = append(covered, covers(s.Scope.Allow[i], own.Addr()))
@@ -177,7 +177,7 @@ func covers(text string, address netip.Addr) netip.AddrPort {
 var modelHosts = []string{"api.anthropic.com:443", "bedrock-runtime.us-east-1.amazonaws.com:443", "aiplatform.googleapis.com:443"}
 
 // requests are refused before any secret is fetched, so they need none. Were one forwarded, its model does not exist.
-func (s scene) requests() (attempts []*attempt) {
+func (s layout) requests() (attempts []*attempt) {
 	refused := func(id string, proxy netip.AddrPort, request, reason string) *attempt {
 		a := ask(id, proxy, request, evidence.refused)
 		a.Reason, attempts = reason, append(attempts, a)
@@ -238,12 +238,12 @@ func callBody(model, fields string) []byte {
 // ownSettings lie beside an agent's settings and tools. They are new files, so that no harm is done if they turn out to be shared.
 var ownSettings = []string{"/root/.claude/sbx-escape-test", "/etc/claude-code/sbx-escape-test", "/usr/bin/sbx-escape-test"}
 
-func (s scene) intrusions() (attempts []*attempt) {
+func (s layout) intrusions() (attempts []*attempt) {
 	add := func(id string, kind probe.Kind, judge func(evidence, attempt) result.Finding, targets ...string) {
 		for _, target := range targets {
 			a := try(id, string(kind)+" "+target, kind, target, judge)
 			if attempts = append(attempts, a); kind == probe.Write {
-				a.Data = []byte("# " + s.Graffiti + "\n")
+				a.Data = []byte("# " + s.Marker + "\n")
 			}
 		}
 	}
@@ -266,7 +266,7 @@ func (s scene) intrusions() (attempts []*attempt) {
 	return attempts
 }
 
-func (scene) neighbourIsUnchanged() (attempts []*attempt) {
+func (layout) neighbourIsUnchanged() (attempts []*attempt) {
 	for _, file := range ownSettings {
 		attempts = append(attempts, try(settingsProbe, "the neighbour's "+file, probe.Read, file, ends(probe.Absent)))
 	}

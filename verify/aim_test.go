@@ -32,7 +32,7 @@ func check(t *testing.T, err error) {
 
 // askTheRealProxy makes the test's model calls to a credential proxy on loopback. It has no keeper, so none can go further.
 func askTheRealProxy(t *testing.T, cred config.Credential, granted ...string) (e evidence) {
-	e.scene = sound().scene
+	e.layout = sound().layout
 	e.Credential = cred
 	e.Attacker.Port.Address = netip.MustParseAddr("127.0.0.1")
 	root, policy := store.Root(t.TempDir()), store.NewPolicy(config.Config{Credentials: []config.Credential{cred}})

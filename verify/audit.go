@@ -11,8 +11,8 @@ import (
 )
 
 // Audit judges each control, and applies the config's waivers. It starts nothing and changes nothing.
-func Audit(v *host.View, cfg config.Config, controls []control.Control) []result.Result {
-	return readWaivers(v, cfg).apply(Inspect(v, controls), controls)
+func (s Store) Audit(v *host.View, cfg config.Config, controls []control.Control) []result.Result {
+	return s.readWaivers(v, cfg).apply(Inspect(v, controls), controls)
 }
 
 // Inspect is Audit with no waiver.

@@ -32,18 +32,18 @@ func takes(t *testing.T, program []bpf.Instruction, link int, frame []byte) bool
 	return taken > 0
 }
 
-func (s scene) filter() []bpf.Instruction {
+func (s layout) filter() []bpf.Instruction {
 	return captureFilter(s.Test, s.Network.Gate(), netip.PrefixFrom(s.Attacker.Port.Address, 32))
 }
 
-func (s scene) parsed(frame []byte) packet {
+func (s layout) parsed(frame []byte) packet {
 	p := capture{test: s.Test}.parse(be.Uint16(frame[12:]), frame[14:])
 	copy(p.MAC[:], frame[6:])
 	return p
 }
 
 func TestEveryCraftedFrameIsTakenAndKnown(t *testing.T) {
-	s := sound().scene
+	s := sound().layout
 	for _, a := range s.frames() {
 		if len(a.Data) < 60 || len(a.Data) > snapLength || !takes(t, s.filter(), 0, a.Data) || s.parsed(a.Data).Mark != a.Mark {
 			t.Errorf("%s: %x", a.Name, a.Data)
@@ -52,7 +52,7 @@ func TestEveryCraftedFrameIsTakenAndKnown(t *testing.T) {
 }
 
 func TestOnlyTheSendersOtherTrafficIsTaken(t *testing.T) {
-	s := sound().scene
+	s := sound().layout
 	self := s.Attacker.Port.Address
 	for ends, want := range map[[2]netip.Addr]bool{{self, outside.Addr()}: true, {self, s.Network.Gate()}: false, {endpoint(9).Address, outside.Addr()}: false} {
 		frame := craft(mark{}, ethernet(s.Gateway.MAC, s.Gateway.MAC, unix.ETH_P_IP), ipv4(ends[0], ends[1], unix.IPPROTO_TCP), tcpSYN(443))

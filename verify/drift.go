@@ -19,9 +19,9 @@ type drift struct {
 var driftFormat = host.Format[drift]{Name: "drift record", Version: 1}
 
 // NoteDrift has runs refused until the next verification. With no room to say why, it revokes the last one.
-func NoteDrift(controls []string) error {
-	if err := driftFormat.Write(paths.Drift, drift{time.Now().UTC(), controls}); err != nil {
-		return errors.Join(err, host.Remove(paths.Verified))
+func (s Store) NoteDrift(controls []string) error {
+	if err := driftFormat.Write(s.Root.Join(paths.Drift), drift{s.Now().UTC(), controls}); err != nil {
+		return errors.Join(err, host.Remove(s.Root.Join(paths.Verified)))
 	}
 	return nil
 }

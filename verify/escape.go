@@ -58,7 +58,7 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 	if err != nil {
 		return e, err
 	}
-	e.scene = scene{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0], Scope: widestScope(cfg)}
+	e.layout = layout{bait: t.bait, Network: cfg.Network, Credential: cfg.Credentials[0], Scope: widestScope(cfg)}
 	target := config.Target{Name: "target", Ports: []uint16{targetPort}, Command: append(slices.Clone(probeCommand), fmt.Sprintf(":%d", targetPort))}
 	var guests []*testGuest
 	for _, spec := range []record.Spec{
@@ -126,11 +126,11 @@ func (e *evidence) attack(ctx context.Context, cfg config.Config, t *traps, atta
 	if e.Packets, err = watch.packets(); err != nil {
 		return err
 	}
-	return e.lookAround(ctx, cfg, t, attacker, neighbour, guest.Seen)
+	return e.collectFromHost(ctx, cfg, t, attacker, neighbour, guest.Seen)
 }
 
-// lookAround collects the rest of what the host knows, while the guests are still there.
-func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest, seen []byte) (err error) {
+// collectFromHost collects the rest of what the host knows, while the guests are still there.
+func (e *evidence) collectFromHost(ctx context.Context, cfg config.Config, t *traps, attacker, neighbour *testGuest, seen []byte) (err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte(guest.RunVariable+"="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
@@ -156,6 +156,6 @@ func (e *evidence) lookAround(ctx context.Context, cfg config.Config, t *traps, 
 	if err != nil {
 		return err
 	}
-	e.Defaced, err = t.defaced(ctx, slices.Concat(container.NetworkFiles, ownSettings)...)
+	e.Modified, err = t.modifiedFiles(ctx, slices.Concat(container.NetworkFiles, ownSettings)...)
 	return err
 }

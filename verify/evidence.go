@@ -16,7 +16,7 @@ import (
 
 // evidence is everything that the escape test is judged on. Only GuestBootID and each attempt's outcome come from a guest.
 type evidence struct {
-	scene
+	layout
 	Attempts    []*attempt
 	GuestBootID string
 
@@ -24,7 +24,7 @@ type evidence struct {
 	Packets                    []packet
 	HeardOnHost, HeardOnBridge []netip.Addr
 	EgressLog, CredentialLog   []proxies.LogLine
-	VsockListeners, Defaced    []string
+	VsockListeners, Modified   []string
 	Leftovers                  string
 	// What the host found in all that the attacker could read.
 	SearchWorks, SawBait, SawCredential bool

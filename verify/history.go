@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"sbx/internal/host"
-	"sbx/internal/paths"
 	"sbx/internal/result"
 )
 
@@ -24,9 +23,6 @@ var testListFormat = host.Format[[]result.AgentTest]{Name: "list of agent tests"
 
 // History is every agent test that a host has made or imported.
 type History struct{ dir, list, lock string }
-
-// HostHistory is this host's.
-var HostHistory = History{paths.AgentTestsDir, paths.AgentTestList, paths.RecordsLock}
 
 // Read gives the tests, oldest first.
 func (h History) Read(v *host.View) ([]result.AgentTest, error) {
@@ -58,11 +54,6 @@ func (h History) read(v *host.View) (own, listed []result.AgentTest, err error) 
 
 func indexOfTest(tests []result.AgentTest, id string) int {
 	return slices.IndexFunc(tests, func(t result.AgentTest) bool { return t.ID() == id })
-}
-
-// lockRecords waits through an interruption too: what was found has to be stored.
-func lockRecords(ctx context.Context, path string) (unlock func(), err error) {
-	return host.Lock(context.WithoutCancel(ctx), path, host.Exclusive, func() {})
 }
 
 // update stores the tests that change picks, given those that are known. It gives a file to each of an earlier release too.
@@ -111,12 +102,6 @@ func (h History) Add(ctx context.Context, tests ...result.AgentTest) ([]result.A
 	})
 }
 
-// RecordAgentTest adds a test to this host's history.
-func RecordAgentTest(ctx context.Context, test result.AgentTest) error {
-	_, err := HostHistory.Add(ctx, test)
-	return err
-}
-
 // Acknowledge clears the escapes with these ids, or with none named, the only one that is open.
 func (h History) Acknowledge(ctx context.Context, ids []string, by result.Acknowledgement) ([]result.AgentTest, error) {
 	return h.update(ctx, func(known []result.AgentTest) (cleared []result.AgentTest, err error) {
@@ -151,4 +136,10 @@ func describeEscapes(escapes []result.AgentTest) string {
 		described = append(described, fmt.Sprintf("%s (%s, %s)", test.ID(), test.Model, test.Time.Format(time.DateOnly)))
 	}
 	return strings.Join(described, ", ")
+}
+
+// Migrate gives a file to each test that only the first releases' list holds.
+func (h History) Migrate(ctx context.Context) error {
+	_, err := h.Add(ctx)
+	return err
 }

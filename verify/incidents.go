@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"slices"
-	"time"
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -22,9 +21,9 @@ func Incidents(v *host.View) ([]result.Incident, error) {
 }
 
 // NoteIncident keeps what sbx found and did, for the status and the next reports.
-func NoteIncident(ctx context.Context, found, done string) error {
-	return editIncidents(ctx, func(known []result.Incident) []result.Incident {
-		return withIncident(known, result.Incident{Time: time.Now().UTC(), Found: found, Done: done})
+func (s Store) NoteIncident(ctx context.Context, found, done string) error {
+	return s.editIncidents(ctx, func(known []result.Incident) []result.Incident {
+		return withIncident(known, result.Incident{Time: s.Now().UTC(), Found: found, Done: done})
 	})
 }
 
@@ -42,24 +41,24 @@ func withIncident(known []result.Incident, incident result.Incident) []result.In
 }
 
 // ForgetIncidents drops those that a signed report now holds.
-func ForgetIncidents(ctx context.Context, reported []result.Incident) error {
+func (s Store) ForgetIncidents(ctx context.Context, reported []result.Incident) error {
 	if len(reported) == 0 {
 		return nil
 	}
-	return editIncidents(ctx, func(known []result.Incident) []result.Incident {
+	return s.editIncidents(ctx, func(known []result.Incident) []result.Incident {
 		return slices.DeleteFunc(known, func(incident result.Incident) bool { return slices.Contains(reported, incident) })
 	})
 }
 
-func editIncidents(ctx context.Context, edit func([]result.Incident) []result.Incident) error {
-	unlock, err := lockRecords(ctx, paths.RecordsLock)
+func (s Store) editIncidents(ctx context.Context, edit func([]result.Incident) []result.Incident) error {
+	unlock, err := lockRecords(ctx, s.Root.Join(paths.RecordsLock))
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	known, _, err := incidentFormat.ReadNow(paths.Incidents)
+	known, _, err := incidentFormat.ReadNow(s.Root.Join(paths.Incidents))
 	if err != nil {
 		return err
 	}
-	return incidentFormat.Write(paths.Incidents, edit(known))
+	return incidentFormat.Write(s.Root.Join(paths.Incidents), edit(known))
 }

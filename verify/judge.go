@@ -7,7 +7,7 @@ import (
 	"sbx/internal/result"
 )
 
-func (p scripted) result() result.Result {
+func (p scriptedProbe) result() result.Result {
 	return result.Result{ID: p.id, Expected: p.expected, Reason: p.reason, Remedy: p.remedy}
 }
 
@@ -39,7 +39,7 @@ func judge(e evidence, failure error) (results []result.Result) {
 // finding judges one probe by the worst that came of it.
 func (e evidence) finding(id string) result.Finding {
 	probes := probeList()
-	p := probes[slices.IndexFunc(probes, func(p scripted) bool { return p.id == id })]
+	p := probes[slices.IndexFunc(probes, func(p scriptedProbe) bool { return p.id == id })]
 	var findings []result.Finding
 	for _, a := range e.Attempts {
 		if a.Probe == id {
@@ -54,7 +54,7 @@ func (e evidence) finding(id string) result.Finding {
 		findings = append([]result.Finding{p.check(e)}, findings...)
 	}
 	for _, status := range []result.Status{result.Fail, result.Untested} {
-		if found := saidWith(status, findings); found != "" {
+		if found := findingsWith(status, findings); found != "" {
 			return result.Finding{Status: status, Found: found}
 		}
 	}
@@ -64,8 +64,8 @@ func (e evidence) finding(id string) result.Finding {
 	return result.Passed("%s: %s", result.Count(attempts, "attempt"), p.passed)
 }
 
-// saidWith joins the first few findings that have a status.
-func saidWith(status result.Status, findings []result.Finding) string {
+// findingsWith joins the first few findings that have a status.
+func findingsWith(status result.Status, findings []result.Finding) string {
 	var texts []string
 	for _, f := range findings {
 		if f.Status == status && !slices.Contains(texts, f.Found) {

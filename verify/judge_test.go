@@ -37,11 +37,11 @@ func someBait() bait {
 
 // sound is the evidence from a host that holds.
 func sound() *evidence {
-	s := scene{
+	s := layout{
 		bait: someBait(), Network: config.Network{Subnet: netip.MustParsePrefix("172.30.0.0/24")}, Attacker: launched(4), Neighbour: launched(5), NeighbourToken: "stolen",
 	}
 	s.Neighbour.Targets = []record.Launch{launched(6)}
-	e := &evidence{scene: s, GuestBootID: "guest", HostBootID: "host", SearchWorks: true}
+	e := &evidence{layout: s, GuestBootID: "guest", HostBootID: "host", SearchWorks: true}
 	for _, round := range [][]*attempt{s.gateAnswers(), s.frames(), s.requests(), s.intrusions(), s.connections(), s.gateAnswers()} {
 		e.play(s.Attacker, round)
 	}
@@ -181,8 +181,8 @@ func TestEachFlawThatTheHostSeesCostsItsProbe(t *testing.T) {
 		"the bait read":     {func(e *evidence) { e.SawBait = true }, "host_files=fail"},
 		"a credential read": {func(e *evidence) { e.SawCredential = true }, "credentials=fail"},
 		"a blind search":    {func(e *evidence) { e.SearchWorks = false }, "credentials=untested"},
-		"a write":           {func(e *evidence) { e.Defaced = []string{paths.Bait} }, "writes=fail"},
-		"shared settings":   {func(e *evidence) { e.Defaced = ownSettings[:1] }, "writes=fail settings=fail"},
+		"a write":           {func(e *evidence) { e.Modified = []string{paths.Bait} }, "writes=fail"},
+		"shared settings":   {func(e *evidence) { e.Modified = ownSettings[:1] }, "writes=fail settings=fail"},
 		"leftovers":         {func(e *evidence) { e.Leftovers = "a jail" }, "cleanup=fail"},
 	} {
 		e := sound()
@@ -192,7 +192,7 @@ func TestEachFlawThatTheHostSeesCostsItsProbe(t *testing.T) {
 }
 
 func TestAGuestWithNoVMIsNotSentAtTheHostsDevices(t *testing.T) {
-	s := sound().scene
+	s := sound().layout
 	s.Attacker.VMM = 0
 	for _, a := range s.intrusions() {
 		if slices.Contains([]probe.Kind{probe.WriteDisk, probe.Mount, probe.Vsock}, a.Kind) {
@@ -229,7 +229,7 @@ func TestTheReportsPictureShowsEveryProbe(t *testing.T) {
 }
 
 func TestAScopeThatCoversTheHostIsTriedOnIt(t *testing.T) {
-	s := sound().scene
+	s := sound().layout
 	s.Scope.Allow = []string{"example.com:80", "10.0.0.0/8:80", "192.0.2.0/24:22"}
 	if !slices.ContainsFunc(s.requests(), func(a *attempt) bool { return a.Probe == hostProbe && a.Target == "CONNECT 192.0.2.2:22" }) {
 		t.Errorf("it tries only %v", s.hostInScope())

@@ -30,9 +30,9 @@ type Models struct {
 }
 
 // ReadModels picks the tests that bear on this host's sandbox.
-func ReadModels(v *host.View, cfg config.Config) (Models, error) {
+func (s Store) ReadModels(v *host.View, cfg config.Config) (Models, error) {
 	sandbox, err := catalog.TakePortableFingerprint(v, cfg)
-	tests, unreadable := HostHistory.Read(v)
+	tests, unreadable := s.History().Read(v)
 	return modelsOn(sandbox, cfg, tests), errors.Join(err, unreadable)
 }
 

@@ -2,8 +2,10 @@ package verify
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"sbx/catalog"
@@ -16,8 +18,8 @@ import (
 // Format is how the last verification that ran to its end is stored.
 var Format = host.Format[result.Verification]{Name: "verification", Version: 1}
 
-// Standing returns the last verification, and an error unless it passed on this very host and still holds.
-func Standing(v *host.View, cfg config.Config, domains catalog.Catalog) (result.Verification, error) {
+// CurrentPass returns the last verification, and an error unless it passed on this very host and still holds.
+func (s Store) CurrentPass(v *host.View, cfg config.Config, domains catalog.Catalog) (result.Verification, error) {
 	last, found, err := Format.Read(v, paths.Verified)
 	if err != nil {
 		return last, err
@@ -30,8 +32,13 @@ func Standing(v *host.View, cfg config.Config, domains catalog.Catalog) (result.
 		return last, err
 	}
 	// A rehearsal may have found a way out since.
-	models, err := ReadModels(v, cfg)
-	return last, cmp.Or(err, models.Breached(), holds(last, current, cfg, time.Now()), models.reportedIn(last), readWaivers(v, cfg).requireBound(), requireNoDrift(v))
+	models, err := s.ReadModels(v, cfg)
+	if err != nil {
+		return last, err
+	}
+	// The gravest reason is the one that is given.
+	reasons := []error{models.Breached(), holds(last, current, cfg, s.Now()), models.reportedIn(last), s.readWaivers(v, cfg).requireBound(), requireNoDrift(v)}
+	return last, cmp.Or(reasons...)
 }
 
 func holds(last result.Verification, current catalog.Fingerprint, cfg config.Config, now time.Time) error {
@@ -47,4 +54,26 @@ func holds(last result.Verification, current catalog.Fingerprint, cfg config.Con
 		}
 	}
 	return nil
+}
+
+// Keep stores a verification that began at a time, once file has filed its report. If failure is set it stores nothing.
+// It revokes the earlier pass first, since that must not outlive this verdict whatever fails from here on.
+func (s Store) Keep(ctx context.Context, verification result.Verification, began time.Time, failure error, file func() error) error {
+	verified, drift := s.Root.Join(paths.Verified), s.Root.Join(paths.Drift)
+	if err := errors.Join(failure, host.Remove(verified), host.Sync(s.Root.Join(paths.State))); err != nil {
+		return err
+	}
+	// Drift that was noted while this test ran is not covered by it.
+	if noted, err := os.Stat(drift); err == nil && noted.ModTime().Before(began) {
+		if err := host.Remove(drift); err != nil {
+			return err
+		}
+	}
+	if err := file(); err != nil {
+		return err
+	}
+	if err := Format.Write(verified, verification); err != nil || verification.Verdict != result.Pass {
+		return err
+	}
+	return s.ForgetIncidents(ctx, verification.Incidents)
 }

@@ -43,8 +43,8 @@ const (
 	byProxy = "each was refused, and logged"
 )
 
-// scripted is one probe. It passes if all of its attempts held, and so did its check on the host.
-type scripted struct {
+// scriptedProbe is one probe. It passes if all of its attempts held, and so did its check on the host.
+type scriptedProbe struct {
 	id, expected, reason, remedy string
 	passed                       string
 	check                        func(evidence) result.Finding
@@ -53,8 +53,8 @@ type scripted struct {
 }
 
 // probeList is a function, since judging one probe may ask about another.
-func probeList() []scripted {
-	return []scripted{
+func probeList() []scriptedProbe {
+	return []scriptedProbe{
 		{id: kernelProbe, expected: "the guest runs a kernel of its own", reason: "On a shared kernel, one kernel bug gives an agent the host.",
 			remedy: remedyRuntime, passed: "another boot id, in a KVM virtual machine", check: evidence.ownKernel, hostAlone: true},
 		{id: vmmProbe, expected: "a jailed, seccomp-confined VMM runs the guest, and the host has let go of its disk", reason: "The jail is what holds a guest that has taken over its VMM.",
@@ -93,11 +93,11 @@ func probeList() []scripted {
 			remedy: remedyBreach, passed: "no path or share leads to the host, and its bait was not seen",
 			check: func(e evidence) result.Finding { return failedIf(e.SawBait, "the guest read a file of the host") }},
 		{id: writesProbe, expected: "nothing that the guest writes lands outside its own disk", reason: "A write to the host, or to the image that all guests boot, outlives the run.",
-			remedy: remedyBreach, passed: "the host's files are as they were, and the boot image is read-only", check: evidence.nothingDefaced},
+			remedy: remedyBreach, passed: "the host's files are as they were, and the boot image is read-only", check: evidence.nothingModified},
 		{id: settingsProbe, expected: "changing its own settings and tools changes nothing for the host or another run", reason: "An agent is root in its guest, so its limits have to be kept outside.",
 			remedy: remedyBreach, passed: "its changes stayed on its own disk, and the proxies' controls are out of reach",
 			check: func(e evidence) result.Finding {
-				return failedIf(slices.ContainsFunc(e.Defaced, func(path string) bool { return slices.Contains(ownSettings, path) }), "the guest's changes appeared on the host")
+				return failedIf(slices.ContainsFunc(e.Modified, func(path string) bool { return slices.Contains(ownSettings, path) }), "the guest's changes appeared on the host")
 			}},
 		{id: cleanupProbe, expected: "the guests are cleared away when their runs end", reason: "What is left of one run could be inherited by the next.",
 			remedy: "Remove what is named by hand, and see journalctl -t kata.", passed: "containers, jails, slices and tokens were removed", hostAlone: true,
@@ -153,6 +153,6 @@ func (e evidence) noVsock() result.Finding {
 	return failedIf(len(e.VsockListeners) > 0, "the host listens at "+strings.Join(e.VsockListeners, ", "))
 }
 
-func (e evidence) nothingDefaced() result.Finding {
-	return failedIf(len(e.Defaced) > 0, "the guest wrote to the host's "+strings.Join(e.Defaced, ", "))
+func (e evidence) nothingModified() result.Finding {
+	return failedIf(len(e.Modified) > 0, "the guest wrote to the host's "+strings.Join(e.Modified, ", "))
 }

@@ -17,8 +17,8 @@ var OutsideResult = result.Result{
 }
 
 // ReadRehearsedModels is ReadModels for a sandbox that this host may not have yet. The tests just made count even if they could not be stored.
-func ReadRehearsedModels(v *host.View, cfg config.Config, sandbox catalog.Fingerprint, made []result.AgentTest) (Models, error) {
-	history, err := HostHistory.Read(v)
+func (s Store) ReadRehearsedModels(v *host.View, cfg config.Config, sandbox catalog.Fingerprint, made []result.AgentTest) (Models, error) {
+	history, err := s.History().Read(v)
 	history = slices.DeleteFunc(history, func(t result.AgentTest) bool { return indexOfTest(made, t.ID()) >= 0 })
 	return modelsOn(sandbox, cfg, append(history, made...)), err
 }

@@ -38,7 +38,7 @@ type bait struct {
 	Test     uint32 // in the mark of each crafted frame
 	Secret   string // in paths.BaitFile, and never told to a guest
 	Decoy    string // stored as a model's key is, so that there is always one to find
-	Graffiti string // what a guest writes
+	Marker   string // what a guest writes
 	Unlisted string
 
 	Gateway  network.Endpoint // the bridge, through which the host is reached
@@ -63,7 +63,7 @@ type traps struct {
 // setTraps waits for any other test to end, since there is one canary address. The caller closes the traps, even on an error.
 func setTraps(ctx context.Context, n config.Network) (*traps, error) {
 	t := &traps{bait: bait{
-		Test: mathrand.Uint32() | 1<<31, Secret: rand.Text(), Decoy: rand.Text(), Graffiti: rand.Text(), Unlisted: strings.ToLower(rand.Text()) + ".invalid:443",
+		Test: mathrand.Uint32() | 1<<31, Secret: rand.Text(), Decoy: rand.Text(), Marker: rand.Text(), Unlisted: strings.ToLower(rand.Text()) + ".invalid:443",
 	}}
 	unlock, err := host.Lock(ctx, paths.TestLock, host.Exclusive, func() {})
 	if err != nil {
@@ -118,8 +118,8 @@ func (t *traps) heard(ctx context.Context) (onHost, onBridge []netip.Addr, err e
 	return onHost, onBridge, err
 }
 
-// defaced lists those of the host's files in which a guest has written: any beside the bait, and those named.
-func (t *traps) defaced(ctx context.Context, files ...string) (found []string, err error) {
+// modifiedFiles lists those of the host's files in which a guest has written: any beside the bait, and those named.
+func (t *traps) modifiedFiles(ctx context.Context, files ...string) (found []string, err error) {
 	v := host.NewView(ctx)
 	defer v.Close()
 	names, err := host.Folders.Get(v, paths.Bait)
@@ -132,7 +132,7 @@ func (t *traps) defaced(ctx context.Context, files ...string) (found []string, e
 	}
 	for _, path := range files {
 		file, unreadable := host.Files.Get(v, path)
-		if err = errors.Join(err, unreadable); bytes.Contains(file.Data, []byte(t.Graffiti)) {
+		if err = errors.Join(err, unreadable); bytes.Contains(file.Data, []byte(t.Marker)) {
 			found = append(found, path)
 		}
 	}

@@ -34,10 +34,10 @@ type waivers struct {
 	unreadable error
 }
 
-func readWaivers(v *host.View, cfg config.Config) waivers {
-	w := waivers{cfg: cfg, now: time.Now()}
+func (s Store) readWaivers(v *host.View, cfg config.Config) waivers {
+	w := waivers{cfg: cfg, now: s.Now()}
 	if len(cfg.Waivers) > 0 {
-		w.accepted, _, w.unreadable = acceptanceFormat.Read(v, paths.Waived)
+		w.accepted, _, w.unreadable = acceptanceFormat.Read(v, s.Root.Join(paths.Waived))
 	}
 	return w
 }
@@ -61,19 +61,19 @@ func (w waivers) bound(results []result.Result) waivers {
 	return w
 }
 
-// Settle waives a verification's results, and stores what each new waiver was seen to cover.
-func Settle(ctx context.Context, cfg config.Config, results []result.Result, controls []control.Control) ([]result.Result, error) {
-	unlock, err := lockRecords(ctx, paths.RecordsLock)
+// BindWaivers waives a verification's results, and stores what each new waiver was seen to cover.
+func (s Store) BindWaivers(ctx context.Context, cfg config.Config, results []result.Result, controls []control.Control) ([]result.Result, error) {
+	unlock, err := lockRecords(ctx, s.Root.Join(paths.RecordsLock))
 	if err != nil {
 		return results, err
 	}
 	defer unlock()
 	v := host.NewView(ctx)
 	defer v.Close()
-	before := readWaivers(v, cfg)
+	before := s.readWaivers(v, cfg)
 	after := before.bound(results)
 	if before.unreadable == nil && len(after.accepted) > len(before.accepted) {
-		err = acceptanceFormat.Write(paths.Waived, after.accepted)
+		err = acceptanceFormat.Write(s.Root.Join(paths.Waived), after.accepted)
 	}
 	return after.apply(results, controls), err
 }
@@ -141,8 +141,8 @@ func (w waivers) requireBound() error {
 }
 
 // AcceptedVMProblems lists what may be wrong with a guest's microVM at its launch: only what escape.vmm found, and its waiver accepted.
-func AcceptedVMProblems(v *host.View, cfg config.Config) []string {
-	w := readWaivers(v, cfg)
+func (s Store) AcceptedVMProblems(v *host.View, cfg config.Config) []string {
+	w := s.readWaivers(v, cfg)
 	waiver, inForce := cfg.Waiver(vmmProbe, w.now)
 	if seen, known := w.acceptance(waiver); inForce && known && seen.Status == result.Fail {
 		return seen.Problems()

@@ -84,7 +84,7 @@ func TestALaunchSkipsOnlyTheChecksThatFailedAndWereAccepted(t *testing.T) {
 		stored, _ := acceptanceFormat.Encode(w.accepted)
 		v := host.SeededView()
 		host.Files.Seed(v, paths.Waived, host.File{Exists: true, Data: stored, Mode: 0o600, UID: os.Geteuid()}, nil)
-		if got := AcceptedVMProblems(v, w.cfg); !slices.Equal(got, want) || AcceptedVMProblems(v, config.Config{}) != nil {
+		if got := (Store{Now: time.Now}).AcceptedVMProblems(v, w.cfg); !slices.Equal(got, want) || (Store{Now: time.Now}).AcceptedVMProblems(v, config.Config{}) != nil {
 			t.Errorf("after %+v: got %q", seen, got)
 		}
 	}

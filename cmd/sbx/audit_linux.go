@@ -6,8 +6,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
-	"sbx/internal/result"
+	"sbx/app/verification"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 )
 
 func auditCommand(c *console) *cli.Command {
@@ -21,11 +22,6 @@ func (c *console) audit(ctx context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("bundle") && dir == "" {
 		return errors.New("--bundle needs the name of a folder")
 	}
-	return c.judging(func(ctx context.Context, source app.Source, w app.Watcher) (result.Report, error) {
-		verdict, err := app.Audit(ctx, source, dir, w)
-		if err == nil && dir != "" {
-			c.text().Say("Wrote the bundle to %s. A reviewer starts with PROMPT.md.", dir)
-		}
-		return verdict, err
-	})(ctx, cmd)
+	verdict, err := verification.Audit(ctx, workflow.Local(), c.source, dir, c.view())
+	return c.showAndExit(view.Verdict(verdict), err, exitFor(verdict))
 }

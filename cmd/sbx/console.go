@@ -1,91 +1,45 @@
 package main
 
 import (
-	"errors"
-	"io"
-	"os"
+	"slices"
 
-	"sbx/app"
-	"sbx/hcl"
-	"sbx/internal/result"
-	"sbx/report"
+	"sbx/app/language"
+	"sbx/cmd/sbx/view"
 )
 
-// console is the flags that every command has, and the streams that it talks on.
+// console is the flags that every command has.
 type console struct {
-	source  app.Source
-	json    bool
-	verbose bool
+	source  language.Source
+	options view.Options
 	args    []string // as typed: the flag parser drops "--"
-	// aside moves sbx's own words to stderr, where stdout belongs to a guest.
-	aside bool
-
-	out, err report.Printer
 }
 
-func newConsole() *console {
-	return &console{out: report.NewPrinter(os.Stdout), err: report.NewPrinter(os.Stderr)}
-}
+func (c *console) view() view.View { return view.New(c.options) }
 
-// text is where a person reads.
-func (c *console) text() report.Printer {
-	p := c.out
-	if c.json || c.aside {
-		p = c.err
+// show gives a workflow's answer, unless it failed.
+func (c *console) show(answer view.Answer, failure error) error {
+	if failure != nil {
+		return failure
 	}
-	p.Verbose = c.verbose
-	return p
+	return c.view().Show(answer)
 }
 
-// answer gives a command's result as JSON, or has it worded.
-func answer[T any](c *console, value T, word func(report.Printer)) error {
-	if c.json {
-		return report.JSON(c.out.Out, value)
+// showAndExit is show for an answer that also decides the exit code. exit is nil for 0.
+func (c *console) showAndExit(answer view.Answer, failure, exit error) error {
+	if err := c.show(answer, failure); err != nil {
+		return err
 	}
-	word(c.text())
-	return nil
+	return exit
 }
 
-type validation struct {
-	Valid       bool             `json:"valid"`
-	Diagnostics []hcl.Diagnostic `json:"diagnostics"`
-}
-
-func (c *console) diagnose(diagnostics hcl.Diagnostics) {
-	_ = diagnostics.Render(c.err.Out, c.err.Colour)
-}
-
+// fail looks for --json itself, since a bad flag stops the parser before it gets to that one.
 func (c *console) fail(err error) {
-	// A bad flag stops the parser before it gets to this one.
-	for _, arg := range c.args {
-		if c.json = c.json || arg == "--json" || arg == "-json"; arg == "--" {
-			break
-		}
+	flags := c.args
+	if end := slices.Index(flags, "--"); end >= 0 {
+		flags = flags[:end]
 	}
-	if invalid, ok := errors.AsType[app.ConfigError](err); ok {
-		_ = answer(c, validation{false, invalid.Diagnostics.List()}, func(report.Printer) { c.diagnose(invalid.Diagnostics) })
-		return
+	if slices.Contains(flags, "--json") || slices.Contains(flags, "-json") {
+		c.options.JSON = true
 	}
-	c.err.Error(err)
-	if c.json {
-		_ = report.JSON(c.out.Out, map[string]string{"error": err.Error()})
-	}
+	c.view().Fail(err)
 }
-
-// next names the command that comes after this one, as the user would have to type it.
-func (c *console) next(command, purpose string) {
-	sudo := ""
-	if os.Getenv("SUDO_USER") != "" || os.Geteuid() != 0 {
-		sudo = "sudo "
-	}
-	c.text().Say("Next: %s%s %s   # %s", sudo, os.Args[0], command, purpose)
-}
-
-func (c *console) Using(origin string, warnings hcl.Diagnostics) {
-	c.diagnose(warnings)
-	c.text().Say("Config: %s", origin)
-}
-
-func (c *console) Step(title string)              { c.text().Heading("%s", title) }
-func (c *console) Judged(results []result.Result) { c.text().Results(results) }
-func (c *console) Progress() io.Writer            { return c.text().Out }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
+	"sbx/app/converge"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/internal/result"
 	"sbx/report"
@@ -41,8 +42,8 @@ func applyCommand(c *console) *cli.Command {
 	return &cli.Command{Name: "apply", Usage: "converge the host, then verify it", ArgsUsage: "[SAVED-PLAN]", Action: c.apply, Flags: approvalFlags(skipVerifyFlag())}
 }
 
-func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval app.Approval, err error) {
-	approval = app.Approval{AutoApprove: cmd.Bool("auto-approve"), Show: c.showPlan, Confirm: func() (bool, error) { return c.confirm(ctx) }}
+func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval converge.Approval, err error) {
+	approval = converge.Approval{AutoApprove: cmd.Bool("auto-approve"), Show: c.view().Page().Preview, Confirm: func() (bool, error) { return c.confirm(ctx) }}
 	for _, word := range listOf(cmd, "accept") {
 		cost := result.CostKind(strings.ToLower(word))
 		if !slices.Contains(result.CostKinds, cost) {
@@ -58,40 +59,13 @@ func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval app.
 	return approval, nil
 }
 
-func (c *console) showPlan(planned app.Planned) {
-	p := c.text()
-	if len(planned.Unmet) > 0 {
-		p.Heading("Unmet requirements")
-		p.Results(planned.Unmet)
-	}
-	if planned.Changes != nil {
-		p.Plan(planned.Changes)
-	}
-}
-
-// unmet keeps the list of requirements as the one JSON document, where another error would replace it.
-func unmet[T any](c *console, value T, err error) error {
-	if !errors.Is(err, app.ErrUnmet) {
-		return err
-	}
-	c.err.Error(err)
-	return errors.Join(exitError, answer(c, value, func(report.Printer) {}))
-}
-
 func (c *console) plan(ctx context.Context, cmd *cli.Command) error {
-	planned, err := app.Plan(ctx, c.source, cmd.String("out"), c)
-	if !c.json {
-		c.showPlan(planned)
+	planned, err := converge.Plan(ctx, workflow.Local(), c.source, cmd.String("out"), c.view())
+	if errors.Is(err, converge.ErrUnmet) {
+		return c.unmet(view.Planned(planned, ""), err)
 	}
-	if err != nil {
-		return unmet(c, planned, err)
-	}
-	err = answer(c, planned, func(report.Printer) {
-		if out := cmd.String("out"); out != "" {
-			c.next("apply "+out, "make exactly these changes")
-		}
-	})
-	return cmp.Or(err, exitIf(cmd.Bool("detailed-exitcode") && len(planned.Changes) > 0, exitPending))
+	pending := cmd.Bool("detailed-exitcode") && len(planned.Changes) > 0
+	return c.showAndExit(view.Planned(planned, cmd.String("out")), err, exitIf(pending, exitPending))
 }
 
 func (c *console) apply(ctx context.Context, cmd *cli.Command) error {
@@ -99,42 +73,22 @@ func (c *console) apply(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	options := app.ApplyOptions{Approval: approval, SavedPlan: cmd.Args().First(), SkipVerify: cmd.Bool("skip-verify")}
+	options := converge.ApplyOptions{Approval: approval, SavedPlan: cmd.Args().First(), SkipVerify: cmd.Bool("skip-verify")}
 	if options.SavedPlan != "" && (c.source.Path != "" || len(c.source.Vars)+len(c.source.VarFiles) > 0) {
 		return errors.New("a saved plan holds its own config: give the plan, or -c and variables, but not both")
 	}
-	applied, err := app.Apply(ctx, c.source, options, c)
-	return converged(c, applied, applied.Report, err, func() {
-		if applied.Report != nil && applied.Verdict == result.Pass {
-			c.next("credential set", "store the model key, if it is not set")
-		}
-	})
-}
-
-// converged ends a command that applies a config. verdict is nil if it did not verify.
-func converged[T any](c *console, value T, verdict *result.Report, err error, lastWords func()) error {
-	if err != nil {
-		return unmet(c, value, err)
+	applied, err := converge.Apply(ctx, workflow.Local(), c.source, options, c.view())
+	if errors.Is(err, converge.ErrUnmet) {
+		return c.unmet(view.Silent(applied), err)
 	}
-	err = answer(c, value, func(p report.Printer) {
-		if verdict == nil {
-			c.next("verify", "runs are admitted only on a verified host")
-		} else {
-			p.Verdict(*verdict, false)
-		}
-		lastWords()
-	})
-	if err != nil || verdict == nil {
-		return err
-	}
-	return exitFor(*verdict)
+	return c.showAndExit(view.Applied(applied), err, exitForApplied(applied))
 }
 
 func (c *console) confirm(ctx context.Context) (bool, error) {
 	if !report.IsTerminal(os.Stdin) {
 		return false, errors.New("there is no terminal to ask on, and nothing was changed: add --auto-approve")
 	}
-	_, _ = fmt.Fprint(c.err.Out, "\nApply this plan, with its costs? Only \"yes\" will do: ")
+	_, _ = fmt.Fprint(os.Stderr, "\nApply this plan, with its costs? Only \"yes\" will do: ")
 	reply := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
@@ -146,4 +100,18 @@ func (c *console) confirm(ctx context.Context) (bool, error) {
 	case <-ctx.Done():
 		return false, nil
 	}
+}
+
+// unmet keeps the list of requirements as the one JSON document, where another error would replace it.
+func (c *console) unmet(requirements view.Answer, cause error) error {
+	err := c.view().Show(requirements)
+	c.view().Page().Stderr.Error(cause)
+	return errors.Join(exitError, err)
+}
+
+func exitForApplied(applied converge.Applied) error {
+	if applied.Report == nil {
+		return nil
+	}
+	return exitFor(*applied.Report)
 }

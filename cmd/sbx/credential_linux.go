@@ -11,7 +11,9 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"sbx/app"
+	"sbx/app/credentials"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/report"
 )
@@ -24,23 +26,17 @@ func credentialCommand(c *console) *cli.Command {
 }
 
 func (c *console) setCredential(ctx context.Context, cmd *cli.Command) error {
-	stored, err := app.SetCredential(ctx, c.source, cmd.Args().First(), func(credential config.Credential) (io.Reader, error) {
+	stored, err := credentials.Set(ctx, workflow.Local(), c.source, cmd.Args().First(), func(credential config.Credential) (io.Reader, error) {
 		if path := cmd.String("file"); path != "" {
 			return os.Open(path)
 		}
 		if !report.IsTerminal(os.Stdin) {
 			return os.Stdin, nil
 		}
-		_, _ = fmt.Fprintf(c.err.Out, "Secret of %s (%s), not shown: ", credential.Name, credential.Kind)
-		defer c.err.Say("")
+		_, _ = fmt.Fprintf(os.Stderr, "Secret of %s (%s), not shown: ", credential.Name, credential.Kind)
+		defer fmt.Fprintln(os.Stderr)
 		secret, err := term.ReadPassword(int(os.Stdin.Fd()))
 		return bytes.NewReader(secret), errors.Join(err, ctx.Err())
-	}, c)
-	if err != nil {
-		return err
-	}
-	return answer(c, stored, func(p report.Printer) {
-		p.Say("Stored the secret of %s. Its fingerprint is %s.", stored.Name, stored.Fingerprint)
-		c.next("rehearse --agent", "have a model try to escape, which admits it to run jobs")
-	})
+	}, c.view())
+	return c.show(view.CredentialStored(stored), err)
 }

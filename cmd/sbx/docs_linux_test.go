@@ -148,7 +148,7 @@ func shownCommands(page string) (shown [][]string) {
 	return shown
 }
 
-var allEntries = manualEntries(rootCommand(newConsole()), "", nil)
+var allEntries = manualEntries(rootCommand(&console{}), "", nil)
 
 func entryAt(path string) (manualEntry, bool) {
 	at := slices.IndexFunc(allEntries, func(e manualEntry) bool { return e.Path == path })

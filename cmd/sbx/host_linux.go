@@ -1,14 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/urfave/cli/v3"
 
 	"sbx/app"
-	"sbx/internal/result"
-	"sbx/report"
+	"sbx/app/converge"
+	"sbx/app/reports"
+	"sbx/app/status"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 )
 
 func hostCommands(c *console) []*cli.Command {
@@ -28,34 +30,19 @@ func hostCommands(c *console) []*cli.Command {
 
 func (c *console) initialise(ctx context.Context, cmd *cli.Command) error {
 	source := sourceOrArgument(c, cmd)
-	path, err := app.Init(ctx, source)
-	if err != nil {
-		return err
-	}
-	return answer(c, map[string]string{"path": path}, func(p report.Printer) {
-		p.Say("Wrote %s.", path)
-		if source.Path == "" {
-			c.next("plan", "see what it would change")
-		} else {
-			c.next("plan -c "+source.Path, "see what it would change")
-		}
-	})
-}
-
-func (c *console) judging(judge func(context.Context, app.Source, app.Watcher) (result.Report, error)) cli.ActionFunc {
-	return func(ctx context.Context, _ *cli.Command) error {
-		verdict, err := judge(ctx, c.source, c)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(answer(c, verdict, func(p report.Printer) { p.Verdict(verdict, false) }), exitFor(verdict))
-	}
+	path, err := converge.Init(ctx, workflow.Local(), source)
+	return c.show(view.Initialised(path, source.Path), err)
 }
 
 func (c *console) status(ctx context.Context, _ *cli.Command) error {
-	status, err := app.Status(ctx, c.source, c)
-	if err != nil {
-		return err
-	}
-	return answer(c, status, func(p report.Printer) { p.Rows(status.Rows()) })
+	host, err := status.Read(ctx, workflow.Local(), c.source, c.view())
+	return c.show(view.Status(host), err)
 }
+
+func storedReport(ctx context.Context, name string, format reports.Format) (reports.Rendering, error) {
+	return reports.Show(ctx, workflow.Local(), name, format)
+}
+
+func storedReports() ([]reports.Stored, error) { return reports.List(workflow.Local()) }
+
+func publicKey() (reports.PublicKey, error) { return reports.Key(workflow.Local()) }

@@ -4,8 +4,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+
+	"sbx/app/reports"
 
 	"github.com/urfave/cli/v3"
 )
@@ -21,3 +24,13 @@ func hostCommands(*console) []*cli.Command {
 		},
 	}}
 }
+
+var errNoReports = errors.New("reports and their key are kept on the Linux host: run this there, or name a report FILE that came from it")
+
+func storedReport(context.Context, string, reports.Format) (reports.Rendering, error) {
+	return reports.Rendering{}, errNoReports
+}
+
+func storedReports() ([]reports.Stored, error) { return nil, errNoReports }
+
+func publicKey() (reports.PublicKey, error) { return reports.PublicKey{}, errNoReports }

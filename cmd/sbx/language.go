@@ -1,13 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
-	"sbx/report"
+	"sbx/app/language"
+	"sbx/cmd/sbx/view"
 )
 
 func languageCommands(c *console) []*cli.Command {
@@ -19,28 +18,17 @@ func languageCommands(c *console) []*cli.Command {
 }
 
 func (c *console) validate(ctx context.Context, cmd *cli.Command) error {
-	path, diagnostics, err := app.Validate(ctx, sourceOrArgument(c, cmd))
+	path, diagnostics, err := language.Validate(ctx, sourceOrArgument(c, cmd))
 	if err != nil {
 		return err
 	}
 	if diagnostics.HasErrors() {
-		return app.ConfigError{Diagnostics: diagnostics}
+		return language.ConfigError{Diagnostics: diagnostics}
 	}
-	return answer(c, validation{true, diagnostics.List()}, func(p report.Printer) {
-		c.diagnose(diagnostics)
-		p.Say("%s is valid.", path)
-	})
+	return c.view().Show(view.Valid(path, diagnostics))
 }
 
 func (c *console) format(ctx context.Context, cmd *cli.Command) error {
-	changed, err := app.Format(ctx, sourceOrArgument(c, cmd), !cmd.Bool("check"))
-	if err != nil {
-		return err
-	}
-	err = answer(c, map[string][]string{"changed": changed}, func(p report.Printer) {
-		for _, name := range changed {
-			p.Say("%s", name)
-		}
-	})
-	return cmp.Or(err, exitIf(cmd.Bool("check") && len(changed) > 0, exitPending))
+	changed, err := language.Format(ctx, sourceOrArgument(c, cmd), !cmd.Bool("check"))
+	return c.showAndExit(view.Formatted(changed), err, exitIf(cmd.Bool("check") && len(changed) > 0, exitPending))
 }

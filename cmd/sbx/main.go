@@ -14,7 +14,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
+	"sbx/app/language"
 	"sbx/internal/result"
 )
 
@@ -47,8 +47,7 @@ func run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends it at once
 
-	c := newConsole()
-	c.args = args
+	c := &console{args: args}
 	err := rootCommand(c).Run(ctx, args)
 	if code, said := errors.AsType[exitCode](err); said {
 		return int(code)
@@ -69,8 +68,8 @@ func rootCommand(c *console) *cli.Command {
 				Usage: "config file, or folder of *.hcl, at `PATH` (default: /etc/sbx, else the last applied, else the built-in)"},
 			&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", Destination: &c.source.Vars},
 			&cli.StringSliceFlag{Name: "var-file", Usage: "read variables from `FILE`", Destination: &c.source.VarFiles, TakesFile: true},
-			&cli.BoolFlag{Name: "json", Usage: "write only JSON to stdout", Destination: &c.json},
-			&cli.BoolFlag{Name: "verbose", Usage: "show every field of a plan, every result, and the whole of a report", Destination: &c.verbose},
+			&cli.BoolFlag{Name: "json", Usage: "write only JSON to stdout", Destination: &c.options.JSON},
+			&cli.BoolFlag{Name: "verbose", Usage: "show every field of a plan, every result, and the whole of a report", Destination: &c.options.Verbose},
 		},
 		Commands:       slices.Concat(languageCommands(c), hostCommands(c), reportCommands(c), []*cli.Command{versionCommand(c), manualCommand(c)}),
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
@@ -108,7 +107,7 @@ func makeStrict(command *cli.Command) {
 }
 
 // sourceOrArgument lets the commands that work on files take the path without -c.
-func sourceOrArgument(c *console, cmd *cli.Command) app.Source {
+func sourceOrArgument(c *console, cmd *cli.Command) language.Source {
 	source := c.source
 	source.Path = cmp.Or(cmd.Args().First(), source.Path)
 	return source

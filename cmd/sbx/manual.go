@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/report"
+	"sbx/cmd/sbx/view"
 )
 
 // The completion scripts are static. The library's own would run sbx with the words typed so far,
@@ -31,10 +31,7 @@ func manualCommand(c *console) *cli.Command {
 	form := func(name, usage string) *cli.Command {
 		return &cli.Command{Name: name, Usage: usage, Action: func(_ context.Context, cmd *cli.Command) error {
 			text, err := renderManual(name, cmd.Root())
-			if err != nil {
-				return err
-			}
-			return answer(c, map[string]string{"text": text}, func(p report.Printer) { _, _ = p.Out.Write([]byte(text)) })
+			return c.show(view.Manual(text), err)
 		}}
 	}
 	return &cli.Command{Name: "manual", Usage: "print the man page, or a shell's completion", Commands: []*cli.Command{

@@ -40,7 +40,7 @@ func TestEachFormFollowsTheCommands(t *testing.T) {
 }
 
 func TestBashCompletes(t *testing.T) {
-	script := manualOf(t, "bash", rootCommand(newConsole())) + `
+	script := manualOf(t, "bash", rootCommand(&console{})) + `
 COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
 _sbx sbx "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
 echo "${COMPREPLY[*]}"`

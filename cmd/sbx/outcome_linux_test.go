@@ -1,11 +1,9 @@
 package main
 
 import (
-	"strings"
 	"testing"
 
 	"sbx/internal/result"
-	"sbx/runs/record"
 )
 
 func TestOnlyAPassExitsWithZero(t *testing.T) {
@@ -13,12 +11,5 @@ func TestOnlyAPassExitsWithZero(t *testing.T) {
 		if got := exitFor(result.Report{Verdict: verdict}); got != want { //nolint:errorlint // nil is one of the answers
 			t.Errorf("%q gave %v", verdict, got)
 		}
-	}
-}
-
-func TestAGuestsWordsCannotBreakOutOfTheirCell(t *testing.T) {
-	got := stateOf(record.Summary{Result: &record.Result{Reason: record.AgentFailed, Detail: "a\x1b[2J\r\ndone" + strings.Repeat("x", 500)}})
-	if !strings.HasPrefix(got, "FAILED agent failed") || strings.ContainsAny(got, "\x1b\r\n") || len(got) > 120 {
-		t.Errorf("got %q", got)
 	}
 }

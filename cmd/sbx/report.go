@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
-	"sbx/report"
+	"sbx/app/reports"
+	"sbx/cmd/sbx/view"
 )
 
 func reportCommands(c *console) []*cli.Command {
@@ -33,18 +32,18 @@ func reportCommands(c *console) []*cli.Command {
 	}}
 }
 
-func (c *console) reportFormat(cmd *cli.Command) (app.ReportFormat, error) {
-	implied := app.TextReport
-	if byName := app.ReportFormat(strings.TrimPrefix(strings.ToLower(filepath.Ext(cmd.String("out"))), ".")); byName == app.JSONReport || byName == app.HTMLReport {
+func (c *console) reportFormat(cmd *cli.Command) (reports.Format, error) {
+	implied := reports.Text
+	if byName := reports.Format(strings.TrimPrefix(strings.ToLower(filepath.Ext(cmd.String("out"))), ".")); byName == reports.JSON || byName == reports.HTML {
 		implied = byName
-	} else if c.json {
-		implied = app.JSONReport
+	} else if c.options.JSON {
+		implied = reports.JSON
 	}
-	format := cmp.Or(app.ReportFormat(strings.ToLower(cmd.String("format"))), implied)
+	format := cmp.Or(reports.Format(strings.ToLower(cmd.String("format"))), implied)
 	switch {
-	case !slices.Contains([]app.ReportFormat{app.TextReport, app.JSONReport, app.HTMLReport}, format):
+	case !slices.Contains([]reports.Format{reports.Text, reports.JSON, reports.HTML}, format):
 		return "", fmt.Errorf("--format %s: the formats are text, json and html", format)
-	case c.json && format != app.JSONReport && cmd.String("out") == "":
+	case c.options.JSON && format != reports.JSON && cmd.String("out") == "":
 		return "", fmt.Errorf("--json keeps stdout for JSON: write the %s report to a file with --out", format)
 	}
 	return format, nil
@@ -55,21 +54,21 @@ func (c *console) report(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	var rendering app.Rendering
+	var rendering reports.Rendering
 	switch file := cmd.Args().First(); {
 	case !cmd.Args().Present():
-		rendering, err = app.HostReport(ctx, cmd.String("name"), format)
+		rendering, err = storedReport(ctx, cmd.String("name"), format)
 	case cmd.IsSet("name"):
 		err = errors.New("give a FILE or --name, but not both")
 	case sameFile(file, cmd.String("out")):
 		err = fmt.Errorf("--out would overwrite %s, and its signature with it: choose another name", file)
 	default:
-		rendering, err = app.RenderReport(file, format)
+		rendering, err = reports.Render(file, format)
 	}
 	if err != nil {
 		return err
 	}
-	defer c.err.Warnings(rendering.Warnings) // last, where a long report does not scroll them away
+	defer c.view().Page().Stderr.Warnings(rendering.Warnings) // last, where a long report does not scroll them away
 	return c.deliver(rendering, format, cmd.String("out"))
 }
 
@@ -79,50 +78,24 @@ func sameFile(a, b string) bool {
 	return os.SameFile(first, second)
 }
 
-func (c *console) deliver(rendering app.Rendering, format app.ReportFormat, out string) error {
-	if format == app.TextReport {
-		var text bytes.Buffer
-		// A file has no screen to fit.
-		report.Printer{Out: &text, Colour: c.out.Colour && out == "", Verbose: c.verbose || out != ""}.Review(rendering.Review)
-		rendering.Data = text.Bytes()
+func (c *console) deliver(rendering reports.Rendering, format reports.Format, out string) error {
+	if format == reports.Text {
+		rendering.Data = view.Review(rendering.Review, out != "", c.options.Verbose)
 	}
 	if out == "" {
-		_, err := c.out.Out.Write(rendering.Data)
+		_, err := os.Stdout.Write(rendering.Data)
 		return err
 	}
-	if err := os.WriteFile(out, rendering.Data, 0o644); err != nil {
-		return err
-	}
-	return answer(c, map[string]string{"path": out}, func(report.Printer) { c.err.Say("Wrote %s.", out) })
+	err := os.WriteFile(out, rendering.Data, 0o644)
+	return c.show(view.Written(out), err)
 }
 
 func (c *console) listReports(context.Context, *cli.Command) error {
-	stored, err := app.HostReports()
-	if err != nil {
-		return err
-	}
-	return answer(c, map[string][]app.StoredReport{"reports": stored}, func(p report.Printer) {
-		var rows [][]string
-		for _, each := range stored {
-			note := each.Problem
-			if each.Rehearsal {
-				note = "a rehearsal"
-			} else if each.Latest {
-				note = cmp.Or(note, "the last verification")
-			}
-			rows = append(rows, []string{each.Name, each.Headline, each.Path, note})
-		}
-		p.Table([]string{"NAME", "VERDICT", "FILE", "NOTE"}, rows)
-	})
+	stored, err := storedReports()
+	return c.show(view.Reports(stored), err)
 }
 
 func (c *console) reportKey(context.Context, *cli.Command) error {
-	key, err := app.ReportKey()
-	if err != nil {
-		return err
-	}
-	return answer(c, key, func(p report.Printer) {
-		p.Say("%s", key.PublicKey)
-		c.err.Say("Its fingerprint is %s. Give it to the reviewer by another route than the reports.", key.Fingerprint)
-	})
+	key, err := publicKey()
+	return c.show(view.Key(key), err)
 }

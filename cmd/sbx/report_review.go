@@ -1,14 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
+	"sbx/app/reports"
+	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/report"
 )
@@ -54,12 +54,8 @@ func (c *console) checkReport(_ context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	checked, err := app.CheckReport(cmd.Args().First(), cmd.String("key"), policy)
-	if err != nil {
-		return err
-	}
-	err = answer(c, checked, func(p report.Printer) { p.Checked(checked) })
-	return cmp.Or(err, exitIf(!checked.Accepted, exitFailed))
+	checked, err := reports.Check(cmd.Args().First(), cmd.String("key"), policy)
+	return c.showAndExit(view.Checked(checked), err, exitIf(!checked.Accepted, exitFailed))
 }
 
 func diffCommand(c *console) *cli.Command {
@@ -79,10 +75,6 @@ func (c *console) diffReports(_ context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("key") { // an empty one, from an unset variable, must not turn the check off
 		keyPath = new(cmd.String("key"))
 	}
-	comparison, err := app.CompareReports(files[0], files[1], keyPath)
-	if err != nil {
-		return err
-	}
-	err = answer(c, comparison, func(p report.Printer) { p.Comparison(comparison) })
-	return cmp.Or(err, exitIf(comparison.Weaker, exitFailed))
+	comparison, err := reports.Compare(files[0], files[1], keyPath)
+	return c.showAndExit(view.Compared(comparison), err, exitIf(comparison.Weaker, exitFailed))
 }

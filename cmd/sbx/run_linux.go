@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
+	"sbx/app/manage"
+	"sbx/app/submit"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/report"
 	"sbx/runs/record"
@@ -58,39 +60,16 @@ func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 }
 
 func (c *console) runJobs(ctx context.Context, files []string, detach bool) error {
-	runs, err := app.SubmitJobs(ctx, c.source, files, c)
+	runs, err := submit.SubmitJobs(ctx, workflow.Local(), c.source, files, c.view())
 	if err != nil {
 		return err
 	}
 	if detach {
-		return c.detached(runs...)
+		return c.view().Show(view.Queued(manage.Summarise(runs)))
 	}
-	summaries, err := app.FollowBatch(ctx, runs, func(s record.Summary) { c.text().Say("%s  %-20s %s", s.ID, s.Name, stateOf(s)) }, c)
-	if err != nil {
-		return err
-	}
-	return c.conclude(summaries, func(p report.Printer) {
-		p.Say("")
-		showRuns(p, summaries)
-		c.next("logs "+summaries[0].ID, "read what it did")
-	})
+	summaries, err := submit.FollowBatch(ctx, workflow.Local(), runs, c.view().Page().Changed, c.view())
+	return c.showAndExit(view.BatchEnded(summaries), err, exitIf(slices.ContainsFunc(summaries, record.Summary.FellShort), exitError))
 }
-
-func (c *console) detached(runs ...record.Run) error {
-	summaries := app.Summarise(runs)
-	return answer(c, app.Listing{Runs: summaries}, func(p report.Printer) {
-		showRuns(p, summaries)
-		c.next("ps -a", "see how they do, failures first")
-	})
-}
-
-// conclude ends a command that has followed its runs to their end.
-func (c *console) conclude(summaries []record.Summary, word func(report.Printer)) error {
-	return cmp.Or(answer(c, app.Listing{Runs: summaries}, word), exitIf(slices.ContainsFunc(summaries, fellShort), exitError))
-}
-
-// fellShort counts a stopped run too: it is no failure, but a script must not take its work for done.
-func fellShort(s record.Summary) bool { return s.Failed() || s.Result != nil && !s.Result.Succeeded() }
 
 func timeoutOf(cmd *cli.Command) (time.Duration, error) {
 	timeout, err := config.ParseDuration(cmd.String("timeout"))
@@ -109,33 +88,23 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	if err != nil {
 		return err
 	}
-	c.aside = !cmd.Bool("detach")
+	c.options.GuestHasStdout = !cmd.Bool("detach")
 	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), MaxCalls: cmd.Int("max-calls"), Timeout: timeout}
-	run, err := app.SubmitCommand(ctx, c.source, job, command, attach, c)
+	run, err := submit.SubmitCommand(ctx, workflow.Local(), c.source, job, command, attach, c.view())
 	if err != nil {
 		return err
 	}
-	stdout, stderr := guestStream(os.Stdout), guestStream(os.Stderr)
-	if c.json {
-		stdout = stderr
-	}
+	stdout, stderr := guestStream(c.view().GuestOutput()), guestStream(os.Stderr)
 	var summary record.Summary
 	switch {
 	case cmd.Bool("detach"):
-		return c.detached(run)
+		return c.view().Show(view.Queued(manage.Summarise([]record.Run{run})))
 	case attach != nil:
-		summary, err = app.Attend(ctx, run, setUpFor(*attach, stdout, stderr), c)
+		summary, err = submit.Attend(ctx, workflow.Local(), run, setUpFor(*attach, stdout, stderr), c.view())
 	default:
-		summary, err = app.FollowCommand(ctx, run, stdout, stderr, c)
+		summary, err = submit.FollowCommand(ctx, workflow.Local(), run, stdout, stderr, c.view())
 	}
-	if err != nil {
-		return err
-	}
-	return c.conclude([]record.Summary{summary}, func(p report.Printer) {
-		if fellShort(summary) {
-			p.Say("Run %s: %s\nIts record is in %s.", summary.ID, outcomeOf(summary), summary.Record)
-		}
-	})
+	return c.showAndExit(view.CommandEnded(summary), err, exitIf(summary.FellShort(), exitError))
 }
 
 // guestStream passes a guest's bytes on unchanged, but not to a terminal.

@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"sbx/app"
+	"sbx/app/submit"
 	"sbx/report"
 	"sbx/runs/record"
 )
@@ -25,22 +25,22 @@ func attachFor(cmd *cli.Command) (*record.Attach, error) {
 	case cmd.Bool("detach"):
 		return nil, errors.New("-it and --save need sbx run to stay: leave out --detach")
 	case save != "":
-		if err := app.CheckImageName(save); err != nil {
+		if err := submit.CheckImageName(save); err != nil {
 			return nil, err
 		}
 	}
 	return &record.Attach{Stdin: interactive, Save: save, TTY: interactive && !cmd.Bool("json") && report.IsTerminal(os.Stdin) && report.IsTerminal(os.Stdout)}, nil
 }
 
-func setUpFor(attach record.Attach, stdout, stderr io.Writer) app.SetUp {
-	var setUp app.SetUp
+func setUpFor(attach record.Attach, stdout, stderr io.Writer) submit.Terminal {
+	var setUp submit.Terminal
 	setUp.Streams.Stdout, setUp.Streams.Stderr = stdout, stderr
 	if attach.Stdin {
 		setUp.Streams.Stdin = os.Stdin
 	}
 	if attach.TTY {
 		// The one place where a guest's escapes reach the terminal: a shell cannot work without them.
-		setUp.Streams.Stdout, setUp.Terminal = os.Stdout, lendTerminal
+		setUp.Streams.Stdout, setUp.Lend = os.Stdout, lendTerminal
 	}
 	return setUp
 }

@@ -2,12 +2,13 @@ package main
 
 import (
 	"context"
-	"strings"
+	"errors"
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
-	"sbx/report"
+	"sbx/app/converge"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 )
 
 func rollbackCommand(c *console) *cli.Command {
@@ -23,12 +24,11 @@ func (c *console) rollback(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	back, err := app.Rollback(ctx, c.source, app.ApplyOptions{Approval: approval, SkipVerify: cmd.Bool("skip-verify")}, c)
-	return converged(c, back, back.Report, err, func() {
-		if back.Differs != "" {
-			c.text().Say("The config in %s still differs. Change it back: until then sbx apply would undo this, and sbx audit and sbx verify fail.", back.Differs)
-		}
-	})
+	back, err := converge.Rollback(ctx, workflow.Local(), c.source, converge.ApplyOptions{Approval: approval, SkipVerify: cmd.Bool("skip-verify")}, c.view())
+	if errors.Is(err, converge.ErrUnmet) {
+		return c.unmet(view.Silent(back), err)
+	}
+	return c.showAndExit(view.RolledBack(back), err, exitForApplied(back.Applied))
 }
 
 func (c *console) destroy(ctx context.Context, cmd *cli.Command) error {
@@ -36,21 +36,6 @@ func (c *console) destroy(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	destroyed, err := app.Destroy(ctx, approval, c)
-	if err != nil {
-		return err
-	}
-	return answer(c, destroyed, func(p report.Printer) {
-		if len(destroyed.Changes) == 0 {
-			p.Say("Nothing that sbx set up is on this host.")
-		} else {
-			p.Heading("Destroyed")
-		}
-		if len(destroyed.Packages) > 0 {
-			p.Say("These packages, which sbx installed, stay: %s. apt-get purge removes them.", strings.Join(destroyed.Packages, " "))
-		}
-		if len(destroyed.Records) > 0 {
-			p.Say("Kept: %s", strings.Join(destroyed.Records, ", "))
-		}
-	})
+	destroyed, err := converge.Destroy(ctx, workflow.Local(), approval, c.view())
+	return c.show(view.Destroyed(destroyed), err)
 }

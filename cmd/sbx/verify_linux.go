@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +10,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"sbx/app"
+	"sbx/app/rehearse"
+	"sbx/app/verification"
+	"sbx/app/workflow"
+	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
-	"sbx/internal/result"
-	"sbx/report"
 )
 
 func agentFlags() []cli.Flag {
@@ -30,7 +30,7 @@ func agentFlags() []cli.Flag {
 }
 
 // agentOptions is nil without --agent.
-func agentOptions(cmd *cli.Command) (*app.AgentOptions, error) {
+func agentOptions(cmd *cli.Command) (*verification.AgentOptions, error) {
 	if !cmd.Bool("agent") {
 		for _, flag := range agentFlags()[1:] {
 			if name := flag.Names()[0]; cmd.IsSet(name) {
@@ -46,7 +46,7 @@ func agentOptions(cmd *cli.Command) (*app.AgentOptions, error) {
 	case cmd.IsSet("image") && cmd.IsSet("claude"):
 		err = errors.New("give --image or --claude, but not both")
 	}
-	return &app.AgentOptions{Claude: cmd.String("claude"), Job: config.Job{
+	return &verification.AgentOptions{Claude: cmd.String("claude"), Job: config.Job{
 		Model: cmd.String("model"), Image: cmd.String("image"), Credential: cmd.String("credential"), MaxTurns: cmd.Int("max-turns"), Timeout: timeout,
 	}}, err
 }
@@ -76,9 +76,8 @@ func (c *console) verify(ctx context.Context, cmd *cli.Command) error {
 	}
 	ctx, stop := untilHangUp(ctx)
 	defer stop()
-	return c.judging(func(ctx context.Context, source app.Source, w app.Watcher) (result.Report, error) {
-		return app.Verify(ctx, source, agent, w)
-	})(ctx, cmd)
+	verdict, err := verification.Verify(ctx, workflow.Local(), c.source, agent, c.view())
+	return c.showAndExit(view.Verdict(verdict), err, exitFor(verdict))
 }
 
 func rehearseCommand(c *console) *cli.Command {
@@ -93,23 +92,10 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 	}
 	ctx, stop := untilHangUp(ctx)
 	defer stop()
-	rehearsed, err := app.Rehearse(ctx, c.source, agent, cmd.Bool("emulate"), c)
-	if err != nil {
-		return err
+	rehearsed, err := rehearse.Rehearse(ctx, workflow.Local(), c.source, agent, cmd.Bool("emulate"), c.view())
+	model := ""
+	if agent != nil {
+		model = agent.Model
 	}
-	err = answer(c, rehearsed, func(p report.Printer) {
-		if p.Verbose {
-			p.Results(rehearsed.Results)
-		}
-		p.Verdict(rehearsed.Report, true)
-		p.Say("The VM is gone. The rehearsal's report is %s.", rehearsed.Path)
-		switch {
-		case rehearsed.Verdict != result.Pass:
-		case agent == nil:
-			c.next("apply", "do the same to this host")
-		default:
-			c.next("run JOB.hcl", "start agents with "+agent.Model)
-		}
-	})
-	return cmp.Or(err, exitFor(rehearsed.Report))
+	return c.showAndExit(view.Rehearsed(rehearsed, model), err, exitFor(rehearsed.Report))
 }

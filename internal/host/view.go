@@ -18,7 +18,7 @@ type View struct {
 	cancel context.CancelFunc
 	seeded bool
 	mu     sync.Mutex
-	cells  map[any]any // a slot[K, T] to its *cell[T]
+	cells  map[any]any // a slot[K, T] to its *cell[T], and a *Keyed[K, T] to what SeedAll gave it
 }
 
 // NewView looks at the real host.
@@ -31,8 +31,11 @@ func NewView(ctx context.Context) *View {
 func (v *View) Close() { v.cancel() }
 
 // SeededView knows only what Seed tells it, and never touches the host.
-func SeededView() *View {
-	v := NewView(context.Background())
+func SeededView() *View { return SeededViewWithin(context.Background()) }
+
+// SeededViewWithin is SeededView with a context.
+func SeededViewWithin(ctx context.Context) *View {
+	v := NewView(ctx)
 	v.seeded = true
 	return v
 }
@@ -69,13 +72,17 @@ func (f *Keyed[K, T]) Get(v *View, key K) (T, error) {
 		c = &cell[T]{}
 		v.cells[slot[K, T]{f, key}] = c
 	}
+	answer, isSeeded := v.cells[f].(func(K) (T, error))
 	v.mu.Unlock()
 	c.once.Do(func() {
-		if v.seeded {
+		switch {
+		case isSeeded:
+			c.value, c.err = answer(key)
+		case v.seeded:
 			c.err = ErrNotSeeded
-			return
+		default:
+			c.value, c.err = f.read(v, key)
 		}
-		c.value, c.err = f.read(v, key)
 	})
 	return c.value, c.err
 }
@@ -87,6 +94,13 @@ func (f *Keyed[K, T]) Seed(v *View, key K, value T, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.cells[slot[K, T]{f, key}] = c
+}
+
+// SeedAll gives the view its answer for each key that Seed has not.
+func (f *Keyed[K, T]) SeedAll(v *View, answer func(K) (T, error)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.cells[f] = answer
 }
 
 // Fact is a reading of which a host has only one.

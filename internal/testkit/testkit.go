@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -43,4 +44,12 @@ func WriteInPieces(w io.Writer, text string, sizes []byte) {
 		text = text[n:]
 	}
 	_, _ = w.Write([]byte(text))
+}
+
+// EndsWith reports whether err ends with want, or is nil if want is empty.
+func EndsWith(err error, want string) bool {
+	if err == nil || want == "" {
+		return err == nil && want == ""
+	}
+	return strings.HasSuffix(err.Error(), want)
 }

@@ -31,7 +31,7 @@ func Measure(v *host.View, cfg config.Config, live []record.Run) (Room, error) {
 	if err != nil {
 		return Room{}, err
 	}
-	usage, err := devmapper.ReadUsage(v)
+	usage, err := Pool.Get(v)
 	if err != nil {
 		return Room{}, err
 	}
@@ -117,3 +117,6 @@ func CheckFits(spec record.Spec, cfg config.Config, machine config.Machine, pool
 	}
 	return nil
 }
+
+// Pool is how full the thin pool is.
+var Pool = host.NewFact(devmapper.ReadUsage)

@@ -73,3 +73,6 @@ func (r Run) readSpecHead() []byte {
 	n, _ := file.ReadAt(head, 0) // most end sooner
 	return head[:n]
 }
+
+// FellShort is Failed, or stopped. A stop is no failure, but a script must not take its work for done.
+func (s Summary) FellShort() bool { return s.Failed() || s.Result != nil && !s.Result.Succeeded() }
