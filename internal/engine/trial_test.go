@@ -96,6 +96,31 @@ func TestTakingBackSparesAnotherPersonsEdit(t *testing.T) {
 	}
 }
 
+func TestASecondEditBeforeAnyRestartRollsBackToTheOriginal(t *testing.T) {
+	for before, want := range map[string]string{"first edit": "original", "original": "original", "someone else's": "someone else's"} {
+		w := newFixture(t.TempDir())
+		a := applier{Engine: w.Engine}
+		for _, trial := range []Trial{{Before: []byte("original"), After: []byte("first edit")}, {Before: []byte(before), After: []byte("second edit")}} {
+			if err := a.beginTrial(w.observe(t.Context()), &Change{Trial: &trial}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		trials, _, err := trialsFormat.ReadNow(w.TrialsPath)
+		if err != nil || len(trials) != 1 || string(trials[0].Before) != want || string(trials[0].After) != "second edit" {
+			t.Errorf("on top of %q: got %+v, %v", before, trials, err)
+		}
+	}
+}
+
+func TestRollingBackRemovesAFileThatTheEditMade(t *testing.T) {
+	w, _ := editing(t, refusing)
+	a := applier{Engine: w.Engine}
+	err := a.rollBack(t.Context(), Daemons, []Trial{{Path: w.configPath(), After: []byte("theirs"), Units: []string{daemon}}})
+	if _, statErr := os.Stat(w.configPath()); err != nil || !errors.Is(statErr, os.ErrNotExist) || w.invocation != 1 {
+		t.Errorf("%v; the file gives %v after %d restarts", err, statErr, w.invocation)
+	}
+}
+
 func TestAnInterruptedRestartTakesNothingBack(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	w, content := editing(t, func(*fixture) error { interrupt(); return ctx.Err() })

@@ -26,6 +26,16 @@ func TestOnlySharedLocksCoexist(t *testing.T) {
 	}
 }
 
+func TestTryLockDoesNotWait(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	unlock, err := TryLock(path, Exclusive)
+	must(t, err)
+	defer unlock()
+	if _, err := TryLock(path, Shared); !errors.Is(err, ErrLocked) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAWaiterGetsTheLockOnceItIsFree(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
 	unlock, err := Lock(t.Context(), path, Exclusive, nil)
