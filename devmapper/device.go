@@ -61,14 +61,19 @@ func readDisk(path string) (disk, error) {
 	case info.Mode().Type() != fs.ModeDevice:
 		return disk{}, fmt.Errorf("%s is not a block device: name the disk by its link in /dev/disk/by-id", path)
 	}
+	number := info.Sys().(*syscall.Stat_t).Rdev
+	return readDiskContent(path, fmt.Sprintf("%d:%d", unix.Major(number), unix.Minor(number)))
+}
+
+// readDiskContent reads a disk's size, its mark and whether it has a pool's superblock. A disk too small for a pool has neither.
+func readDiskContent(path, number string) (disk, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return disk{}, err
 	}
 	defer func() { _ = f.Close() }()
 	size, err := f.Seek(0, io.SeekEnd)
-	number := info.Sys().(*syscall.Stat_t).Rdev
-	found := disk{Exists: true, Number: fmt.Sprintf("%d:%d", unix.Major(number), unix.Minor(number)), Size: config.Size(size)}
+	found := disk{Exists: true, Number: number, Size: config.Size(size)}
 	if err != nil || found.Size < headSize+tailSize {
 		return found, err
 	}

@@ -1,6 +1,7 @@
 package devmapper
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +53,36 @@ func TestVolumeGroupDecisions(t *testing.T) {
 		v := host.SeededView()
 		groups.Seed(v, "vg", s.group, nil)
 		expectPlan(t, name, planOn(s.lvmBackend, s.live, s.used), v, c.want)
+	}
+}
+
+func TestOnlyTheLVMCommandsThatAreNeededAreRun(t *testing.T) {
+	const finish, activate, refresh = "lvchange --errorwhenfull y --setautoactivation n vg/sbxpool", "lvchange --activate y vg/sbxpool", "lvchange --refresh vg/sbxpool"
+	const create = "lvcreate --yes --type thin-pool --name sbxpool --size 10737418240b --poolmetadatasize 67108864b --chunksize 65536b --zero y --discards passdown vg"
+	g := lvmBackend{config.Storage{VolumeGroup: "vg", Size: poolSize}, location{VolumeGroup: "vg"}}
+	for name, c := range map[string]struct {
+		group volumeGroup
+		want  []string
+	}{
+		"new":          {volumeGroup{}, []string{create, finish}},
+		"made by half": {volumeGroup{Type: "linear"}, []string{"lvremove --yes vg/sbxpool", create, finish}},
+		"sound":        {volumeGroup{Type: "thin-pool", Size: poolSize, Zeroes: true, WhenFull: "error"}, []string{activate, refresh}},
+		"weak and small": {volumeGroup{Type: "thin-pool", Size: poolSize / 2, WhenFull: "queue"},
+			[]string{activate, "lvchange --zero y vg/sbxpool", finish, "lvextend --size 10737418240b vg/sbxpool", refresh}},
+	} {
+		c.group.Free = 2 * poolSize
+		commands, err := g.commands(&engine.Change{}, c.group, false)
+		if err != nil || !slices.EqualFunc(commands, c.want, func(command []string, want string) bool { return strings.Join(command, " ") == want }) {
+			t.Errorf("%s: got %q, %v", name, commands, err)
+		}
+	}
+}
+
+func TestASizeThatLVMGarblesIsAnError(t *testing.T) {
+	for free, volumes := range map[string]string{"1,5g": lvsOutput, "1": "sbxpool,thin-pool,10g,zero,error,"} {
+		if group, err := parseGroup(free, volumes); err == nil {
+			t.Errorf("%q and %q gave %+v", free, volumes, group)
+		}
 	}
 }
 

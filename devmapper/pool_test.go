@@ -2,6 +2,8 @@ package devmapper
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,6 +112,56 @@ func TestAPoolIsNeverMoved(t *testing.T) {
 		host.Stats.Seed(v, paths.PoolData, host.Stat{Exists: c.recorded == location{}}, nil)
 		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{}, nil)
 		expectPlan(t, "move", poolResource(c.want), v, "error: does not move a pool")
+	}
+}
+
+func TestDestroyRemovesThePoolWhereItWasRecorded(t *testing.T) {
+	for want, recorded := range map[string]location{"in " + paths.PoolDir: {}, "on /dev/sdb": {Device: "/dev/sdb"}, "in the volume group vg": {VolumeGroup: "vg"}} {
+		v := host.SeededView()
+		recordedLocation.Seed(v, recorded, nil)
+		groups.Seed(v, "vg", volumeGroup{}, nil)
+		for _, path := range poolFiles {
+			host.Stats.Seed(v, path, host.Stat{}, nil)
+		}
+		teardown := poolResource(config.Storage{Device: "/dev/another"}).Teardown
+		if change, err := teardown(v); change != nil || err != nil {
+			t.Errorf("with no pool: got %+v, %v", change, err)
+		}
+		host.Stats.Seed(v, paths.PoolDatabase, host.Stat{Exists: true}, nil)
+		if change, err := teardown(v); err != nil || change.Action != result.Delete || !slices.Equal(change.Fields, []result.Field{{Name: "pool", Old: want}}) {
+			t.Errorf("%s: got %+v, %v", want, change, err)
+		}
+	}
+}
+
+func TestAPoolThatCannotBeReadIsNotTakenForAbsent(t *testing.T) {
+	for name, deny := range map[string]func(*host.View){
+		"location": func(v *host.View) { recordedLocation.Seed(v, location{}, os.ErrPermission) },
+		"data":     func(v *host.View) { host.Stats.Seed(v, paths.PoolData, host.Stat{}, os.ErrPermission) },
+		"database": func(v *host.View) { host.Stats.Seed(v, paths.PoolDatabase, host.Stat{}, os.ErrPermission) },
+		"table":    func(v *host.View) { targets.Seed(v, query{paths.PoolName, queryTable}, target{}, os.ErrPermission) },
+	} {
+		v := host.SeededView()
+		recordedLocation.Seed(v, location{}, nil)
+		targets.Seed(v, query{paths.PoolName, queryTable}, target{}, nil)
+		for _, path := range poolFiles {
+			host.Stats.Seed(v, path, host.Stat{}, nil)
+		}
+		deny(v)
+		expectPlan(t, name, poolResource(config.Storage{Size: poolSize}), v, "error: permission denied")
+		if name != "table" {
+			expectPlan(t, name+", to destroy", engine.Resource{Plan: planRemovePool}, v, "error: permission denied")
+		}
+	}
+}
+
+func TestTheUdevRuleNamesThePoolsDevices(t *testing.T) {
+	v := host.SeededView()
+	host.Files.Seed(v, paths.UdevRule, host.File{}, nil)
+	host.Stats.Seed(v, filepath.Dir(paths.UdevRule), host.Stat{Exists: true}, nil)
+	change, err := udevResource(poolName(config.Storage{VolumeGroup: "a-b"})).Plan(v)
+	if err != nil || !strings.Contains(change.Diff, `ATTR{dm/name}=="a--b-sbxpool*"`) || !strings.Contains(change.Diff, `"*/sbx/pool/*"`) {
+		t.Errorf("got %+v, %v", change, err)
 	}
 }
 

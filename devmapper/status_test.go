@@ -18,6 +18,14 @@ func TestUsage(t *testing.T) {
 	}
 }
 
+func TestAFullPoolIsNotBroken(t *testing.T) {
+	for mode, want := range map[string]bool{"rw": false, "out_of_data_space": false, "ro": true, "needs_check": true} {
+		if (Usage{Mode: mode}).Broken() != want {
+			t.Errorf("%s: want %t", mode, want)
+		}
+	}
+}
+
 func poolWith(status target, freeBeneath config.Size) *host.View {
 	v := host.SeededView()
 	recordedLocation.Seed(v, location{}, nil)

@@ -4,14 +4,13 @@ import (
 	"io/fs"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/internal/control/controltest"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/result"
 )
 
 const dockerPID, containerdPID = 7, 8
@@ -90,13 +89,7 @@ func TestEachExposureIsReportedByItsControl(t *testing.T) {
 		"no ECC":       {[]fact{seed(host.Folders, paths.MemoryControllers, []string{"power"})}, "host.ecc=warn"},
 	} {
 		v := goodHost(append(closedHost(), c.changes...)...)
-		var misses []string
-		for _, control := range append(exposureControls(), platformControls()...) {
-			if r := control.Judge(v); r.Status != result.Pass {
-				misses = append(misses, r.ID+"="+string(r.Status))
-			}
-		}
-		if got := strings.Join(misses, " "); got != c.want {
+		if got := controltest.Misses(v, append(exposureControls(), platformControls()...)...); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

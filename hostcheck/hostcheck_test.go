@@ -4,17 +4,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
 	"sbx/internal/control"
+	"sbx/internal/control/controltest"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
-	"sbx/internal/result"
 	"sbx/modules"
 )
 
@@ -147,15 +146,52 @@ func TestEachControlReportsItsOwnMiss(t *testing.T) {
 		"many at once": {[]fact{is(effectiveUser, 1000), is(kvmFailure, "absent"), free(paths.PoolDir, 0), exists(paths.SnapDocker, true)},
 			"host.root=fail host.kvm=fail host.disk=fail docker.install=fail"},
 	} {
-		v := goodHost(c.changes...)
-		var misses []string
-		for _, control := range controls() {
-			if r := control.Judge(v); r.Status != result.Pass {
-				misses = append(misses, r.ID+"="+string(r.Status))
-			}
-		}
-		if got := strings.Join(misses, " "); got != c.want {
+		if got := controltest.Misses(goodHost(c.changes...), controls()...); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func unreadable[K comparable, T any](keyed *host.Keyed[K, T], key K) fact {
+	return func(v *host.View) {
+		var none T
+		keyed.Seed(v, key, none, os.ErrPermission)
+	}
+}
+
+func TestAControlThatCannotReadIsUntested(t *testing.T) {
+	for _, c := range []struct {
+		control string
+		facts   []fact
+	}{
+		{"host.disk", []fact{unreadable(host.Stats, paths.Kata), unreadable(host.Stats, paths.PoolData), unreadable(host.Filesystems, paths.State)}},
+		{"host.modules", []fact{unreadable(host.Files, paths.KernelRelease), unreadable(host.Files, "/lib/modules/6.12/modules.dep")}},
+		{"host.mitigations", []fact{
+			unreadable(host.Files, kernelCommandLine), unreadable(host.Folders, vulnerabilitiesDir), unreadable(host.Files, vulnerabilitiesDir+"/mds"),
+		}},
+		{"host.swap", []fact{unreadable(host.Files, "/proc/swaps")}},
+		{"host.selinux", []fact{unreadable(host.Files, selinuxSwitch)}},
+		{"host.kernel", []fact{unreadable(host.Files, paths.KernelRelease), unreadable(host.Folders, paths.KernelModules)}},
+		{"host.console", []fact{unreadable(host.Files, paths.Consoles), unreadable(host.Files, paths.ConsoleLevels)}},
+		{"docker.install", []fact{unreadable(host.Stats, paths.SnapDocker)}},
+		{"docker.tcp", []fact{
+			unreadable(host.Files, paths.DockerConfig), unreadable(host.Files, paths.ContainerdConfig), unreadable(host.Files, "/proc/7/cmdline"),
+			unreadable(host.Units, paths.DockerUnit), unreadable(host.UnitProperties, paths.DockerUnit), unreadable(host.UnitProperties, "docker.socket"),
+			unreadable(host.MainPIDs, paths.ContainerdUnit), unreadable(host.Listeners, dockerPID),
+		}},
+		{"docker.access", []fact{
+			unreadable(host.Files, paths.ContainerdConfig), unreadable(host.Stats, "/etc"), unreadable(host.Stats, paths.DockerSocket),
+			unreadable(host.HasACL, paths.DockerSocket), unreadable(host.Files, paths.Groups), unreadable(host.Files, paths.Users),
+		}},
+	} {
+		selected := slices.DeleteFunc(slices.Concat(controls(), exposureControls(), platformControls()), func(other control.Control) bool { return other.ID != c.control })
+		if got := controltest.Misses(goodHost(closedHost()...), selected...); got != "" {
+			t.Fatalf("with everything readable: %s", got)
+		}
+		for i, failure := range c.facts {
+			if got := controltest.Misses(goodHost(append(closedHost(), failure)...), selected...); got != c.control+"=untested" {
+				t.Errorf("%s, with fact %d unreadable: got %q", c.control, i, got)
+			}
 		}
 	}
 }

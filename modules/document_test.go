@@ -95,6 +95,13 @@ func TestWhatCannotBeEditedSafelyIsRefused(t *testing.T) {
 	}
 }
 
+func TestFlatNamesEveryValueAndNoEmptyTable(t *testing.T) {
+	doc, err := TOML.Parse([]byte("a = 1\n[empty]\n[b.'c.d']\ne = ['f']\n"))
+	if got := fmt.Sprint(doc.Flat()); err != nil || got != `map[a:1 b."c.d".e:["f"]]` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestASpliceThatChangesMoreIsRefused(t *testing.T) {
 	careless := &Syntax{"JSON", decodeJSON, func([]byte, Setting, string) []byte { return []byte(`{"ours": true}`) }, locateJSON}
 	if got, err := edit(careless, `{"theirs": 1}`, Set(true, "ours")); err == nil {

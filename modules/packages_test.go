@@ -34,6 +34,28 @@ func TestPackagesInstallsWhatIsMissingOrCutShort(t *testing.T) {
 	}
 }
 
+func TestTheCandidateIsReadFromAptsPolicy(t *testing.T) {
+	for policy, want := range map[string]string{
+		"docker.io:\n  Installed: (none)\n  Candidate: 26.1.5+dfsg1-9\n  Version table:": "26.1.5+dfsg1-9",
+		"docker-ce:\n  Installed: (none)\n  Candidate: (none)\n  Version table:":         "",
+		"": "",
+	} {
+		if got := candidateVersion(policy); got != want {
+			t.Errorf("%q: got %q, want %q", policy, got, want)
+		}
+	}
+}
+
+func TestOnlyAnInstalledProgramIsLocated(t *testing.T) {
+	for path, want := range map[string]int{"/bin/runc": 1, "": 0} {
+		v := host.SeededView()
+		host.Programs.Seed(v, "runc", path, nil)
+		if got, err := OnPath("runc")(v); err != nil || len(got) != want || strings.Join(got, "") != path {
+			t.Errorf("%q: got %q, %v", path, got, err)
+		}
+	}
+}
+
 func TestTooOld(t *testing.T) {
 	for candidate, want := range map[string]bool{"20.10.24+dfsg1-1": true, "26.1.5+dfsg1-9": false, "": false} {
 		v := host.SeededView()

@@ -47,6 +47,14 @@ func TestPinDecisions(t *testing.T) {
 	}
 }
 
+func TestAPinNeedsApt(t *testing.T) {
+	v := host.SeededView()
+	host.Programs.Seed(v, "apt-get", "", nil)
+	if got := outline(dockerPin("26.1.5").Resource().Plan(v)); !strings.Contains(got, "only with apt") {
+		t.Errorf("got %q", got)
+	}
+}
+
 const madison = ` docker.io | 28.5.2+dfsg1-1 | http://deb.example forky/main amd64 Packages
  docker.io | 26.1.5+dfsg1-9+deb13u1 | http://deb.example trixie-security/main amd64 Packages
  docker.io | 26.1.5+dfsg1-9 | http://deb.example trixie/main amd64 Packages

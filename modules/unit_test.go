@@ -36,6 +36,7 @@ func TestUnitDecisions(t *testing.T) {
 		"masked":            {func(s *state) { s.live.LoadState = "masked" }, "error: " + errMasked(name).Error()},
 		"drop-in on disk":   {func(s *state) { host.Folders.Seed(s.v, file+".d", []string{"a.conf", "notes"}, nil) }, own + restart},
 		"drop-in elsewhere": {func(s *state) { s.live.DropIns = []string{runtime} }, runtime + restart},
+		"shadowed":          {func(s *state) { s.live.File = runtime }, runtime + restart},
 		"drop-in for all":   {func(s *state) { s.live.DropIns = []string{"/usr/lib/systemd/system/service.d/c.conf"} }, ""},
 	} {
 		s := state{Unit{Name: name, Content: "[Service]\n", WantedBy: []string{"multi-user.target"}}, host.Unit{LoadState: "loaded", ActiveState: "active"}, host.SeededView()}

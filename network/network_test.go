@@ -3,12 +3,16 @@ package network
 import (
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/config"
+	"sbx/internal/control"
+	"sbx/internal/control/controltest"
 	"sbx/internal/docker"
 	"sbx/internal/host"
 	"sbx/internal/paths"
@@ -124,16 +128,58 @@ func TestEachFaultFailsItsControl(t *testing.T) {
 		"our own route":     {func(s *networkState) { s.routes = []route{{testNetwork.Subnet, 5}} }, ""},
 		"another's network": {func(s *networkState) { s.others = []docker.Network{{Name: "x", Subnets: prefixes("172.30.0.128/25")}} }, "subnet=fail"},
 	} {
-		v := viewOf(t, c.alter)
-		var misses []string
-		for _, control := range append(Domain(config.Config{Network: testNetwork}).Controls, Requirement(testNetwork)) {
-			if r := control.Judge(v); r.Status != result.Pass && r.ID != "network.boot" { // its units are not seeded
-				misses = append(misses, strings.TrimPrefix(r.ID, "network.")+"="+string(r.Status))
-			}
-		}
-		if got := strings.Join(misses, " "); got != c.want {
+		if got := misses(viewOf(t, c.alter)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// misses names the controls that do not pass. It leaves out network.boot, whose units are not seeded.
+func misses(v *host.View) string {
+	controls := slices.Concat(Domain(config.Config{Network: testNetwork}).Controls, []control.Control{Requirement(testNetwork)})
+	controls = slices.DeleteFunc(controls, func(c control.Control) bool { return c.ID == "network.boot" })
+	return strings.ReplaceAll(controltest.Misses(v, controls...), "network.", "")
+}
+
+func TestAControlThatCannotReadIsUntested(t *testing.T) {
+	denied := os.ErrPermission
+	for i, c := range []struct {
+		deny func(*host.View)
+		want string
+	}{
+		{func(v *host.View) { HostLinks.Seed(v, nil, denied) }, "bridge=untested gate=untested veths=untested subnet=untested"},
+		{func(v *host.View) { gate.Seed(v, gateState{}, denied) }, "gate=untested"},
+		{func(v *host.View) { routes.Seed(v, nil, denied) }, "subnet=untested"},
+		{func(v *host.View) { liveTables.Seed(v, unix.NFPROTO_INET, "", denied) }, "firewall=untested"},
+		{func(v *host.View) { liveFilters.Seed(v, testPort.Link, portFilters{}, denied) }, "ports=untested"},
+		{func(v *host.View) { containerPorts.Seed(v, nil, denied) }, "veths=untested"},
+		{func(v *host.View) {
+			containerPorts.Seed(v, nil, nil)
+			carrierNow.Seed(v, containerPort, false, denied)
+		}, "veths=untested"},
+		// A port that is gone was read, and needs no filter.
+		{func(v *host.View) { liveFilters.Seed(v, testPort.Link, portFilters{}, netlink.LinkNotFoundError{}) }, ""},
+	} {
+		v := viewOf(t, veth(containerPort, true))
+		c.deny(v)
+		if got := misses(v); got != c.want {
+			t.Errorf("case %d: got %q, want %q", i, got, c.want)
+		}
+	}
+}
+
+func TestTheLiveFirewallIsGivenLineByLine(t *testing.T) {
+	v := viewOf(t, func(s *networkState) { s.inetTable = "\tchain x {\n\t\tdrop\n\t}\n" })
+	tables, err := LiveFirewall(v)
+	if err != nil || len(tables) != 2 || !slices.Equal(tables["inet sbx"], []string{"chain x {", "drop", "}"}) {
+		t.Errorf("got %q, %v", tables, err)
+	}
+	liveTables.Seed(v, unix.NFPROTO_INET, "", os.ErrPermission)
+	if _, err := LiveFirewall(v); err == nil {
+		t.Error("a table that cannot be read was shown")
+	}
+	if flushed, err := FirewallFlushed(v); flushed || err == nil {
+		t.Errorf("a table that cannot be read gave flushed: %t, %v", flushed, err)
 	}
 }
 
