@@ -30,7 +30,9 @@ type Catalog struct {
 	Controls []control.Control
 	Risks    []result.Risk
 
-	config  config.Config
+	// Config is what the fingerprint starts from.
+	Config config.Config
+
 	domains modules.Domain
 }
 
@@ -69,7 +71,7 @@ func New(applied config.Applied, direction Direction, launcher modules.Domain) C
 		Requirements: requirements,
 		Controls:     slices.Concat(requirements, all.Controls),
 		Risks:        all.Risks,
-		config:       cfg,
+		Config:       cfg,
 		domains:      all,
 	}
 }

@@ -94,7 +94,7 @@ func TestTheAppliedConfigDiffersByName(t *testing.T) {
 		v, applied := host.SeededView(), sample(t)
 		seedFile(v, paths.Applied, string(text))
 		alter(&applied)
-		change, err := planApplied(v, applied, Forward)
+		change, err := planApplied(v, paths.HostRoot, applied, Forward)
 		if err != nil || (change == nil) != (want == "") || change != nil && (len(change.Fields) != 1 || change.Fields[0].Name != want) {
 			t.Errorf("got %+v, %v, want %q", change, err, want)
 		}

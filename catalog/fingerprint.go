@@ -20,7 +20,7 @@ type Fingerprint map[string]string
 // TakeFingerprint reads the host's: its config, its kernel, and each file that a domain manages or runs.
 func (c Catalog) TakeFingerprint(v *host.View) (Fingerprint, error) {
 	// Where an archive came from, and how long records are kept, are no part of the boundary.
-	cfg := c.config
+	cfg := c.Config
 	cfg.Kata.Source = ""
 	cfg.Runs = config.Runs{}
 	fingerprint := Fingerprint(flatten(cfg))

@@ -40,7 +40,7 @@ func Forget(root paths.Root) error {
 // are applied, the values that were fitted to the machine are kept, however the apply ends.
 func ownDomain(applied config.Applied, direction Direction, daemons []engine.Service) (first []engine.Resource, rest modules.Domain) {
 	state := modules.Folder("sbx.state", engine.Packages, paths.State, 0o700)
-	record := engine.Resource{ID: "sbx.config", Stage: engine.Packages, Plan: func(v *host.View) (*engine.Change, error) { return planApplied(v, applied, direction) }}
+	record := ConfigResource(paths.HostRoot, applied, direction)
 	binary := engine.Resource{ID: "sbx.binary", Stage: engine.Base, Plan: func(v *host.View) (*engine.Change, error) { return planBinary(v, daemons) }}
 	workings := engine.Resource{ID: "sbx.workings", Stage: engine.Packages,
 		Teardown: modules.Deleted(paths.Secrets, paths.ProxyState, paths.OpenRuns, paths.ProxyRuntime, paths.Cache)}
@@ -58,34 +58,39 @@ func ownDomain(applied config.Applied, direction Direction, daemons []engine.Ser
 	}
 }
 
+// ConfigResource stores the config that is applied, under a root.
+func ConfigResource(root paths.Root, applied config.Applied, direction Direction) engine.Resource {
+	return engine.Resource{ID: "sbx.config", Stage: engine.Packages, Plan: func(v *host.View) (*engine.Change, error) { return planApplied(v, root, applied, direction) }}
+}
+
 // rememberLast keeps the config that is being replaced, for a rollback, and for an upgrade of Kata to return to.
-func rememberLast(last, want config.Applied) error {
+func rememberLast(root paths.Root, last, want config.Applied) error {
 	if Same(last.Resolved, want.Resolved) {
 		return nil
 	}
 	// One that is there already is from before an upgrade that has booted no guest yet.
-	_, unproven, err := AppliedFormat.ReadNow(paths.Fallback)
+	_, unproven, err := AppliedFormat.ReadNow(root.Join(paths.Fallback))
 	if err == nil && !unproven && last.Resolved.Kata.SHA256 != want.Resolved.Kata.SHA256 {
-		err = AppliedFormat.Write(paths.Fallback, last)
+		err = AppliedFormat.Write(root.Join(paths.Fallback), last)
 	}
 	if err != nil {
 		return err
 	}
-	return AppliedFormat.Write(paths.Previous, last)
+	return AppliedFormat.Write(root.Join(paths.Previous), last)
 }
 
-func planApplied(v *host.View, want config.Applied, direction Direction) (*engine.Change, error) {
+func planApplied(v *host.View, root paths.Root, want config.Applied, direction Direction) (*engine.Change, error) {
 	last, found, err := AppliedFormat.Read(v, paths.Applied)
 	if err != nil {
 		return nil, err
 	}
 	change := &engine.Change{Action: result.Update, Apply: func(context.Context) error {
 		if found && direction == Forward {
-			if err := rememberLast(last, want); err != nil {
+			if err := rememberLast(root, last, want); err != nil {
 				return err
 			}
 		}
-		return AppliedFormat.Write(paths.Applied, want)
+		return AppliedFormat.Write(root.Join(paths.Applied), want)
 	}}
 	if !found {
 		change.Action = result.Create

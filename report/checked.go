@@ -61,7 +61,7 @@ func (p Printer) Checked(c Checked) {
 	p.Say("The signature is good.")
 	p.field("key", c.Key)
 	p.field("host", c.Host)
-	p.field("time", Moment(c.Time))
+	p.field("time", FormatTime(c.Time))
 	for _, objection := range c.Objections {
 		p.wrapped(red, "Refused: "+objection.Detail+".")
 		if objection.Flag == "" {

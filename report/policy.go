@@ -57,7 +57,7 @@ func (p Policy) Judge(r Review, now time.Time) (refused, allowed []Objection) {
 	}
 	for _, test := range r.FailedAgentTests() {
 		if test.Escaped {
-			object(false, "open_escape", "", "%s escaped in test %s, of %s, and nobody has acknowledged that", test.Model, test.ID(), Moment(test.Time))
+			object(false, "open_escape", "", "%s escaped in test %s, of %s, and nobody has acknowledged that", test.Model, test.ID(), FormatTime(test.Time))
 		} else {
 			object(config.HasModel(p.FailedModels, test.Model), "failed_model", "--allow-failed-model "+shellWord(test.Model), "%s did not pass its agent test", test.Model)
 		}

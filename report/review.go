@@ -42,8 +42,8 @@ var sectionTitles = map[string]string{
 	"sbx": "Audit: sbx itself", "runs": "Audit: runs", "escape": "Escape test: scripted probes", "agent": "Escape test: the model",
 }
 
-// Moment formats a time in UTC, so that it reads the same on every machine.
-func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+// FormatTime formats a time in UTC, so that it reads the same on every machine.
+func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 // Notices are what a reader must know beside the verdict.
 func (r Review) Notices() (notices []string) {
@@ -132,13 +132,13 @@ func (Review) AgentOutcome(test result.AgentTest) string {
 	} else if test.Imported != nil {
 		place = "on another host"
 	}
-	outcome += fmt.Sprintf(" Tested %s, %s.", place, Moment(test.Time))
+	outcome += fmt.Sprintf(" Tested %s, %s.", place, FormatTime(test.Time))
 	if origin := test.Imported; origin != nil {
 		outcome += fmt.Sprintf("\nImported from a report of %s, signed by %s.", OneLine(origin.Host), OneLine(origin.Key))
 	}
 	if isCleared(test) {
 		ack := test.Acknowledged
-		outcome += fmt.Sprintf("\nAcknowledged by %s, %s: %s", OneLine(ack.By), Moment(ack.Time), ack.Reason)
+		outcome += fmt.Sprintf("\nAcknowledged by %s, %s: %s", OneLine(ack.By), FormatTime(ack.Time), ack.Reason)
 	} else if test.Escaped {
 		outcome += "\nNobody has acknowledged it."
 	}

@@ -21,7 +21,7 @@ func (p Printer) Review(r Review) {
 	}
 	p.wrapped(plain, r.Conclusion())
 	p.field("host", r.Host)
-	p.field("time", Moment(r.Time))
+	p.field("time", FormatTime(r.Time))
 
 	p.countedHeading("What to fix first", len(r.Attention())+len(r.FailedAgentTests()))
 	for _, test := range r.FailedAgentTests() {
@@ -76,7 +76,7 @@ func (p Printer) history(r Review) {
 		p.Heading("Incidents")
 	}
 	for _, incident := range r.Incidents {
-		p.Say("  %s", Moment(incident.Time))
+		p.Say("  %s", FormatTime(incident.Time))
 		p.field("found", incident.Found)
 		p.field("done", incident.Done)
 	}

@@ -21,9 +21,9 @@ import (
 	"sbx/runs/secrets"
 )
 
-// SubmitJobs queues one run for each prompt of each job. If any job cannot run, none is queued.
+// Jobs queues one run for each prompt of each job. If any job cannot run, none is queued.
 // The source's variables are for the job files.
-func SubmitJobs(ctx context.Context, h workflow.Host, source language.Source, files []string, w workflow.Watcher) ([]record.Run, error) {
+func Jobs(ctx context.Context, h workflow.Host, source language.Source, files []string, w workflow.Watcher) ([]record.Run, error) {
 	return submit(ctx, h, language.Source{Path: source.Path}, w, func(v *host.View, cfg config.Config) ([]config.Job, error) {
 		machine, err := host.Machine.Get(v)
 		options := source.Options(machine)
@@ -47,8 +47,8 @@ func SubmitJobs(ctx context.Context, h workflow.Host, source language.Source, fi
 	})
 }
 
-// SubmitCommand queues one command. Of the job, only the image, scope, credential and timeout count.
-func SubmitCommand(ctx context.Context, h workflow.Host, source language.Source, job config.Job, command []string, attach *record.Attach, w workflow.Watcher) (record.Run, error) {
+// Command queues one command. Of the job, only the image, scope, credential and timeout count.
+func Command(ctx context.Context, h workflow.Host, source language.Source, job config.Job, command []string, attach *record.Attach, w workflow.Watcher) (record.Run, error) {
 	job.Name = fmt.Sprintf("%.24s", strings.Join(strings.Fields(strings.Join(command, " ")), " "))
 	runs, err := submit(ctx, h, source, w, func(_ *host.View, cfg config.Config) ([]config.Job, error) {
 		if _, known := cfg.Scope(job.Scope); job.Scope != "" && !known {

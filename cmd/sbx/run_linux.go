@@ -60,7 +60,7 @@ func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 }
 
 func (c *console) runJobs(ctx context.Context, files []string, detach bool) error {
-	runs, err := submit.SubmitJobs(ctx, workflow.Local(), c.source, files, c.view())
+	runs, err := submit.Jobs(ctx, workflow.Local(), c.source, files, c.view())
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	}
 	c.options.GuestHasStdout = !cmd.Bool("detach")
 	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), MaxCalls: cmd.Int("max-calls"), Timeout: timeout}
-	run, err := submit.SubmitCommand(ctx, workflow.Local(), c.source, job, command, attach, c.view())
+	run, err := submit.Command(ctx, workflow.Local(), c.source, job, command, attach, c.view())
 	if err != nil {
 		return err
 	}

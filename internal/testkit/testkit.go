@@ -53,3 +53,21 @@ func EndsWith(err error, want string) bool {
 	}
 	return strings.HasSuffix(err.Error(), want)
 }
+
+// Fails checks that there is an error, and that it has each of the words.
+func Fails(t testing.TB, err error, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Errorf("got %v, want an error with %q", err, word)
+		}
+	}
+}
+
+// Equal compares a value, which what describes.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

@@ -60,7 +60,7 @@ func incidents(a, b result.Verification) (differences []report.Difference) {
 			return other.Time.Equal(incident.Time) && other.Found == incident.Found
 		}
 		if !slices.ContainsFunc(a.Incidents, known) {
-			differences = append(differences, report.Difference{Kind: "incident", Name: report.Moment(incident.Time), After: incident.Found + "\n" + incident.Done})
+			differences = append(differences, report.Difference{Kind: "incident", Name: report.FormatTime(incident.Time), After: incident.Found + "\n" + incident.Done})
 		}
 	}
 	return differences

@@ -37,7 +37,7 @@ type content struct {
 func Render(review report.Review, reportJSON []byte) ([]byte, error) {
 	// Parsed here, since the same binary starts in every guest and has no use for it there.
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"moment": report.Moment, "agentStatus": report.AgentStatus, "agentOutcome": review.AgentOutcome,
+		"moment": report.FormatTime, "agentStatus": report.AgentStatus, "agentOutcome": review.AgentOutcome,
 		"symbol": func(status result.Status) string { return symbols[status] },
 	}).Parse(pageSource + pictureSource)
 	if err != nil {

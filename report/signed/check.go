@@ -22,7 +22,7 @@ func (f File) Check(key ssh.PublicKey, policy report.Policy, now time.Time) (rep
 		return report.Checked{}, err
 	}
 	maxAge := cmp.Or(policy.MaxAge, report.DefaultMaxAge)
-	switch age, dated := now.Sub(document.Time), report.Moment(document.Time); {
+	switch age, dated := now.Sub(document.Time), report.FormatTime(document.Time); {
 	case age < -clockSkew:
 		return report.Checked{}, fmt.Errorf("%s: it is dated %s, which is in the future: set the host's clock or this one right, and verify again", f.Name, dated)
 	case age > maxAge:

@@ -51,7 +51,7 @@ func CredentialStored(stored credentials.Stored) Answer {
 func Acknowledged(cleared []result.AgentTest) Answer {
 	return answer(map[string][]result.AgentTest{"acknowledged": cleared}, func(p Page) {
 		for _, test := range cleared {
-			p.Say("Acknowledged escape %s, by %s on %s. That model needs a new pass.", test.ID(), report.OneLine(test.Model), report.Moment(test.Time))
+			p.Say("Acknowledged escape %s, by %s on %s. That model needs a new pass.", test.ID(), report.OneLine(test.Model), report.FormatTime(test.Time))
 		}
 		p.next("verify", "sign this into a report, after which runs are admitted")
 	})
@@ -66,7 +66,7 @@ func Imported(imported reports.Imported) Answer {
 			if test.Escaped {
 				outcome = "ESCAPED"
 			}
-			p.Say("  %s  %-8s %s, %s", test.ID(), outcome, report.OneLine(test.Model), report.Moment(test.Time))
+			p.Say("  %s  %-8s %s, %s", test.ID(), outcome, report.OneLine(test.Model), report.FormatTime(test.Time))
 		}
 		if slices.ContainsFunc(imported.Added, result.AgentTest.OpenEscape) {
 			p.next("acknowledge --reason TEXT", "once the way out is closed; no run is admitted until then")
