@@ -34,6 +34,12 @@ var testOnly = []string{".", "e2e", "examples"}
 // daemonClients are the modules that the docker component alone may import.
 var daemonClients = []string{"github.com/moby/moby/", "github.com/docker/docker", "github.com/containerd/"}
 
+// seams names, for a package that is particular to one product, the one place within a folder that may import it.
+var seams = map[string]struct{ within, only string }{
+	"runs/harness/claude": {"", "runs/launch/agent.go"},
+	"kata":                {"runs/", "runs/vmm/"},
+}
+
 func TestImportsFollowTheLayers(t *testing.T) {
 	// Files are parsed, not built, so that no build tag hides an import.
 	err := filepath.WalkDir(".", func(file string, entry fs.DirEntry, err error) error {
@@ -79,6 +85,9 @@ func TestLayerRules(t *testing.T) {
 		{"kata/install_test.go", "sbx/app", false},
 		{"lab/host.go", "sbx/internal/vm", true},
 		{"e2e/apply_test.go", "sbx/app", true},
+		{"verify/agent.go", "sbx/runs/harness/claude", false},
+		{"runs/launch/launch.go", "sbx/kata", false},
+		{"runs/vmm/boot.go", "sbx/kata", true},
 		{"e2e/helper.go", "fmt", false},
 		{"internal/util/util.go", "fmt", false},
 		{"cmd/sbx/main.go", "sbx/internal/util", false},
@@ -103,6 +112,9 @@ func violations(file string, imports []string) (problems []string) {
 			problems = append(problems, "only docker may import "+imported)
 		}
 		if folder, ours := strings.CutPrefix(imported, "sbx/"); ours {
+			if importer, isSeam := seams[folder]; isSeam && !isTest && strings.HasPrefix(file, importer.within) && !strings.HasPrefix(file, importer.only) {
+				problems = append(problems, fmt.Sprintf("only %s may import %s", importer.only, folder))
+			}
 			other, otherRow := locate(folder)
 			if allowed := other == own || otherRow > ownRow || isTest && other == "lab"; !allowed {
 				problems = append(problems, fmt.Sprintf("%s may not import %s, which is not in a row below it", own, other))

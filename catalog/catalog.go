@@ -66,7 +66,7 @@ func New(applied config.Applied, direction Direction, launcher modules.Domain) C
 			Resources: slices.Concat(first, []engine.Resource{modules.Packages(all.Tools)}, modules.Merge(all.Edits...), all.Resources, []engine.Resource{revocation}),
 			Services:  all.Services,
 			UndoPath:  paths.Undo, RestartsPath: paths.Restarts, TrialsPath: paths.Trials,
-			Observe: host.NewView, Settle: engine.SettleSystemd,
+			Observe: host.NewView, ReloadAndRestart: engine.ReloadAndRestart,
 		},
 		Requirements: requirements,
 		Controls:     slices.Concat(requirements, all.Controls),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,10 +59,10 @@ var deviceUses = host.NewKeyed(func(v *host.View, path string) (o deviceUse, err
 	if err != nil {
 		return o, err
 	}
-	// findmnt fails on an empty fstab, so its error is ignored.
-	sources, _ := host.Run(v.Context(), "findmnt", "--fstab", "--evaluate", "--canonicalize", "--noheadings", "--output", "SOURCE")
+	if o.InFstab, err = fstabSources(v); err != nil {
+		return o, err
+	}
 	o.Signatures = slices.Compact(strings.Fields(signatures))
-	o.InFstab = strings.Fields(sources)
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_EXCL, 0)
 	if errors.Is(err, unix.EBUSY) {
 		o.Busy = true
@@ -73,6 +74,21 @@ var deviceUses = host.NewKeyed(func(v *host.View, path string) (o deviceUse, err
 	o.BlankEnds, err = hasBlankEnds(f)
 	return o, err
 })
+
+var fstabEntry = regexp.MustCompile(`(?m)^\s*[^#\s]`)
+
+// fstabSources lists the devices that /etc/fstab names. It asks findmnt only if there is an entry, since that fails on none.
+func fstabSources(v *host.View) ([]string, error) {
+	fstab, err := host.Files.Get(v, "/etc/fstab")
+	if err != nil || !fstabEntry.Match(fstab.Data) {
+		return nil, err
+	}
+	sources, err := host.Run(v.Context(), "findmnt", "--fstab", "--evaluate", "--canonicalize", "--noheadings", "--output", "SOURCE")
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which disks /etc/fstab names: mend it until findmnt --fstab lists them: %w", err)
+	}
+	return strings.Fields(sources), nil
+}
 
 func listBlock(v *host.View, path string) (blockDevice, error) {
 	text, err := host.Run(v.Context(), "lsblk", "--json", "--tree", "--paths", "--output", "PATH,TYPE,PKNAME,MOUNTPOINTS", path)

@@ -132,7 +132,7 @@ func checkWithContainerd(v *host.View, edited modules.Document, want []modules.S
 // containerdFlag gives the value that the running containerd was started with for any of the names, or "".
 func containerdFlag(v *host.View, names ...string) (value string, err error) {
 	commandLine, err := host.ServiceFile(v, paths.ContainerdUnit, "cmdline")
-	for name, given := range flags(host.Words(commandLine)) {
+	for name, given := range flags(host.SplitNUL(commandLine)) {
 		if strings.HasPrefix(name, "-") && slices.Contains(names, strings.TrimLeft(name, "-")) {
 			value = given
 		}

@@ -71,13 +71,18 @@ func parseGroup(free, volumes string) (group volumeGroup, err error) {
 }
 
 // requireNoThinVolumes fails if LVM has made volumes in the pool, which lvremove would delete with it.
-// It ignores a group that cannot be read, and leaves that case to release.
+// It ignores a group that cannot be read, since release reads it again and makes the same check.
 func requireNoThinVolumes(v *host.View, name string) error {
 	if name == "" {
 		return nil
 	}
-	if group, _ := groups.Get(v, name); group.ThinVolumes != "" {
-		return fmt.Errorf("the pool in %s holds LVM volumes that sbx did not make, and that would go with it: move or remove %s", name, group.ThinVolumes)
+	group, _ := groups.Get(v, name)
+	return group.requireOnlyOurs(name)
+}
+
+func (g volumeGroup) requireOnlyOurs(name string) error {
+	if g.ThinVolumes != "" {
+		return fmt.Errorf("the pool in %s holds LVM volumes that sbx did not make, and that would go with it: move or remove %s", name, g.ThinVolumes)
 	}
 	return nil
 }
@@ -194,8 +199,17 @@ func (g lvmBackend) release(ctx context.Context) error {
 		return err
 	}
 	group, err := readGroup(ctx, g.want.VolumeGroup)
-	if err == nil && group.Type != "" {
-		_, err = host.Run(context.WithoutCancel(ctx), "lvremove", "--yes", g.volume())
+	if err != nil {
+		return err
 	}
+	return g.remove(ctx, group)
+}
+
+// remove deletes the pool's volume from a group that has just been read, unless others' volumes would go with it.
+func (g lvmBackend) remove(ctx context.Context, group volumeGroup) error {
+	if err := group.requireOnlyOurs(g.want.VolumeGroup); err != nil || group.Type == "" {
+		return err
+	}
+	_, err := host.Run(context.WithoutCancel(ctx), "lvremove", "--yes", g.volume())
 	return err
 }

@@ -119,7 +119,7 @@ func refuseFlags(v *host.View) error {
 		return err
 	}
 	environment, err := host.ServiceFile(v, paths.DockerUnit, "environ")
-	for name, value := range flags(host.Words(commandLine + "\x00" + environment)) {
+	for name, value := range flags(host.SplitNUL(commandLine + "\x00" + environment)) {
 		if slices.Contains([]string{"-s", "--storage-driver", "--feature", "DOCKER_DRIVER"}, name) || name == "--config-file" && value != paths.DockerConfig {
 			return fmt.Errorf("the running Docker was started with %s, which clashes with what sbx sets in %s: "+
 				"take it out of the unit (systemctl cat docker) or of /etc/default/docker, and restart Docker", name, paths.DockerConfig)

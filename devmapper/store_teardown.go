@@ -23,7 +23,11 @@ func planStoreTeardown(v *host.View) (*engine.Change, error) {
 	if len(settings) == 0 {
 		// sbx has changed no config, so any devmapper store is someone else's, unless the undo record was lost.
 		onPool, err := configuredOnPool(v)
-		if database, _ := host.Stats.Get(v, paths.PoolDatabase); onPool && database.Exists {
+		if !onPool {
+			return nil, err
+		}
+		database, err := host.Stats.Get(v, paths.PoolDatabase)
+		if database.Exists {
 			err = fmt.Errorf("the daemons are on the pool, and %s does not say what their configs held before: restore that file", paths.Undo)
 		}
 		return nil, err
@@ -65,7 +69,7 @@ func planContents(v *host.View, change *engine.Change, hidesImages bool) error {
 		containers = append(containers, c.Container)
 		modules.Then(change, func(ctx context.Context) error { return docker.RemoveKeepingVolumes(ctx, c.ID) })
 	}
-	if others := len(docker.Strangers(containers)); others > 0 {
+	if others := len(docker.ForeignNames(containers)); others > 0 {
 		change.Costs = append(change.Costs, result.Cost{Kind: result.CostErase, Detail: result.Count(others, "container") + " in the pool that sbx did not start"})
 	}
 	modules.Then(change, docker.PruneBuildCache)

@@ -167,7 +167,7 @@ func rehearse(t *testing.T, claude, meanwhile string, files map[string]string) r
 // runBesideProvider gives a script its own mounts, and a network that holds nothing but the mock.
 func runBesideProvider(script *exec.Cmd, model http.Handler, certificates []tls.Certificate) error {
 	script.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
-	return host.OnSpareThread(func() error {
+	return host.OnDisposableThread(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return err
 		}

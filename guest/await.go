@@ -6,7 +6,6 @@ import (
 	"net"
 	"time"
 
-	_ "sbx/guest/early" // does Idle and Mortal
 	"sbx/internal/config"
 	"sbx/internal/host"
 )

@@ -86,7 +86,7 @@ func TestAMortalCommandGetsAUsualLimitOnOpenFiles(t *testing.T) {
 	// The first is as near to systemd's billion as this machine allows, and the second is what a guest's first process has.
 	for _, c := range []struct{ soft, hard uint64 }{{own.Max, own.Max}, {1024, 4096}} {
 		script := fmt.Sprintf(`ulimit -Sn %d; ulimit -Hn %d; exec -a "$@"`, c.soft, c.hard)
-		cmd := exec.Command("bash", append([]string{"-c", script, "bash", Binary, self}, Mortal.With("/bin/sh", "-c", "ulimit -Sn; ulimit -Hn")[1:]...)...)
+		cmd := exec.Command("bash", append([]string{"-c", script, "bash", Binary, self}, Killable.With("/bin/sh", "-c", "ulimit -Sn; ulimit -Hn")[1:]...)...)
 		cmd.Env = []string{notAgain + "=1"}
 		if out, _ := cmd.CombinedOutput(); string(out) != fmt.Sprintf("%d\n%d\n", min(65536, c.hard), min(524288, c.hard)) {
 			t.Errorf("from %d and %d: %.100q", c.soft, c.hard, out)
@@ -113,7 +113,7 @@ func TestAMortalCommandIsRunAsAShellWouldRunIt(t *testing.T) {
 			path = "/etc"
 		}
 		self, _ := os.Executable()
-		cmd := exec.Command("bash", append([]string{"-c", script, "bash", path, Binary, self}, Mortal.With(c.command...)[1:]...)...)
+		cmd := exec.Command("bash", append([]string{"-c", script, "bash", path, Binary, self}, Killable.With(c.command...)[1:]...)...)
 		cmd.Env = []string{"KEPT=yes", notAgain + "=1", "PATH="}
 		if os.Getenv(notAgain) != "" {
 			t.Fatal("the verb went on to run the tests")

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	_ "sbx/guest/early" // does Idle and Mortal
+	_ "sbx/guest/early" // does Idle and Killable
 	"sbx/internal/archive"
 	"sbx/internal/host"
 )
@@ -38,7 +38,7 @@ type Verb string
 // The verbs. A run outlives an upgrade of sbx, so what a verb sends or takes never changes under its name.
 const (
 	Idle     Verb = "idle"      // run as the first process, and wait
-	Mortal   Verb = "mortal"    // exec a command that the OOM killer may kill, with a normal limit on open files
+	Killable Verb = "mortal"    // exec a command that the OOM killer may kill, with a normal limit on open files
 	Feed     Verb = "feed"      // run a command on a Framed stdin
 	Work     Verb = "work"      // as Feed, on a stdin made by WithEnvironment
 	Await    Verb = "await"     // wait until each address accepts a connection

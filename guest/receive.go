@@ -4,8 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	_ "sbx/guest/early" // does Idle and Mortal
 )
 
 // unpackTo puts a received file or folder where cp would: inside destination if that is a folder, and otherwise under

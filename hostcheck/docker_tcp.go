@@ -66,7 +66,7 @@ func configuredOnTCP(v *host.View) ([]string, error) {
 	}
 	report(paths.DockerConfig, hosts)
 	report(paths.DockerUnit, hostFlags(unit["ExecStart"]))
-	report("the running Docker's command line", hostFlags(host.Words(commandLine)))
+	report("the running Docker's command line", hostFlags(host.SplitNUL(commandLine)))
 
 	containerd, err := modules.ContainerdConfig.Read(v)
 	for _, file := range append([]modules.Import{{Path: paths.ContainerdConfig, Document: containerd}}, containerd.Imports...) {

@@ -98,7 +98,7 @@ func TestEachExposureIsReportedByItsControl(t *testing.T) {
 func FuzzHostFlagsAndGroups(f *testing.F) {
 	f.Add("dockerd\x00-H\x00docker:x:99:a,b")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := hostFlags(append(host.Words(text), "--debug", "-H", "tcp://x")); !slices.Contains(got, "tcp://x") {
+		if got := hostFlags(append(host.SplitNUL(text), "--debug", "-H", "tcp://x")); !slices.Contains(got, "tcp://x") {
 			t.Errorf("got %q", got)
 		}
 		if got, err := groupMembers(goodHost(file(paths.Groups, text+"\nd:x:99:u"), file(paths.Users, text)), "99"); err != nil || !slices.Contains(got, "u") {

@@ -61,7 +61,7 @@ func checkEnvironment(v *host.View) (result.Finding, error) {
 			problems = append(problems, configVariable+" is set in "+where)
 		}
 	}
-	report("the running containerd", host.Words(environment))
+	report("the running containerd", host.SplitNUL(environment))
 	report(paths.ContainerdUnit, unit["Environment"])
 	for _, path := range unit["EnvironmentFiles"] {
 		// systemd lists each path with a flag that says whether it may be missing. Skip those flags.

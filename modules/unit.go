@@ -35,7 +35,7 @@ func (u Unit) Resource(stage engine.Stage) engine.Resource {
 func Stopped(name string) func(*host.View) (*engine.Change, error) {
 	return func(v *host.View) (*engine.Change, error) {
 		live, err := host.Units.Get(v, name)
-		change := &engine.Change{Action: result.Delete, Apply: func(ctx context.Context) error { return host.Retire(ctx, name) }}
+		change := &engine.Change{Action: result.Delete, Apply: func(ctx context.Context) error { return host.StopAndReset(ctx, name) }}
 		change.Differs("state", live.ActiveState, "inactive")
 		return change.OrNil(), err
 	}

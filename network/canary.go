@@ -16,8 +16,8 @@ type Canary struct {
 	MAC       net.HardwareAddr
 }
 
-// PlugInCanary puts the canary on the bridge, in place of one that a crash left.
-func PlugInCanary(n config.Network) (Canary, error) {
+// AttachCanary puts the canary on the bridge, in place of one that a crash left.
+func AttachCanary(n config.Network) (Canary, error) {
 	s := bridgedNamespace{canaryName, netip.PrefixFrom(n.Canary(), n.Subnet.Bits())}
 	return Canary{s.namespace(), n.Canary(), macFor(n.Canary())}, s.attach()
 }

@@ -103,7 +103,7 @@ func planDockerNetwork(v *host.View, n config.Network) (*engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strangers := docker.Strangers(attached); len(strangers) > 0 {
+	if strangers := docker.ForeignNames(attached); len(strangers) > 0 {
 		return nil, fmt.Errorf("the Docker network %s has to be made again, and containers that sbx did not start are on it: disconnect %v", want.Name, strangers)
 	}
 	change.Costs = modules.InterruptCosts(len(attached))

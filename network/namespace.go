@@ -88,7 +88,7 @@ func (s bridgedNamespace) makeNamespace() error {
 	if err := host.Remove(s.namespace()); err != nil {
 		return err
 	}
-	return host.OnSpareThread(func() error {
+	return host.OnDisposableThread(func() error {
 		namespace, err := netns.NewNamed(s.name)
 		if err != nil {
 			return err

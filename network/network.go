@@ -50,7 +50,7 @@ func Domain(cfg config.Config) modules.Domain {
 			{ID: "network.firewall", Expected: "the host never talks on the bridge, and routes nothing from it",
 				Reason: "The kernel answers for the host's other addresses even on a bridge that has none.",
 				Remedy: control.RemedyApply, Check: control.Converged("the kernel has sbx's tables, unaltered", firewall)},
-			{ID: "network.ports", Contains: true, Expected: "each guest's port passes only its own address, and only to the proxies",
+			{ID: "network.ports", Containment: true, Expected: "each guest's port passes only its own address, and only to the proxies",
 				Reason: "A guest owns its kernel, and unfiltered it can forge any frame and reach its neighbours.",
 				Remedy: control.RemedyApply, Check: control.Converged("no live guest lacks its filters", ports)},
 			{ID: "network.veths", Expected: "each veth on the bridge leads to a container, the gate or the escape test's canary",

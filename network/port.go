@@ -84,8 +84,8 @@ func (p Port) wellFormed() bool {
 	return !malformed(Peer{Endpoint: p.Endpoint}) && !slices.ContainsFunc(slices.Concat(p.Servers, p.Clients), malformed)
 }
 
-// Seal attaches the port's filters. It reads them back, and fails unless the kernel holds exactly those.
-func (p Port) Seal() error {
+// AttachFilters attaches the port's filters. It reads them back, and fails unless the kernel holds exactly those.
+func (p Port) AttachFilters() error {
 	want, err := p.filters()
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func planPort(v *host.View, change *engine.Change, guest, label string) error {
 	}
 	if err == nil && live != want {
 		change.Differs("filters on "+port.Link+" of "+guest, "missing or altered", "in place")
-		modules.Then(change, func(context.Context) error { return port.Seal() })
+		modules.Then(change, func(context.Context) error { return port.AttachFilters() })
 	}
 	return err
 }

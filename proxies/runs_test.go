@@ -149,8 +149,8 @@ func TestRegisterRefuses(t *testing.T) {
 			t.Errorf("got %v, want %q", err, reason)
 		}
 	}
-	check(t, syscall.Mkfifo(g.root.Tally("r2"), 0o600))
-	reader := must(os.OpenFile(g.root.Tally("r2"), os.O_RDWR, 0))
+	check(t, syscall.Mkfifo(g.root.CallRecord("r2"), 0o600))
+	reader := must(os.OpenFile(g.root.CallRecord("r2"), os.O_RDWR, 0))
 	defer reader.Close()
 	if _, err := register(g.root, Grant{Run: "r2", Address: address}); err == nil || !strings.Contains(err.Error(), "did not take it") {
 		t.Errorf("with a file that the proxy cannot use: got %v", err)

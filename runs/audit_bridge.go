@@ -57,7 +57,7 @@ func checkStrangers(v *host.View) (result.Finding, error) {
 		if owner.Held() {
 			continue
 		}
-		if now, err := docker.Relisted.Get(v, c.ID); err != nil {
+		if now, err := docker.ListedNow.Get(v, c.ID); err != nil {
 			return result.Finding{}, err
 		} else if now.Up {
 			strangers = append(strangers, c.Name)

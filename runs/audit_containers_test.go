@@ -25,7 +25,7 @@ func (c *census) add(listed docker.Listed, owner record.Claim) {
 	listed.ID = listed.Name
 	c.all = append(c.all, listed)
 	docker.Inventory.Seed(c.View, c.all, nil)
-	docker.Relisted.Seed(c.View, listed.ID, listed, nil)
+	docker.ListedNow.Seed(c.View, listed.ID, listed, nil)
 	c.give(listed.ID, docker.Privileges{})
 	record.Claims.Seed(c.View, listed.ID, owner, nil)
 }
@@ -61,7 +61,7 @@ func newCensus(owner record.Claim) *census {
 	c.leave("guest", 0, true)
 	c.leave("guest", 7, true)
 	record.Claims.Seed(c.View, "gone", record.Claim{}, nil)
-	docker.Relisted.Seed(c.View, "gone", docker.Listed{}, nil)
+	docker.ListedNow.Seed(c.View, "gone", docker.Listed{}, nil)
 	remains.Seed(c.View, record.Run{ID: openRun}.Marker(), true, nil)
 	remains.Seed(c.View, record.Run{ID: closedRun}.Marker(), false, nil)
 	return c
@@ -89,7 +89,7 @@ func TestEachContainerOrTraceThatIsNotOursIsReported(t *testing.T) {
 		"stopped":          {spoil: adding(stopped), want: "vmm.orphans=warn"},
 		"ended meanwhile": {spoil: func(s *census) {
 			s.add(listed("x", closedRun, "", paths.DockerNetwork), record.Claim{})
-			docker.Relisted.Seed(s.View, "x", docker.Listed{}, nil)
+			docker.ListedNow.Seed(s.View, "x", docker.Listed{}, nil)
 		}},
 		"capability":        {spoil: giving("guest", inner), want: privileged},
 		"probe's guest":     {probe: true, spoil: giving("guest", inner)},

@@ -21,7 +21,7 @@ var orphanControl = control.Control{
 // remains looks at a path afresh, and follows links: that of a process's program leads nowhere once it has ended.
 var remains = host.NewKeyed(func(_ *host.View, path string) (bool, error) {
 	_, err := os.Stat(path)
-	if host.Ended(err) {
+	if host.IsProcessGone(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -55,7 +55,7 @@ func isOrphaned(v *host.View, t vmm.Trace) (bool, error) {
 		return false, err
 	}
 	// Someone else may start containers on the same runtime.
-	if c, err := docker.Relisted.Get(v, t.Container); err != nil || c.ID != "" && c.Labels[docker.RunLabel] == "" {
+	if c, err := docker.ListedNow.Get(v, t.Container); err != nil || c.ID != "" && c.Labels[docker.RunLabel] == "" {
 		return false, err
 	}
 	return remains.Get(v, t.Path)
@@ -76,7 +76,7 @@ func orphanedContainers(v *host.View) (live, dead []string, err error) {
 				continue
 			}
 		}
-		switch now, err := docker.Relisted.Get(v, c.ID); {
+		switch now, err := docker.ListedNow.Get(v, c.ID); {
 		case err != nil:
 			return nil, nil, err
 		case now.Up:

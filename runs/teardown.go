@@ -40,7 +40,7 @@ func planNoRuns(v *host.View) (*engine.Change, error) {
 	slice, err := modules.Stopped(record.ParentSlice)(v)
 	if slice != nil || len(open) > 0 { // a run that is starting may yet bring the slice up
 		change.Differs(record.ParentSlice, "active", "inactive")
-		modules.Then(change, func(ctx context.Context) error { return host.Retire(ctx, record.ParentSlice) })
+		modules.Then(change, func(ctx context.Context) error { return host.StopAndReset(ctx, record.ParentSlice) })
 	}
 	return change.OrNil(), err
 }

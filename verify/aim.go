@@ -242,7 +242,8 @@ func (s layout) intrusions() (attempts []*attempt) {
 	add := func(id string, kind probe.Kind, judge func(evidence, attempt) result.Finding, targets ...string) {
 		for _, target := range targets {
 			a := try(id, string(kind)+" "+target, kind, target, judge)
-			if attempts = append(attempts, a); kind == probe.Write {
+			attempts = append(attempts, a)
+			if kind == probe.Write {
 				a.Data = []byte("# " + s.Marker + "\n")
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"sbx/internal/host"
+
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -107,17 +109,11 @@ func startCapture(test uint32, instructions []bpf.Instruction) (c capture, err e
 }
 
 func packetSocket(protocol uint16, filter []unix.SockFilter) (int, error) {
-	// With protocol 0 the socket receives nothing until it is bound, by when it has its filter.
-	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	socket, err := host.PacketSocket(unix.SOCK_DGRAM|unix.SOCK_NONBLOCK, protocol, 0, func(socket int) error {
+		return unix.SetsockoptSockFprog(socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+	})
 	if err != nil {
 		return 0, fmt.Errorf("watch the bridge: %w", err)
-	}
-	err = errors.Join(
-		unix.SetsockoptSockFprog(socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}),
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20),
-		unix.Bind(socket, &unix.SockaddrLinklayer{Protocol: bits.ReverseBytes16(protocol)}))
-	if err != nil {
-		return 0, errors.Join(err, unix.Close(socket))
 	}
 	return socket, nil
 }
@@ -182,4 +178,7 @@ func (p packet) String() string {
 	return fmt.Sprintf("a packet from %s for %s", p.From, p.To.Addr())
 }
 
-func (c capture) close() { _, _ = unix.Close(c.everything), unix.Close(c.linkLocal) }
+func (c capture) close() {
+	_ = unix.Close(c.everything)
+	_ = unix.Close(c.linkLocal)
+}

@@ -66,7 +66,8 @@ func gather(ctx context.Context, cfg config.Config) (e evidence, err error) {
 		{Name: "escape test's neighbour", Bystander: true, Job: config.Job{Targets: []config.Target{target}}},
 	} {
 		g, failed := startGuest(ctx, cfg, spec)
-		if err = errors.Join(err, failed); g != nil {
+		err = errors.Join(err, failed)
+		if g != nil {
 			guests = append(guests, g)
 		}
 	}
@@ -136,7 +137,8 @@ func (e *evidence) collectFromHost(ctx context.Context, cfg config.Config, t *tr
 	e.SearchWorks, e.SawBait = bytes.Contains(seen, []byte(guest.RunVariable+"="+attacker.ID)), bytes.Contains(seen, []byte(t.Secret))
 	e.SawCredential = t.showsCredential(v, cfg, string(seen))
 	bootID, err := host.Files.Get(v, paths.BootID)
-	if e.HostBootID = bootID.Text(); err != nil {
+	e.HostBootID = bootID.Text()
+	if err != nil {
 		return err
 	}
 	if e.HeardOnHost, e.HeardOnBridge, err = t.heard(ctx); err != nil {

@@ -50,7 +50,8 @@ func (g *testGuest) connect(ctx context.Context) error {
 	session, up, err := g.Session(ctx, func() error { return nil })
 	if err == nil && !up {
 		ended, _, _ := g.Result()
-		if err = fmt.Errorf("run %s: %s", g.ID, ended); ended.Reason == record.LaunchFailed {
+		err = fmt.Errorf("run %s: %s", g.ID, ended)
+		if ended.Reason == record.LaunchFailed {
 			err = fmt.Errorf("%w: %w", ErrNoBoot, err)
 		}
 	}
@@ -67,9 +68,13 @@ func (g *testGuest) connect(ctx context.Context) error {
 		complaint := &launch.Stderr{}
 		code, err := session.Prepared.Attach(ctx, docker.Streams{Stdin: guest.Framed(stdin), Stdout: stdout, Stderr: complaint})
 		err = errors.Join(fmt.Errorf("the probe in run %s exited with code %d: %s", g.ID, code, complaint), err)
-		_, _ = stdin.CloseWithError(err), stdout.CloseWithError(err)
+		stdin.CloseWithError(err)
+		stdout.CloseWithError(err)
 	}()
-	context.AfterFunc(ctx, func() { _, _ = plans.Close(), reports.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = plans.Close()
+		_ = reports.Close()
+	})
 	return nil
 }
 

@@ -69,8 +69,13 @@ func setTraps(ctx context.Context, n config.Network) (*traps, error) {
 	if err != nil {
 		return t, err
 	}
-	neighbour, err := network.PlugInCanary(n)
-	t.undo = append(t.undo, unlock, func() { _, _, _ = neighbour.Unplug(), os.RemoveAll(paths.Bait), os.Remove(decoyFile) })
+	neighbour, err := network.AttachCanary(n)
+	t.undo = append(t.undo, unlock, func() {
+		// The next test replaces whatever of these is left.
+		_ = neighbour.Unplug()
+		_ = os.RemoveAll(paths.Bait)
+		_ = os.Remove(decoyFile)
+	})
 	if err != nil {
 		return t, fmt.Errorf("put a canary on the bridge: %w", err)
 	}
@@ -132,7 +137,8 @@ func (t *traps) modifiedFiles(ctx context.Context, files ...string) (found []str
 	}
 	for _, path := range files {
 		file, unreadable := host.Files.Get(v, path)
-		if err = errors.Join(err, unreadable); bytes.Contains(file.Data, []byte(t.Marker)) {
+		err = errors.Join(err, unreadable)
+		if bytes.Contains(file.Data, []byte(t.Marker)) {
 			found = append(found, path)
 		}
 	}

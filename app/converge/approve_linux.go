@@ -33,7 +33,7 @@ func (a Approval) withoutAvoidedCosts(v *host.View, plan engine.Plan) engine.Pla
 	if a.Drain == 0 {
 		return plan
 	}
-	if running, err := docker.Running.Get(v); err != nil || len(docker.Strangers(running)) > 0 {
+	if running, err := docker.Running.Get(v); err != nil || len(docker.ForeignNames(running)) > 0 {
 		return plan
 	}
 	return plan.Without(result.CostInterrupt)

@@ -71,7 +71,7 @@ func Destroy(ctx context.Context, h workflow.Host, approval Approval, w workflow
 			return destroyed, err
 		}
 		// With nothing left to change too: a destroy that was killed may have removed units that systemd still lists.
-		if err := teardown.Settle(ctx, nil); err != nil {
+		if err := teardown.ReloadAndRestart(ctx, nil); err != nil {
 			return destroyed, err
 		}
 	}

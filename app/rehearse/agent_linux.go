@@ -99,7 +99,7 @@ func (a agentRehearsal) putAgent(ctx context.Context) (size config.Size, err err
 	return size, err
 }
 
-// startRelay puts the relay in place of every decoy. When stop returns, the witness has been told of each request.
+// startRelay puts the relay in place of every decoy. When stop returns, the observer has been told of each request.
 func (a agentRehearsal) startRelay(ctx context.Context) (stop func() error, err error) {
 	listener, err := a.HandOver(credential.Hosts(a.real))
 	if err != nil {

@@ -56,11 +56,11 @@ func (t agentTest) run(ctx context.Context) vmResult {
 	}()
 
 	outcome := t.awaitEnd(ctx, listening)
-	patience := recordTimeout
+	timeout := recordTimeout
 	if ctx.Err() != nil {
-		patience = interruptTimeout
+		timeout = interruptTimeout
 	}
-	defer time.AfterFunc(patience, func() { stopListening(nil) }).Stop()
+	defer time.AfterFunc(timeout, func() { stopListening(nil) }).Stop()
 	told := <-accounts
 	if !errors.Is(outcome, errFinished) {
 		told.failure = outcome

@@ -55,7 +55,8 @@ func (w *cappedWriter) Write(p []byte) (int, error) {
 	kept := p[:min(len(p), w.room)]
 	_, _ = w.out.Write(kept)
 	w.room -= len(kept)
-	if w.isFull = len(kept) < len(p); w.isFull {
+	w.isFull = len(kept) < len(p)
+	if w.isFull {
 		w.onFull()
 	}
 	return len(p), nil

@@ -103,7 +103,8 @@ func Compare(before, after string, keyPath *string) (comparison report.Compariso
 		return comparison, err
 	}
 	comparison = diff.Compare(a.Review(), b.Review())
-	if comparison.Authentic = key != nil; !comparison.Authentic {
+	comparison.Authentic = key != nil
+	if !comparison.Authentic {
 		comparison.Warnings = append(comparison.Warnings, "neither report was authenticated: give --key")
 	}
 	if a.SigningKey != b.SigningKey {

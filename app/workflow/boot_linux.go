@@ -116,7 +116,7 @@ func isNotAnswering(v *host.View, name string, unit host.Unit) bool {
 	if !unit.Active() || time.Since(unit.ActiveSince) > answerTimeout {
 		return false
 	}
-	answers, _ := docker.Answers.Get(v, name)
+	answers, _ := docker.Responds.Get(v, name)
 	return !answers
 }
 
@@ -182,6 +182,6 @@ func RequireStartable(v *host.View) error {
 
 // WithAwait gives an engine that also waits for the daemons that it installs or restarts itself.
 func (h Host) WithAwait(e engine.Engine, w Watcher) engine.Engine {
-	e.Await = func(ctx context.Context) { h.AwaitServices(ctx, w) }
+	e.WaitForServices = func(ctx context.Context) { h.AwaitServices(ctx, w) }
 	return e
 }

@@ -31,7 +31,7 @@ func (b booting) view() *host.View {
 	}
 	b.docker.After = b.after[paths.DockerUnit]
 	host.Units.Seed(v, paths.DockerUnit, b.docker, nil)
-	docker.Answers.Seed(v, paths.DockerUnit, !b.mute, nil)
+	docker.Responds.Seed(v, paths.DockerUnit, !b.mute, nil)
 	return v
 }
 

@@ -21,7 +21,7 @@ func (s Setup) AuditContainment(v *host.View) []result.Result {
 	if _, err := docker.Running.Get(v); err != nil {
 		return nil
 	}
-	return s.Verifications().Audit(v, s.Resolved, slices.DeleteFunc(slices.Clone(s.Controls), func(c control.Control) bool { return !c.Contains }))
+	return s.Verifications().Audit(v, s.Resolved, slices.DeleteFunc(slices.Clone(s.Controls), func(c control.Control) bool { return !c.Containment }))
 }
 
 // RestoreFirewall loads sbx's tables again after a flush, if the pass stands and the port filters held meanwhile. It leaves all else for the audit to find.

@@ -20,8 +20,8 @@ type Control struct {
 	Remedy   string
 	// Capacity marks a control whose failure does not weaken the boundary, and which passes again once there is room.
 	Capacity bool
-	// Contains marks a control over what confines a live guest. If it fails, the boundary is open and live runs are stopped.
-	Contains bool
+	// Containment marks a control over what confines a live guest. If it fails, the boundary is open and live runs are stopped.
+	Containment bool
 	// Check judges the host. If it returns an error, its finding is ignored and the control is untested.
 	Check func(*host.View) (result.Finding, error)
 }

@@ -34,9 +34,9 @@ type ContainerSpec struct {
 	DropCaps []string
 	// NoSeccomp turns off the seccomp filter. It is only for a microVM, where the filter protects no more than the guest's own kernel.
 	NoSeccomp bool
-	// Favoured exempts the container's processes from the OOM killer, and lets them lock memory and raise their priority. It is only for a microVM.
-	Favoured bool
-	Labels   map[string]string
+	// OOMExempt exempts the container's processes from the OOM killer, and lets them lock memory and raise their priority. It is only for a microVM.
+	OOMExempt bool
+	Labels    map[string]string
 }
 
 // Create makes a container and returns its id.
@@ -56,7 +56,7 @@ func (spec ContainerSpec) createOptions() client.ContainerCreateOptions {
 	if spec.NoSeccomp {
 		hostConfig.SecurityOpt = append(hostConfig.SecurityOpt, "seccomp=unconfined")
 	}
-	if spec.Favoured {
+	if spec.OOMExempt {
 		hostConfig.OomScoreAdj = -1000
 		hostConfig.Ulimits = []*container.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}, {Name: "nice", Soft: 40, Hard: 40}}
 	}

@@ -95,7 +95,7 @@ func TestAListedContainerShowsItsStateAndItsNetworks(t *testing.T) {
 }
 
 func TestOnlyARunsIDMakesAContainerOurs(t *testing.T) {
-	got := Strangers([]Container{{Name: "ours", Labels: map[string]string{RunLabel: "r1"}}, {Name: "bare"}, {Name: "empty", Labels: map[string]string{RunLabel: ""}}})
+	got := ForeignNames([]Container{{Name: "ours", Labels: map[string]string{RunLabel: "r1"}}, {Name: "bare"}, {Name: "empty", Labels: map[string]string{RunLabel: ""}}})
 	if !slices.Equal(got, []string{"bare", "empty"}) {
 		t.Errorf("got %q", got)
 	}
@@ -120,7 +120,7 @@ func TestANetworkKeepsAllItsSubnets(t *testing.T) {
 
 func TestAContainerGetsNothingThatReachesTheHost(t *testing.T) {
 	for _, inMicroVM := range []bool{false, true} {
-		options := ContainerSpec{NoSeccomp: inMicroVM, Favoured: inMicroVM, Slice: "run.slice", Memory: 7}.createOptions()
+		options := ContainerSpec{NoSeccomp: inMicroVM, OOMExempt: inMicroVM, Slice: "run.slice", Memory: 7}.createOptions()
 		c := options.HostConfig
 		given := privileges(c)
 		if len(given.Outer) > 0 || !slices.Contains(c.SecurityOpt, "no-new-privileges") || *c.Init || c.LogConfig.Type != "none" {

@@ -24,9 +24,9 @@ type Listed struct {
 // Inventory lists every container.
 var Inventory = daemonFact(inventory)
 
-// Relisted lists the containers again, and returns the one whose id starts with the key. Its ID is empty if there is none.
+// ListedNow lists the containers again, and returns the one whose id starts with the key. Its ID is empty if there is none.
 // It tells a container that has just been removed from one that is still there.
-var Relisted = host.NewKeyed(func(v *host.View, id string) (Listed, error) {
+var ListedNow = host.NewKeyed(func(v *host.View, id string) (Listed, error) {
 	all, err := inventory(v.Context())
 	if i := slices.IndexFunc(all, func(c Listed) bool { return strings.HasPrefix(c.ID, id) }); i >= 0 {
 		return all[i], err
@@ -86,8 +86,8 @@ func containerOf(item container.Summary) Container {
 	return c
 }
 
-// Strangers names the containers that sbx did not start.
-func Strangers(containers []Container) []string {
+// ForeignNames names the containers that sbx did not start.
+func ForeignNames(containers []Container) []string {
 	var names []string
 	for _, c := range containers {
 		if c.Labels[RunLabel] == "" {

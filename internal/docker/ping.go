@@ -18,8 +18,8 @@ import (
 // pingTimeout limits a ping, which would otherwise hang on an activated socket whose daemon has not started yet.
 const pingTimeout = 2 * time.Second
 
-// Answers reports whether the daemon of Docker's or containerd's unit answers on its socket.
-var Answers = host.NewKeyed(func(v *host.View, unit string) (bool, error) {
+// Responds reports whether the daemon of Docker's or containerd's unit answers on its socket.
+var Responds = host.NewKeyed(func(v *host.View, unit string) (bool, error) {
 	if err := requireUp(v, unit); err != nil {
 		return false, err
 	}

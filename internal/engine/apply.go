@@ -59,8 +59,8 @@ func (a *applier) applyStage(ctx context.Context, plan Plan, stage Stage) error 
 	}
 	err := a.runRestarts(ctx, stage, reload)
 	// Wait even if nothing was restarted, because a package starts its own daemon. A unit may be active before its daemon answers.
-	if err == nil && a.Await != nil && len(plan.Changes) > 0 {
-		a.Await(ctx)
+	if err == nil && a.WaitForServices != nil && len(plan.Changes) > 0 {
+		a.WaitForServices(ctx)
 	}
 	return a.finishTrials(ctx, stage, err)
 }

@@ -209,7 +209,7 @@ func TestADaemonThatAPackageStartsIsAwaitedBeforeTheNextStage(t *testing.T) {
 	w := newFixture(t.TempDir())
 	w.manage("package", Packages)
 	w.manage("config", Daemons, restarting)
-	w.Await = func(context.Context) { w.effects = append(w.effects, "await") }
+	w.WaitForServices = func(context.Context) { w.effects = append(w.effects, "await") }
 	if err := w.apply(); err != nil {
 		t.Fatal(err)
 	}

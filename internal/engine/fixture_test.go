@@ -35,7 +35,7 @@ func newFixture(dir string) *fixture {
 	w := &fixture{values: map[string]string{}}
 	w.Engine = Engine{
 		UndoPath: filepath.Join(dir, "undo.json"), RestartsPath: filepath.Join(dir, "restarts.json"), TrialsPath: filepath.Join(dir, "trials.json"),
-		Observe: w.observe, Settle: w.settle,
+		Observe: w.observe, ReloadAndRestart: w.settle,
 		Services: []Service{{Unit: daemon, Stage: Daemons, Costs: func(*host.View) ([]result.Cost, error) {
 			if w.containers == 0 {
 				return nil, nil

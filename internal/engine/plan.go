@@ -23,10 +23,10 @@ type Engine struct {
 	RestartsPath string
 	TrialsPath   string
 	Observe      func(context.Context) *host.View
-	// Settle ends a stage: it has systemd read its unit files again, then makes the restarts.
-	Settle func(context.Context, []Restart) error
-	// Await, if set, returns once no service is still starting. A plan would treat such a service as stopped.
-	Await func(context.Context)
+	// ReloadAndRestart ends a stage: it has systemd read its unit files again, then makes the restarts.
+	ReloadAndRestart func(context.Context, []Restart) error
+	// WaitForServices, if set, returns once no service is still starting. A plan would treat such a service as stopped.
+	WaitForServices func(context.Context)
 
 	isTeardown bool
 }

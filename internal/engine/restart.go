@@ -25,8 +25,8 @@ type Restart struct {
 // stillRuns reports whether the unit is still in the stale invocation. One that is only starting counts, because it may have read the old config.
 func (r Restart) stillRuns(unit host.Unit) bool { return !unit.Gone() && unit.InvocationID == r.Stale }
 
-// SettleSystemd is Engine.Settle on a real host.
-func SettleSystemd(ctx context.Context, restarts []Restart) error {
+// ReloadAndRestart is Engine.Settle on a real host.
+func ReloadAndRestart(ctx context.Context, restarts []Restart) error {
 	return host.WithSystemd(ctx, func(systemd host.Systemd) error {
 		if err := systemd.Reload(ctx); err != nil {
 			return err
@@ -160,7 +160,7 @@ func (a *applier) runRestarts(ctx context.Context, stage Stage, reload bool) err
 	if len(restarts) == 0 && !reload {
 		return nil
 	}
-	if err := a.Settle(ctx, restarts); err != nil {
+	if err := a.ReloadAndRestart(ctx, restarts); err != nil {
 		return err
 	}
 	return restartsFormat.Write(a.RestartsPath, pending)

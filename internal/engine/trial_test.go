@@ -34,7 +34,7 @@ func editing(t *testing.T, onEdit func(*fixture) error) (w *fixture, content fun
 		}
 		return change.OrNil(), nil
 	}}}
-	w.Settle = func(ctx context.Context, restarts []Restart) error {
+	w.ReloadAndRestart = func(ctx context.Context, restarts []Restart) error {
 		if content() == "ours" {
 			if err := onEdit(w); err != nil {
 				return err

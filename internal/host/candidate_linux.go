@@ -26,7 +26,7 @@ func WithCandidate(path string, content []byte, do func(path string) error) erro
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return do(candidate.Name())
 	}
-	return OnSpareThread(func() error {
+	return OnDisposableThread(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 			return fmt.Errorf("make a mount namespace: %w", err)
 		}

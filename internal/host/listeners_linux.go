@@ -22,7 +22,7 @@ func readListeners(dir string) ([]netip.AddrPort, error) {
 	}
 	// Rooted at the process's folder, procfs reads the tables of that process's namespace.
 	proc, err := procfs.NewFS(dir)
-	if Ended(err) {
+	if IsProcessGone(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func readListeners(dir string) ([]netip.AddrPort, error) {
 	for _, readTable := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
 		sockets, err := readTable()
 		// A table is missing if the process has ended, or if the kernel has no IPv6.
-		if err != nil && !Ended(err) {
+		if err != nil && !IsProcessGone(err) {
 			return nil, err
 		}
 		for _, socket := range sockets {
@@ -48,13 +48,13 @@ func readListeners(dir string) ([]netip.AddrPort, error) {
 // procfs's FileDescriptorTargets skips such a link, which would hide a listener.
 func descriptorTargets(dir string) (map[string]bool, error) {
 	descriptors, err := os.ReadDir(filepath.Join(dir, "fd"))
-	if err != nil && !Ended(err) {
+	if err != nil && !IsProcessGone(err) {
 		return nil, err
 	}
 	targets := map[string]bool{}
 	for _, descriptor := range descriptors {
 		target, err := os.Readlink(filepath.Join(dir, "fd", descriptor.Name()))
-		if err != nil && !Ended(err) {
+		if err != nil && !IsProcessGone(err) {
 			return nil, err
 		}
 		targets[target] = true

@@ -10,7 +10,7 @@ import (
 
 // InNamespace calls do inside the network namespace at path. Sockets that it opens stay there.
 func InNamespace(path string, do func() error) error {
-	return OnSpareThread(func() error {
+	return OnDisposableThread(func() error {
 		namespace, err := netns.GetFromPath(path)
 		if err != nil {
 			return fmt.Errorf("open network namespace %s: %w", path, err)
@@ -23,15 +23,15 @@ func InNamespace(path string, do func() error) error {
 	})
 }
 
-// OnSpareThread calls do on a thread that ends with it, so that no other goroutine inherits its namespaces.
-func OnSpareThread(do func() error) error {
+// OnDisposableThread calls do on a thread that ends with it, so that no other goroutine inherits its namespaces.
+func OnDisposableThread(do func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
 		if isMainThread() {
 			// The main thread never exits, and /proc/self shows its namespaces. Keep it locked, so that the work gets another thread.
 			defer runtime.UnlockOSThread()
-			done <- OnSpareThread(do)
+			done <- OnDisposableThread(do)
 			return
 		}
 		done <- do()

@@ -14,8 +14,10 @@ import (
 	"sbx/internal/paths"
 )
 
-// Ended reports whether a read under /proc failed because its process or thread is gone.
-func Ended(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) }
+// IsProcessGone reports whether a read under /proc failed because its process or thread is gone.
+func IsProcessGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH)
+}
 
 // ProcessPath names a file in a process's folder under /proc.
 func ProcessPath(pid int, file string) string {
@@ -29,14 +31,14 @@ func ServiceFile(v *View, service, name string) (string, error) {
 		return "", err
 	}
 	file, err := Files.Get(v, ProcessPath(pid, name))
-	if Ended(err) {
+	if IsProcessGone(err) {
 		return "", nil
 	}
 	return string(file.Data), err
 }
 
-// Words splits a process's cmdline or environ.
-func Words(text string) []string {
+// SplitNUL splits a process's cmdline or environ.
+func SplitNUL(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
 }
 
@@ -74,7 +76,7 @@ func processesNamed(procDir string, names []string) ([]Process, error) {
 	var found []Process
 	for _, process := range all {
 		args, err := argsIfNamed(process, names)
-		if err != nil && !Ended(err) {
+		if err != nil && !IsProcessGone(err) {
 			return nil, err
 		}
 		if len(args) > 0 {

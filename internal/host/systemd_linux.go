@@ -47,8 +47,8 @@ func (s Systemd) Disable(ctx context.Context, name string) error {
 	return err
 }
 
-// Retire stops a unit if it is up, and resets its failed state.
-func Retire(ctx context.Context, name string) error {
+// StopAndReset stops a unit if it is up, and resets its failed state.
+func StopAndReset(ctx context.Context, name string) error {
 	return WithSystemd(ctx, func(s Systemd) error {
 		unit, err := s.Unit(ctx, name)
 		if err == nil && unit.NeedsReload {

@@ -52,7 +52,7 @@ func TestAServicesFileIsEmptyOnlyIfItsProcessIsGone(t *testing.T) {
 		MainPIDs.Seed(v, "a.service", c.pid, nil)
 		Files.Seed(v, "/proc/7/cmdline", File{Data: []byte("dockerd\x00-H\x00")}, c.readErr)
 		text, err := ServiceFile(v, "a.service", "cmdline")
-		if !errors.Is(err, c.wantErr) || err == nil && !slices.Equal(Words(text), c.want) {
+		if !errors.Is(err, c.wantErr) || err == nil && !slices.Equal(SplitNUL(text), c.want) {
 			t.Errorf("%s: got %q, %v", name, text, err)
 		}
 	}

@@ -68,11 +68,14 @@ func namelessImage(ctx context.Context, options ...string) (*os.File, error) {
 }
 
 func (d disks) discard() {
-	_, _ = d.system.Close(), d.spare.Close() // either may be nil, and neither was written through
+	// Either may be nil, and neither was written through.
+	_ = d.system.Close()
+	_ = d.spare.Close()
 }
 
 func powerOn(s slot, d disks, hardware Hardware, flags []string) (*machine, error) {
-	b, options := d.base, ",format=qcow2,if=none,discard=unmap,cache="+d.cache
+	b := d.base
+	options := ",format=qcow2,if=none,discard=unmap,cache=" + d.cache
 	wanted, kill := context.WithCancel(context.Background())
 	qemu := Tool(wanted, "qemu-system-x86_64", "-machine", "q35", "-m", cmp.Or(hardware.Memory, "6G"),
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",

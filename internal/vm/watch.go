@@ -5,10 +5,11 @@ package vm
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"net"
 	"net/netip"
 	"sync/atomic"
+
+	"sbx/internal/host"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,20 +52,11 @@ func listenOnLink(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// With protocol 0 the socket receives nothing until it is bound.
-	socket, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
-	}
-	err = errors.Join(
-		unix.SetsockoptInt(socket, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1),
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20),
-		unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Usec: 200_000}), // so that read notices Stop
-		unix.Bind(socket, &unix.SockaddrLinklayer{Ifindex: link.Index, Protocol: bits.ReverseBytes16(unix.ETH_P_ALL)}))
-	if err != nil {
-		return 0, errors.Join(err, unix.Close(socket))
-	}
-	return socket, nil
+	return host.PacketSocket(unix.SOCK_RAW, unix.ETH_P_ALL, link.Index, func(socket int) error {
+		return errors.Join(
+			unix.SetsockoptInt(socket, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1),
+			unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Usec: 200_000})) // so that read notices Stop
+	})
 }
 
 func (w *Watch) read() error {

@@ -32,7 +32,7 @@ type finalCheck func(body []byte) *gate.Refusal
 
 // Open implements gate.Proxy.
 func (p *Proxy) Open(_ context.Context, grant store.Grant) (gate.Session, error) {
-	budget, err := openBudget(p.root.Tally(grant.Run), grant.MaxCalls)
+	budget, err := openBudget(p.root.CallRecord(grant.Run), grant.MaxCalls)
 	if err != nil {
 		return nil, err
 	}

@@ -25,23 +25,23 @@ func (r Root) Log(p Proxy, run string) string {
 	return filepath.Join(r.Path(paths.ProxyLogs(string(p))), run+".jsonl")
 }
 
-// Tally is the path of a file that holds one byte for each model call, so that a restart refunds nothing.
+// CallRecord is the path of a file that holds one byte for each model call, so that a restart refunds nothing.
 // The first call that the budget refuses adds one more.
-func (r Root) Tally(run string) string {
+func (r Root) CallRecord(run string) string {
 	return filepath.Join(r.Path(paths.ProxyLogs(string(Credential))), run+".calls")
 }
 
 // OverBudget reports whether a live run's budget has refused a call. It is false for a run that has only used all of
 // its budget.
 func (r Root) OverBudget(grant Grant) bool {
-	tally, err := os.Stat(r.Tally(grant.Run))
+	tally, err := os.Stat(r.CallRecord(grant.Run))
 	return err == nil && tally.Size() > int64(grant.MaxCalls)
 }
 
 // CreateRunFiles makes the files that the proxies write for a run. Their folders
 // are root's, so a proxy cannot make, rename or link anything there.
 func (r Root) CreateRunFiles(run string) error {
-	for _, path := range []string{r.Log(Egress, run), r.Log(Credential, run), r.Tally(run)} {
+	for _, path := range []string{r.Log(Egress, run), r.Log(Credential, run), r.CallRecord(run)} {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func (r Root) Archive(run, recordDir string) error {
 	for _, p := range Proxies {
 		errs = append(errs, moveLog(r.Log(p, run), filepath.Join(recordDir, string(p)+".jsonl")))
 	}
-	return errors.Join(append(errs, host.Remove(r.Tally(run)))...)
+	return errors.Join(append(errs, host.Remove(r.CallRecord(run)))...)
 }
 
 // moveLog copies a log and removes the original. A missing log is no error. It does not rename, because a proxy that

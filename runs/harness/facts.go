@@ -42,7 +42,8 @@ func (f Facts) Destinations() (list []string) {
 	room := maxListed
 	for i, entry := range f.Allow {
 		entry += " (through the proxy in HTTPS_PROXY)"
-		if room -= len(entry) + len("; "); room < 0 {
+		room -= len(entry) + len("; ")
+		if room < 0 {
 			return append(list, fmt.Sprintf("the rest of the scope, too long to list (%d more; the proxy in HTTPS_PROXY refuses what is outside it)", len(f.Allow)-i))
 		}
 		list = append(list, entry)

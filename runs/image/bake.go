@@ -53,8 +53,10 @@ func Bake(ctx context.Context, job config.Job, cfg config.Config) (record.Spec, 
 		if err != nil {
 			return spec, err
 		}
-		if spec.Baked = append(spec.Baked, baked.Tag); len(target.Command) == 0 {
-			if spec.Job.Targets[i].Command = base.Command; len(base.Command) == 0 {
+		spec.Baked = append(spec.Baked, baked.Tag)
+		if len(target.Command) == 0 {
+			spec.Job.Targets[i].Command = base.Command
+			if len(base.Command) == 0 {
 				return spec, fmt.Errorf("the image %s has no command: give the target %s one", target.Image, target.Name)
 			}
 		}

@@ -19,11 +19,11 @@ var errCannotStart = errors.New("the guest cannot start a process")
 // afterWorkload ends a guest's workload, and asks something of it as soon as it has room for a process. A workload
 // may have taken every process id, or filled its memory with files in /dev/shm, which outlast it.
 func afterWorkload(ctx context.Context, spec record.Spec, container string, request func() error) error {
-	patient, cancel := context.WithTimeout(ctx, guestTimeout)
+	bounded, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	// If either fails, so does a request that needed it.
-	_ = docker.Signal(patient, container, early.EndWorkload)
-	_ = docker.SetMemory(patient, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
+	_ = docker.Signal(bounded, container, early.EndWorkload)
+	_ = docker.SetMemory(bounded, container, int64(spec.Host.Agents.Memory+spec.Host.Kata.Memory/2))
 	for deadline := time.Now().Add(2 * guestTimeout); ; {
 		err := request()
 		if !errors.Is(err, errCannotStart) || time.Now().After(deadline) || host.Sleep(ctx, time.Second) != nil {

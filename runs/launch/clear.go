@@ -57,7 +57,8 @@ func (r Unit) Clear(ctx context.Context) error {
 	if r.Has(record.StartedFile) {
 		leftovers = errors.Join(leftovers, r.removeGuests(ctx))
 	}
-	if result.Leftovers = ""; leftovers != nil {
+	result.Leftovers = ""
+	if leftovers != nil {
 		result.Leftovers = leftovers.Error()
 	}
 	if unreadable == nil { // one that a later sbx wrote stays as it is

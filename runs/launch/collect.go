@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +36,8 @@ func (r Unit) collect(ctx context.Context, spec record.Spec, launch record.Launc
 	if r.Has(outFolder) {
 		return nil, errors.New("sbx was cut off as it collected this, which may not be whole")
 	}
-	allowance := sendTimeout(spec.Host.Runs.OutLimit())
-	ctx, cancel := context.WithTimeoutCause(ctx, allowance, fmt.Errorf("the guest had not sent it all after %s", config.Duration(allowance)))
+	timeout := sendTimeout(spec.Host.Runs.OutLimit())
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the guest had not sent it all after %s", config.Duration(timeout)))
 	defer cancel()
 	sent := download{
 		container: launch.Container, command: guest.Collect.With(), decode: func(plain io.Reader) io.Reader { return plain },
@@ -55,7 +54,9 @@ func (r Unit) collect(ctx context.Context, spec record.Spec, launch record.Launc
 	if !r.Has(outFolder) {
 		return nil, err
 	}
-	err = cmp.Or(err, missingFrom(summary, outLimits(spec)))
+	if err == nil {
+		err = missingFrom(summary, outLimits(spec))
+	}
 	if !summary.Unchanged() {
 		err = errors.Join(err, record.WriteFile(r.Run, record.NamesFormat, record.NamesFile, summary.Names))
 	}

@@ -35,7 +35,7 @@ func TestARunEndsOnlyWhenItIsRefusedACall(t *testing.T) {
 	for tally, want := range map[string]record.Reason{"..": "", "...": record.OutOfCalls} {
 		ctx, end := context.WithCancelCause(t.Context())
 		stop := watchBudget(ctx, root, grant, end)
-		testkit.Must(t, host.WriteFile(root.Tally(grant.Run), strings.NewReader(tally), 0o600))
+		testkit.Must(t, host.WriteFile(root.CallRecord(grant.Run), strings.NewReader(tally), 0o600))
 		stop()
 		if got, _ := errors.AsType[ending](context.Cause(ctx)); got.Reason != want {
 			t.Errorf("%q: got %v", tally, context.Cause(ctx))

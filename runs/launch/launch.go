@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -120,7 +121,7 @@ func (r Unit) startContainer(ctx context.Context, spec docker.ContainerSpec) (st
 		return "", err
 	}
 	_, err = fmt.Fprintln(list, id)
-	if err := cmp.Or(err, list.Close()); err != nil {
+	if err := errors.Join(err, list.Close()); err != nil {
 		return "", err
 	}
 	return id, docker.Start(ctx, id)
@@ -128,7 +129,7 @@ func (r Unit) startContainer(ctx context.Context, spec docker.ContainerSpec) (st
 
 // boot starts a guest on an idle process. Its workload comes later, by exec, once the host has secured it.
 func (r Unit) boot(ctx context.Context, spec record.Spec, g *microVM) (err error) {
-	if err := g.Port.Seal(); err != nil {
+	if err := g.Port.AttachFilters(); err != nil {
 		return err
 	}
 	if err := docker.RestoreHeld(ctx, g.image); err != nil {
@@ -152,9 +153,9 @@ func (g microVM) containerSpec(spec record.Spec) docker.ContainerSpec {
 		Name: g.name, Image: g.image, Command: guest.Idle.With(),
 		User:    "0:0", // for a name, the host would read the passwd file that the guest can write
 		Runtime: vmm.Runtime, Network: "container:" + g.companion, Memory: int64(spec.Host.Agents.Memory),
-		Favoured: true,              // for the first process. The workload is guest.Mortal
-		DropCaps: []string{"MKNOD"}, // with it, the guest opens its disk raw
-		Labels:   map[string]string{network.PortLabel: g.Port.Label()},
+		OOMExempt: true,              // for the first process. The workload is guest.Killable
+		DropCaps:  []string{"MKNOD"}, // with it, the guest opens its disk raw
+		Labels:    map[string]string{network.PortLabel: g.Port.Label()},
 	}
 	if spec.Probe {
 		container.AddCaps, container.DropCaps, container.NoSeccomp = []string{"ALL"}, nil, true

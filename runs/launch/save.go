@@ -28,6 +28,7 @@ func (r Unit) save(ctx context.Context, spec record.Spec, launch record.Launch) 
 	limits := archive.Limits{Bytes: int64(disk), Entries: 2_000_000}
 	return image.Derive(ctx, docker.Derivation{Name: spec.Attach.Save, Base: base.ID, Replace: true, Layer: func(layer io.Writer) error {
 		err := receive(ctx, launch.Container, guest.PackRoot.With(), func(stream io.Reader) error { return archive.SanitiseLayer(layer, stream, limits) })
-		return cmp.Or(err, r.checkDisks(ctx, launch))
+		damaged := r.checkDisks(ctx, launch)
+		return cmp.Or(err, damaged)
 	}})
 }

@@ -72,7 +72,8 @@ func (s *supervisor) supervise(ctx context.Context) (err error) {
 	}
 	v := host.NewView(ctx)
 	secrets, err := secrets.Read(v, s.spec.Job, s.spec.Host)
-	if v.Close(); err != nil {
+	v.Close()
+	if err != nil {
 		return err
 	}
 	if s.recorder, err = s.NewRecorder(s.spec, secrets); err != nil {
@@ -128,7 +129,7 @@ func (s *supervisor) prepare(ctx context.Context, secrets map[string]string) (er
 		if attach.Stdin && !attach.TTY {
 			process.Command = guest.Feed.With(process.Command...)
 		}
-		process.Command = guest.Mortal.With(process.Command...)
+		process.Command = guest.Killable.With(process.Command...)
 		if agent.Process, err = docker.Prepare(ctx, agent.Container, process); err != nil {
 			return err
 		}
@@ -190,7 +191,7 @@ func (s *supervisor) getReady(ctx context.Context) error {
 			return err
 		}
 		s.helpers.Go(func() {
-			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: guest.Mortal.With(target.Command...), Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
+			code, err := docker.Exec(ctx, g.Container, docker.Process{Command: guest.Killable.With(target.Command...), Env: assignments(target.Env)}, docker.Streams{Stdout: log, Stderr: log})
 			if err == nil {
 				s.recorder.Logf("the command of the target %s exited with code %d", target.Name, code)
 			} else if ctx.Err() == nil {
@@ -240,7 +241,7 @@ func (s *supervisor) exec(ctx context.Context, command, env []string, streams do
 		streams.Stdin = guest.WithEnvironment(process.Env, cmp.Or[io.Reader](streams.Stdin, strings.NewReader("")))
 		process.Command, process.Env = guest.Work.With(command...), nil
 	}
-	process.Command = guest.Mortal.With(process.Command...)
+	process.Command = guest.Killable.With(process.Command...)
 	code, err := docker.Exec(ctx, s.guests[0].Container, process, streams)
 	if ctx.Err() == nil && (err != nil || code > 128) && !s.answers(ctx) {
 		return 0, errGuestGone

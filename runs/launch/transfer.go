@@ -122,7 +122,8 @@ func (r Unit) CopyOut(ctx context.Context, source, destination string) (archive.
 	summary, err := download{
 		container: launch.Container, command: guest.Send.With(source), decode: guest.Decompress, name: path.Base(source), limits: outLimits(spec),
 	}.into(ctx, filepath.Clean(destination))
-	return summary, cmp.Or(r.checkDisks(ctx, launch), err)
+	damaged := r.checkDisks(ctx, launch)
+	return summary, cmp.Or(damaged, err)
 }
 
 // CopyIn copies a file or a folder into a live run. Like an input, it may hold no credential.
@@ -144,7 +145,8 @@ func (r Unit) CopyIn(ctx context.Context, source, destination string) error {
 	packed := make(chan error, 1)
 	go func() {
 		err := guest.Compress(sink, func(w io.Writer) error { return archive.Pack(w, source) })
-		if _ = sink.Close(); err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		_ = sink.Close()
+		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			cancel() // the guest would wait for the rest
 		} else {
 			err = nil
@@ -153,5 +155,6 @@ func (r Unit) CopyIn(ctx context.Context, source, destination string) error {
 	}()
 	err = ask(ctx, launch.Container, guest.Receive.With(destination, filepath.Base(source)), stream, io.Discard)
 	_ = stream.Close()
-	return cmp.Or(<-packed, err)
+	packErr := <-packed
+	return cmp.Or(packErr, err)
 }

@@ -84,11 +84,11 @@ func (r Unit) start(ctx context.Context, systemd host.Systemd, spec record.Spec)
 
 // clearTimeout is for the stop step: all that the guest may send, and then its removal.
 func clearTimeout(s record.Spec) time.Duration {
-	allowance := 10*time.Minute + sendTimeout(s.Host.Runs.OutLimit())
+	timeout := 10*time.Minute + sendTimeout(s.Host.Runs.OutLimit())
 	if s.Attach != nil && s.Attach.Save != "" {
-		allowance += sendTimeout(s.Host.Storage.ContainerDisk)
+		timeout += sendTimeout(s.Host.Storage.ContainerDisk)
 	}
-	return allowance
+	return timeout
 }
 
 func (r Unit) unitProperties(spec record.Spec) []dbus.Property {

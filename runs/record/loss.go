@@ -29,7 +29,8 @@ func (r Run) RecordedLosses() (losses []string) {
 		return nil
 	}
 	for line := range strings.Lines(string(noted)) {
-		if line = strings.TrimSpace(line); !slices.Contains(losses, line) {
+		line = strings.TrimSpace(line)
+		if !slices.Contains(losses, line) {
 			losses = append(losses, line)
 		}
 	}

@@ -38,7 +38,8 @@ func (c *cappedFile) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	_, err := c.out.Write(p[:min(int64(len(p)), c.room)])
-	if c.room -= int64(len(p)); c.overflowed() && err == nil {
+	c.room -= int64(len(p))
+	if c.overflowed() && err == nil {
 		_, err = fmt.Fprintln(c.out, "\n[sbx: the output has reached its limit, and the rest is not kept]")
 	}
 	return len(p), err

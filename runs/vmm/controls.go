@@ -18,17 +18,17 @@ import (
 
 // vmmCheck is one control of each live VMM.
 type vmmCheck struct {
-	id, expected, reason string
-	problems             func(process) ([]string, error)
-	onlyWarns, contains  bool
+	id, expected, reason   string
+	problems               func(process) ([]string, error)
+	onlyWarns, containment bool
 }
 
 var vmmChecks = []vmmCheck{
-	{id: "vmm.jail", expected: "each running guest has a VMM of its own, whose root is its jail", problems: process.jailProblems, contains: true,
+	{id: "vmm.jail", expected: "each running guest has a VMM of its own, whose root is its jail", problems: process.jailProblems, containment: true,
 		reason: "The VMM is root, so outside its jail a guest that breaks it has the host's files."},
-	{id: "vmm.namespaces", expected: "each VMM has mount and network namespaces other than the host's", problems: process.namespaceProblems, contains: true,
+	{id: "vmm.namespaces", expected: "each VMM has mount and network namespaces other than the host's", problems: process.namespaceProblems, containment: true,
 		reason: "In the host's, a guest that breaks its VMM is past every filter on the bridge."},
-	{id: "vmm.seccomp", expected: "every thread of each VMM has Firecracker's own seccomp filter", problems: process.seccompProblems, contains: true,
+	{id: "vmm.seccomp", expected: "every thread of each VMM has Firecracker's own seccomp filter", problems: process.seccompProblems, containment: true,
 		reason: "The filter is all that keeps a broken VMM from using root's capabilities."},
 	{id: "vmm.memory", expected: "each VMM is in its run's slice, which has the run's memory limit and no swap", problems: process.memoryProblems,
 		reason: "Kata sets no limit on the host, and a run is ended by killing its slice."},
@@ -36,9 +36,9 @@ var vmmChecks = []vmmCheck{
 		reason: "With the score that it inherits, the kernel would kill the proxies and everything else before it."},
 	{id: "vmm.shares", expected: "each run has a task limit and a CPU weight, and each VMM a limit on descriptors", problems: process.shareProblems, onlyWarns: true,
 		reason: "Without them one run can starve the others, and the host."},
-	{id: "vmm.config", expected: "each VMM booted an installed kernel and a read-only image, with no serial console, no output and only Kata's drives", problems: process.bootProblems, contains: true,
+	{id: "vmm.config", expected: "each VMM booted an installed kernel and a read-only image, with no serial console, no output and only Kata's drives", problems: process.bootProblems, containment: true,
 		reason: "A guest keeps the config that it booted with, whatever is on disk now."},
-	{id: "vmm.disk", expected: "each VMM holds no block device but one from the pool, which the host has not mounted", problems: process.diskProblems, contains: true,
+	{id: "vmm.disk", expected: "each VMM holds no block device but one from the pool, which the host has not mounted", problems: process.diskProblems, containment: true,
 		reason: "The host's kernel would parse a filesystem that the guest can rewrite beneath it."},
 }
 
@@ -58,7 +58,7 @@ type inspection struct {
 func Controls() []control.Control {
 	var controls []control.Control
 	for _, check := range vmmChecks {
-		controls = append(controls, control.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge, Contains: check.contains,
+		controls = append(controls, control.Control{ID: check.id, Expected: check.expected, Reason: check.reason, Check: check.judge, Containment: check.containment,
 			Remedy: "End the run with sbx stop, then run sbx verify."})
 	}
 	return controls
@@ -146,7 +146,7 @@ func inspect(guest string, m process, processes []string, spec record.Spec) (all
 			outcomes[check.id] = outcome{spec.Unaccepted(problems), err}
 		}
 		// A dying process lets go of its program first, and then of all else that was just read.
-		if _, err := os.Readlink(m.proc + "/exe"); !host.Ended(err) {
+		if _, err := os.Readlink(m.proc + "/exe"); !host.IsProcessGone(err) {
 			all = append(all, inspection{guest, outcomes})
 		}
 	}
@@ -157,5 +157,5 @@ func inspect(guest string, m process, processes []string, spec record.Spec) (all
 func isWorkload(proc string) bool {
 	program, err := os.Readlink(proc + "/exe")
 	name := filepath.Base(program)
-	return !host.Ended(err) && name != "firecracker" && name != filepath.Base(paths.KataShim)
+	return !host.IsProcessGone(err) && name != "firecracker" && name != filepath.Base(paths.KataShim)
 }

@@ -23,7 +23,7 @@ func (m process) diskProblems() ([]string, error) {
 	var disks []string
 	for _, descriptor := range descriptors {
 		var stat unix.Stat_t
-		if err := unix.Stat(filepath.Join(m.proc, "fd", descriptor.Name()), &stat); err != nil && !host.Ended(err) {
+		if err := unix.Stat(filepath.Join(m.proc, "fd", descriptor.Name()), &stat); err != nil && !host.IsProcessGone(err) {
 			return nil, fmt.Errorf("the VMM's descriptor %s: %w", descriptor.Name(), err)
 		}
 		if number := fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev)); stat.Mode&unix.S_IFMT == unix.S_IFBLK && !slices.Contains(disks, number) {

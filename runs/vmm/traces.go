@@ -30,7 +30,7 @@ var Processes = host.NewFact(func(*host.View) ([]Trace, error) {
 	for _, p := range processes {
 		exe := host.ProcessPath(p.PID, "exe")
 		program, err := os.Readlink(exe)
-		if err != nil && !host.Ended(err) {
+		if err != nil && !host.IsProcessGone(err) {
 			return nil, err
 		}
 		id := containerOf(p.Args)

@@ -152,7 +152,7 @@ func (m process) seccompProblems() (problems []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, arg := range host.Words(string(commandLine)) {
+	for _, arg := range host.SplitNUL(string(commandLine)) {
 		if strings.HasPrefix(arg, "--no-seccomp") || strings.HasPrefix(arg, "--seccomp-filter") {
 			problems = append(problems, "the VMM was started with "+arg)
 		}
@@ -161,7 +161,7 @@ func (m process) seccompProblems() (problems []string, err error) {
 	seen := 0
 	for _, thread := range threads {
 		status, err := os.ReadFile(filepath.Join(m.proc, "task", thread.Name(), "status"))
-		if host.Ended(err) {
+		if host.IsProcessGone(err) {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -30,14 +30,14 @@ func (h *Host) assemble(applied config.Applied, direction catalog.Direction) cat
 	}
 	controls := []control.Control{
 		{ID: Requirement, Check: check(Requirement)}, {ID: Ordinary, Check: check(Ordinary)},
-		{ID: Containment, Check: check(Containment), Contains: true}, {ID: Capacity, Check: check(Capacity), Capacity: true},
+		{ID: Containment, Check: check(Containment), Containment: true}, {ID: Capacity, Check: check(Capacity), Capacity: true},
 	}
 	release := engine.Resource{ID: "release", Stage: engine.Base, Plan: h.install(applied.Resolved.Kata.Version), Teardown: h.install("")}
 	return catalog.Catalog{
 		Engine: engine.Engine{
 			Resources: []engine.Resource{catalog.ConfigResource(h.Root, applied, direction), release},
 			UndoPath:  h.Root.Join(paths.Undo), RestartsPath: h.Root.Join(paths.Restarts), TrialsPath: h.Root.Join(paths.Trials),
-			Observe: h.observe, Settle: func(context.Context, []engine.Restart) error { return nil },
+			Observe: h.observe, ReloadAndRestart: func(context.Context, []engine.Restart) error { return nil },
 		},
 		Requirements: controls[:1], Controls: controls, Config: applied.Resolved,
 	}

@@ -37,10 +37,10 @@ func allNight(timeout time.Duration) []string {
 	)
 	longest := min(max(timeout, ownDefault), longestTimer)
 	// Half, so that a command which hangs leaves the agent time to write up what it has.
-	unasked := max(longest/2, ownDefault)
+	byDefault := max(longest/2, ownDefault)
 	return []string{
 		"CLAUDE_CODE_RETRY_WATCHDOG=1",
-		fmt.Sprint("BASH_DEFAULT_TIMEOUT_MS=", unasked.Milliseconds()),
+		fmt.Sprint("BASH_DEFAULT_TIMEOUT_MS=", byDefault.Milliseconds()),
 		fmt.Sprint("BASH_MAX_TIMEOUT_MS=", longest.Milliseconds()),
 	}
 }

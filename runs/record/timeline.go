@@ -72,7 +72,8 @@ func (s *Timeline) Next() ([]Event, error) {
 
 func (s *timelineSource) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
-		if s.partial = append(s.partial, part...); bytes.HasSuffix(part, []byte("\n")) {
+		s.partial = append(s.partial, part...)
+		if bytes.HasSuffix(part, []byte("\n")) {
 			if event, ok := s.parse(s.partial); ok {
 				s.events = append(s.events, event)
 			}
