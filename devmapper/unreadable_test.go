@@ -31,7 +31,7 @@ func TestAnUnreadableFstabIsNotAnEmptyOne(t *testing.T) {
 func TestAPoolDatabaseThatCannotBeSeenIsNotAbsent(t *testing.T) {
 	v := host.SeededView()
 	host.Files.SeedAll(v, func(string) (host.File, error) { return host.File{}, nil })
-	host.Files.Seed(v, paths.DockerConfig, host.File{Exists: true, Data: []byte(`{"storage-driver": "devmapper"}`)}, nil)
+	host.Files.Seed(v, paths.DockerConfig, host.File{Exists: true, Data: []byte(`{"storage-driver": "devmapper", "features": {"containerd-snapshotter": true}}`)}, nil)
 	host.Stats.Seed(v, paths.PoolDatabase, host.Stat{}, fs.ErrPermission)
 	_, err := planStoreTeardown(v)
 	testkit.Fails(t, err, "permission denied")

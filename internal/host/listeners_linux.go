@@ -28,7 +28,7 @@ func readListeners(dir string) ([]netip.AddrPort, error) {
 		return nil, err
 	}
 	var addresses []netip.AddrPort
-	for _, readTable := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
+	for _, readTable := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // netlink would show this process's own network namespace
 		sockets, err := readTable()
 		// A table is missing if the process has ended, or if the kernel has no IPv6.
 		if err != nil && !IsProcessGone(err) {

@@ -72,6 +72,7 @@ func scanInputs(ctx context.Context, job config.Job, cfg config.Config) (*inputs
 
 type bakedImage struct{ Tag, id string }
 
+// WithLauncher lays this sbx over an image, and also returns that image as it was.
 func WithLauncher(ctx context.Context, image string) (baked bakedImage, base docker.Image, err error) {
 	key, err := LauncherDigest(ctx)
 	if err != nil {

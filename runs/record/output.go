@@ -24,6 +24,7 @@ type cappedFile struct {
 	room int64
 }
 
+// CreateCapped opens a file for appending, and keeps at most limit bytes of what is written.
 func CreateCapped(path string, limit config.Size, makeRoom host.MakeRoom) (*cappedFile, error) {
 	var file *os.File
 	err := makeRoom.Retry(func() (err error) {

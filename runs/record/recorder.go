@@ -74,6 +74,7 @@ func (f *recordedFile) lose(cause error) {
 	f.noting.Do(func() { _ = f.run.RecordLoss("%s is not whole: %v", f.name, cause) }) // an empty note counts too
 }
 
+// NewRecorder starts the run's log of events. The secrets are taken out of every stream.
 func (r Run) NewRecorder(spec Spec, secrets map[string]string) (rec *Recorder, err error) {
 	rec = &Recorder{run: r, secrets: secrets, MakeRoom: r.ReleaseReserve(PrintingFloor(spec.Host)), closed: make(chan struct{})}
 	if rec.events, err = rec.create(eventsFile, MaxLog); err != nil {
@@ -120,6 +121,7 @@ func (rec *Recorder) Add(kind, text string) {
 	_, _ = rec.events.Write(append(line, '\n')) // the file notes its own loss
 }
 
+// Logf adds an event in sbx's own words.
 func (rec *Recorder) Logf(format string, args ...any) { rec.Add(kindSbx, fmt.Sprintf(format, args...)) }
 
 // Stream keeps a guest's stream in a file, without the secrets, and shows it to a reader as well.
@@ -164,6 +166,7 @@ const (
 	maxLineEvents = 100_000
 )
 
+// Lines gives a writer that makes an event of each line.
 func (rec *Recorder) Lines(kind string) *lineEvents { return &lineEvents{recorder: rec, kind: kind} }
 
 func (l *lineEvents) Write(p []byte) (int, error) {

@@ -19,8 +19,10 @@ const (
 	ReserveStep  = config.MiB      // small, since whatever filled the disk may take the rest of each step
 )
 
+// ReserveSize is how much of the disk a live run holds for its record.
 func ReserveSize(cfg config.Config) config.Size { return printingRoom + PrintingFloor(cfg) }
 
+// PrintingFloor is the part of the reserve that a run's output may not take.
 func PrintingFloor(cfg config.Config) config.Size { return cfg.Runs.OutLimit() + ClosingRoom }
 
 // TakeReserve leaves nothing behind if it fails.

@@ -123,6 +123,7 @@ func (c *denialCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// ProxyDenials counts the run's requests that either proxy has refused.
 func (r Run) ProxyDenials() int {
 	var counter denialCounter
 	for _, tail := range r.proxyLogs() {

@@ -19,6 +19,7 @@ type redactor struct {
 
 var redacted = []byte("[secret]")
 
+// NewRedactor passes a stream on to out, with each secret replaced by a mark.
 func NewRedactor(out io.Writer, secrets map[string]string) *redactor {
 	var forms []string
 	for _, value := range secrets {
