@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/vm"
 	"sbx/lab"
@@ -66,10 +68,7 @@ type suite struct {
 }
 
 func newSuite(t *testing.T, kata lab.Kata) suite {
-	must(t, os.MkdirAll(vm.CacheDir, 0o755))
-	snapshots, err := os.MkdirTemp(vm.CacheDir, "snapshots-") // they are too large for a /tmp in memory
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(snapshots)) })
+	snapshots := snapshotFolder(t)
 	s := suite{kata: kata, snapshots: snapshots, began: time.Now(), outcomes: map[string]*outcome{}}
 	for _, each := range scenarios() {
 		s.outcomes[each.name] = &outcome{}
@@ -121,4 +120,20 @@ func (s suite) runChild(t *testing.T, wanted scenario, pattern string) (printed 
 	child.Stderr = child.Stdout
 	err = child.Run()
 	return output.String(), err
+}
+
+// snapshotFolder lies in the cache, since snapshots are too large for a /tmp in memory. It removes those of any suite that was killed.
+func snapshotFolder(t *testing.T) string {
+	const prefix = vm.CacheDir + "/snapshots-"
+	earlier, err := filepath.Glob(prefix + "*")
+	must(t, err)
+	for _, folder := range earlier {
+		if _, err := os.Stat(filepath.Join(paths.Processes, strings.TrimPrefix(folder, prefix))); host.IsProcessGone(err) {
+			must(t, os.RemoveAll(folder))
+		}
+	}
+	own := fmt.Sprint(prefix, os.Getpid())
+	must(t, os.MkdirAll(own, 0o700))
+	t.Cleanup(func() { must(t, os.RemoveAll(own)) })
+	return own
 }

@@ -5,7 +5,6 @@ package vm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -63,8 +62,12 @@ func namelessImage(ctx context.Context, options ...string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = RunTool(Tool(ctx, "qemu-img", slices.Concat([]string{"create", "-f", "qcow2"}, options, []string{image.Name()})...))
-	return image, errors.Join(err, os.Remove(image.Name()))
+	if err := os.Remove(image.Name()); err != nil {
+		return image, err
+	}
+	create := Tool(ctx, "qemu-img", slices.Concat([]string{"create", "-f", "qcow2"}, options, []string{"/proc/self/fd/3"})...)
+	create.ExtraFiles = []*os.File{image}
+	return image, RunTool(create)
 }
 
 func (d disks) discard() {
