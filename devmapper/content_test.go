@@ -10,29 +10,23 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // sparseDisk is a file of zeros that stands for a disk.
 func sparseDisk(t *testing.T, size config.Size) *os.File {
 	t.Helper()
 	f, err := os.Create(filepath.Join(t.TempDir(), "disk"))
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = f.Close() })
-	must(t, f.Truncate(int64(size)))
+	testkit.Must(t, f.Truncate(int64(size)))
 	return f
 }
 
 func writeSuperblock(t *testing.T, f *os.File, start config.Size) {
 	t.Helper()
 	_, err := f.WriteAt(binary.LittleEndian.AppendUint64(nil, 27022010), int64(start)+32)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestADiskIsOursFromItsMarkingUntilItsRelease(t *testing.T) {
@@ -46,11 +40,11 @@ func TestADiskIsOursFromItsMarkingUntilItsRelease(t *testing.T) {
 		}
 	}
 	expect("new", false, false)
-	must(t, wipe(f.Name(), size, ours.Mark))
+	testkit.Must(t, wipe(f.Name(), size, ours.Mark))
 	expect("marked", true, false)
 	writeSuperblock(t, f, headSize)
 	expect("formatted", true, true)
-	must(t, wipe(f.Name(), size, ""))
+	testkit.Must(t, wipe(f.Name(), size, ""))
 	expect("released", false, false)
 }
 
@@ -87,7 +81,7 @@ func TestOneByteAtEitherEndOfADiskIsData(t *testing.T) {
 	for at, want := range map[config.Size]bool{0: false, config.MiB - 1: false, 2 * config.MiB: true, size - config.MiB: false, size - 1: false} {
 		f := sparseDisk(t, size)
 		_, err := f.WriteAt([]byte{1}, int64(at))
-		must(t, err)
+		testkit.Must(t, err)
 		if got, err := hasBlankEnds(f); got != want || err != nil {
 			t.Errorf("a byte at %d: got %t, %v", at, got, err)
 		}
@@ -110,13 +104,13 @@ func TestLsblksTreeIsReadToItsLeaves(t *testing.T) {
 
 func TestABackingFileIsPrivateAndKeepsItsContentAsItGrows(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "data")
-	must(t, resize(path, func(f *os.File) error {
+	testkit.Must(t, resize(path, func(f *os.File) error {
 		_, err := f.WriteString("pool")
 		return err
 	}))
-	must(t, resize(path, func(f *os.File) error { return f.Truncate(6) }))
+	testkit.Must(t, resize(path, func(f *os.File) error { return f.Truncate(6) }))
 	info, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	if content, _ := os.ReadFile(path); string(content) != "pool\x00\x00" || info.Mode() != 0o600 {
 		t.Errorf("got %q, with the mode %s", content, info.Mode())
 	}

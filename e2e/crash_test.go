@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 )
 
@@ -82,7 +83,7 @@ func crashFirstApply(t *testing.T) {
 
 func downloadCutShort(t *testing.T) {
 	archive, err := os.ReadFile(machine.Kata.Path)
-	must(t, err)
+	testkit.Must(t, err)
 	machine.Handle(vm.ReleasesName, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Range") == "" {
 			w.Header().Set("Content-Length", fmt.Sprint(len(archive)))

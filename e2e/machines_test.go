@@ -11,6 +11,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/runs/record"
@@ -121,7 +122,7 @@ func usualLimits(t *testing.T, printed string) {
 	t.Log("\n" + printed)
 	var firstSoft, inherited, soft, hard int
 	_, err := fmt.Sscan(strings.NewReplacer("Max open files", "", "files", "").Replace(printed), &firstSoft, &inherited, &soft, &hard)
-	must(t, err)
+	testkit.Must(t, err)
 	equal(t, "the soft limit", soft, min(65536, inherited))
 	equal(t, "the hard limit", hard, min(524288, inherited))
 }

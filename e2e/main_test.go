@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 )
@@ -27,18 +28,11 @@ func startLab(t testing.TB, options lab.Options) {
 	t.Helper()
 	options.Log = os.Stdout
 	started, err := lab.Start(t.Context(), options)
-	must(t, err)
+	testkit.Must(t, err)
 	machine = started
-	t.Cleanup(func() { must(t, started.Close()) })
+	t.Cleanup(func() { testkit.Must(t, started.Close()) })
 	if options.Snapshot == "" {
 		putFile(t, "/usr/local/bin/sbx", "../bin/sbx")
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 )
@@ -24,7 +25,7 @@ var assigned assignment
 
 func (a assignment) carryOut(t *testing.T) {
 	assigned, lab.WaiversEnd = a, a.WaiversEnd
-	must(t, vm.Isolate())
+	testkit.Must(t, vm.Isolate())
 	s := scenarioNamed(a.Scenario)
 	t.Run(s.name, func(t *testing.T) {
 		if !s.noHost {
@@ -32,7 +33,7 @@ func (a assignment) carryOut(t *testing.T) {
 		}
 		s.run(t)
 		if s.isResumed() && !t.Failed() {
-			must(t, machine.Save(t.Context(), a.snapshotOf(s.name)))
+			testkit.Must(t, machine.Save(t.Context(), a.snapshotOf(s.name)))
 		}
 	})
 }

@@ -20,6 +20,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 )
@@ -36,7 +37,7 @@ func TestScenarios(t *testing.T) {
 		return
 	}
 	kata, err := lab.ChooseKata(t.Context(), lab.StandInKata)
-	must(t, err)
+	testkit.Must(t, err)
 	s := newSuite(t, kata)
 	queue := make(chan scenario, len(scenarios()))
 	for _, each := range scenarios() {
@@ -126,14 +127,14 @@ func (s suite) runChild(t *testing.T, wanted scenario, pattern string) (printed 
 func snapshotFolder(t *testing.T) string {
 	const prefix = vm.CacheDir + "/snapshots-"
 	earlier, err := filepath.Glob(prefix + "*")
-	must(t, err)
+	testkit.Must(t, err)
 	for _, folder := range earlier {
 		if _, err := os.Stat(filepath.Join(paths.Processes, strings.TrimPrefix(folder, prefix))); host.IsProcessGone(err) {
-			must(t, os.RemoveAll(folder))
+			testkit.Must(t, os.RemoveAll(folder))
 		}
 	}
 	own := fmt.Sprint(prefix, os.Getpid())
-	must(t, os.MkdirAll(own, 0o700))
-	t.Cleanup(func() { must(t, os.RemoveAll(own)) })
+	testkit.Must(t, os.MkdirAll(own, 0o700))
+	t.Cleanup(func() { testkit.Must(t, os.RemoveAll(own)) })
 	return own
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"sbx/internal/testkit"
 	"sbx/lab"
 	"sbx/runs/record"
 )
@@ -22,34 +23,34 @@ import (
 func release(t *testing.T, version string, alter func(header *tar.Header, content string) string) string {
 	t.Helper()
 	source, err := os.Open(machine.Kata.Path)
-	must(t, err)
+	testkit.Must(t, err)
 	defer source.Close()
 	packed, err := zstd.NewReader(source)
-	must(t, err)
+	testkit.Must(t, err)
 	defer packed.Close()
 	target, err := os.Create(filepath.Join(t.TempDir(), "kata.tar.zst"))
-	must(t, err)
+	testkit.Must(t, err)
 	packer, err := zstd.NewWriter(target)
-	must(t, err)
+	testkit.Must(t, err)
 	in, out := tar.NewReader(packed), tar.NewWriter(packer)
 	for header, err := in.Next(); !errors.Is(err, io.EOF); header, err = in.Next() {
-		must(t, err)
+		testkit.Must(t, err)
 		data, err := io.ReadAll(in)
-		must(t, err)
+		testkit.Must(t, err)
 		content := alter(header, string(data))
 		if path.Base(header.Name) == "VERSION" {
 			content = version + "\n"
 		}
 		header.Size = int64(len(content))
-		must(t, out.WriteHeader(header))
+		testkit.Must(t, out.WriteHeader(header))
 		_, err = io.WriteString(out, content)
-		must(t, err)
+		testkit.Must(t, err)
 	}
-	must(t, errors.Join(out.Close(), packer.Close(), target.Close()))
+	testkit.Must(t, errors.Join(out.Close(), packer.Close(), target.Close()))
 	kata, err := lab.OpenKata(target.Name())
-	must(t, err)
+	testkit.Must(t, err)
 	onHost := "/root/kata-" + version + ".tar.zst"
-	must(t, machine.PutFile(t.Context(), onHost, kata.Path))
+	testkit.Must(t, machine.PutFile(t.Context(), onHost, kata.Path))
 	kata.StandIn = machine.Kata.StandIn
 	return strings.Replace(hostConfig(kata), kata.URL(), onHost, 1) + anyModel
 }

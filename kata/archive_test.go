@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 )
 
 const (
@@ -74,20 +75,20 @@ func tarOf(t testing.TB, entries []entry) []byte {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	for _, e := range entries {
-		must(t, writer.WriteHeader(&e.Header))
+		testkit.Must(t, writer.WriteHeader(&e.Header))
 		_, err := io.WriteString(writer, e.content)
-		must(t, err)
+		testkit.Must(t, err)
 		if e.Size > int64(len(e.content)) {
 			return archive.Bytes()
 		}
 	}
-	must(t, writer.Close())
+	testkit.Must(t, writer.Close())
 	return archive.Bytes()
 }
 
 func archiveOf(t testing.TB, entries []entry) []byte {
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-	must(t, err)
+	testkit.Must(t, err)
 	return encoder.EncodeAll(tarOf(t, entries), nil)
 }
 
@@ -99,7 +100,7 @@ func pinned(archive []byte, source string) release {
 
 func onDisk(t testing.TB, archive []byte) release {
 	path := filepath.Join(t.TempDir(), "kata.tar.zst")
-	must(t, os.WriteFile(path, archive, 0o600))
+	testkit.Must(t, os.WriteFile(path, archive, 0o600))
 	return pinned(archive, path)
 }
 
@@ -113,13 +114,6 @@ func stageIn(t *testing.T, r release, f fetcher) (staged string, err error) {
 		t.Errorf("%v left %v", err, left)
 	}
 	return staged, err
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func expectError(t *testing.T, err error, parts ...string) {

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"sbx/internal/testkit"
+
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -31,26 +33,26 @@ func piece(b *testing.B, content []byte) []byte {
 	compress := exec.Command("zstd", "-10", "-c")
 	compress.Stdin = bytes.NewReader(content[:pieceSize])
 	frame, err := compress.Output()
-	must(b, err)
+	testkit.Must(b, err)
 	return frame
 }
 
 // fullRelease writes an archive of a release's size. It holds machine code, the free space of disk images, and initrds, which are compressed already.
 func fullRelease(b *testing.B) release {
 	program, err := os.ReadFile("/proc/self/exe")
-	must(b, err)
+	testkit.Must(b, err)
 	noise := make([]byte, pieceSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	code, free, initrd := piece(b, program), piece(b, make([]byte, pieceSize)), piece(b, noise)
 
 	file, err := os.Create(filepath.Join(b.TempDir(), "kata.tar.zst"))
-	must(b, err)
+	testkit.Must(b, err)
 	encoder, err := zstd.NewWriter(nil)
-	must(b, err)
+	testkit.Must(b, err)
 	hash, size := sha256.New(), 0
 	write := func(frame []byte) {
 		_, err := io.MultiWriter(file, hash).Write(frame)
-		must(b, err)
+		testkit.Must(b, err)
 		size += len(frame)
 	}
 	add := func(name string, pieces ...[][]byte) {
@@ -77,8 +79,8 @@ func fullRelease(b *testing.B) release {
 		regular(versionFile, "4.3.1\n"), regular(profileFile, shippedProfile),
 		special(tar.TypeSymlink, GuestKernel, filepath.Base(kernelFile)), special(tar.TypeSymlink, GuestImage, filepath.Base(imageFile)),
 	}), nil))
-	must(b, file.Sync())
-	must(b, file.Close())
+	testkit.Must(b, file.Sync())
+	testkit.Must(b, file.Close())
 	r := pinned(nil, file.Name())
 	r.SHA256 = fmt.Sprintf("%x", hash.Sum(nil))
 	return r
@@ -90,8 +92,8 @@ type cost struct{ clock, cpu time.Duration }
 func (c *cost) add(b *testing.B, work func()) {
 	cpu := func() time.Duration {
 		var own, children syscall.Rusage
-		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &own))
-		must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children))
+		testkit.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &own))
+		testkit.Must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children))
 		return time.Duration(own.Utime.Nano() + own.Stime.Nano() + children.Utime.Nano() + children.Stime.Nano())
 	}
 	began, used := time.Now(), cpu()
@@ -102,14 +104,14 @@ func (c *cost) add(b *testing.B, work func()) {
 // peakMegabytes is the most that this process has resident during the work.
 func peakMegabytes(b *testing.B, work func()) float64 {
 	debug.FreeOSMemory()
-	must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+	testkit.Must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	work()
 	status, err := os.ReadFile("/proc/self/status")
-	must(b, err)
+	testkit.Must(b, err)
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes float64
 	_, err = fmt.Sscan(line, &kibibytes)
-	must(b, err)
+	testkit.Must(b, err)
 	return kibibytes * 1024 / 1e6
 }
 
@@ -122,7 +124,7 @@ func BenchmarkStage(b *testing.B) {
 		peak = max(peak, peakMegabytes(b, func() {
 			own.add(b, func() {
 				_, err := r.stage(b.Context(), newFetcher(io.Discard), filepath.Join(dir, "staged"))
-				must(b, err)
+				testkit.Must(b, err)
 			})
 		}))
 		peer.add(b, func() {
@@ -130,9 +132,9 @@ func BenchmarkStage(b *testing.B) {
 			if err != nil || !bytes.HasPrefix(sum, []byte(r.SHA256)) {
 				b.Fatalf("sha256sum gives %s, %v", sum, err)
 			}
-			must(b, exec.Command("tar", "--zstd", "-xf", r.Source, "-C", dir).Run())
+			testkit.Must(b, exec.Command("tar", "--zstd", "-xf", r.Source, "-C", dir).Run())
 		})
-		must(b, os.RemoveAll(dir))
+		testkit.Must(b, os.RemoveAll(dir))
 	}
 	b.ReportMetric(float64(own.clock)/float64(b.N), "ns/op")
 	b.ReportMetric(own.cpu.Seconds()/float64(b.N), "cpu-s")

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"sbx/internal/testkit"
 )
 
 func TestDownloads(t *testing.T) {
@@ -71,7 +73,7 @@ func TestDownloads(t *testing.T) {
 			_, err := stageIn(t, pinned(archive, server.URL), f)
 			server.Close()
 			if c.failure == "" {
-				must(t, err)
+				testkit.Must(t, err)
 			} else {
 				expectError(t, err, c.failure, "kata.source")
 			}

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/modules"
 )
 
@@ -21,7 +22,7 @@ import (
 func linkedHost(t *testing.T) installedHost {
 	h := newInstalledHost(t)
 	text, err := manifestFormat.Encode(manifest{h.SHA256, stagedMembers()})
-	must(t, err)
+	testkit.Must(t, err)
 	h.write(filepath.Join(paths.Kata, manifestFile), string(text))
 	h.write(filepath.Join(paths.Kata, versionFile), "4.3.1\n")
 	for _, name := range []string{shimFile, vmmFile, GuestKernel, GuestImage} {
@@ -64,10 +65,10 @@ func TestInstalledListsTheReleasesFilesByTheirRealPaths(t *testing.T) {
 func TestAStagedReleaseMatchesItsManifestUntilItIsAltered(t *testing.T) {
 	r := onDisk(t, archiveOf(t, releaseWith()))
 	staged, err := stageIn(t, r, newFetcher(io.Discard))
-	must(t, err)
+	testkit.Must(t, err)
 	altered := func() (names []string) {
 		_, differences, err := r.inspectIn(host.NewView(t.Context()), staged)
-		must(t, err)
+		testkit.Must(t, err)
 		for _, field := range differences {
 			// The temporary folders above the release have modes of their own.
 			if _, name, inside := strings.Cut(field.Name, staged+"/"); inside {
@@ -79,7 +80,7 @@ func TestAStagedReleaseMatchesItsManifestUntilItIsAltered(t *testing.T) {
 	if got := altered(); got != nil {
 		t.Errorf("as staged, %q differ", got)
 	}
-	must(t, os.WriteFile(filepath.Join(staged, vmmFile), []byte("other"), 0))
+	testkit.Must(t, os.WriteFile(filepath.Join(staged, vmmFile), []byte("other"), 0))
 	if got := altered(); !slices.Equal(got, []string{vmmFile}) {
 		t.Errorf("got %q", got)
 	}
@@ -87,11 +88,11 @@ func TestAStagedReleaseMatchesItsManifestUntilItIsAltered(t *testing.T) {
 
 func TestRemovingAReleaseFollowsNoLink(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "outside")
-	must(t, os.WriteFile(outside, nil, 0o600))
+	testkit.Must(t, os.WriteFile(outside, nil, 0o600))
 	staged, err := stageIn(t, onDisk(t, archiveOf(t, releaseWith())), newFetcher(io.Discard))
-	must(t, err)
-	must(t, os.Symlink(outside, filepath.Join(staged, guestDir, "link")))
-	must(t, removeRelease(staged))
+	testkit.Must(t, err)
+	testkit.Must(t, os.Symlink(outside, filepath.Join(staged, guestDir, "link")))
+	testkit.Must(t, removeRelease(staged))
 	_, stagedErr := os.Stat(staged)
 	if _, err := os.Stat(outside); err != nil || !errors.Is(stagedErr, os.ErrNotExist) {
 		t.Errorf("the link's target gives %v, and the release %v", err, stagedErr)
@@ -145,9 +146,9 @@ func TestAFileThatCannotBeReadStopsThePlan(t *testing.T) {
 
 func TestDockerGetsTheShimAndAnExplicitConfig(t *testing.T) {
 	doc, err := modules.JSON.Parse(nil)
-	must(t, err)
+	testkit.Must(t, err)
 	doc, err = doc.With(runtimeEdit.Settings(doc)...)
-	must(t, err)
+	testkit.Must(t, err)
 	want := map[string]string{
 		"runtimes.kata-fc.runtimeType":        `"/opt/kata/bin/containerd-shim-kata-v2"`,
 		"runtimes.kata-fc.options.ConfigPath": `"/etc/kata-containers/configuration.toml"`,

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/modules"
 )
 
@@ -32,7 +33,7 @@ func (h installedHost) write(path, text string) {
 
 func (h installedHost) writeManifest(m manifest) {
 	text, err := manifestFormat.Encode(m)
-	must(h.t, err)
+	testkit.Must(h.t, err)
 	h.write(h.path(manifestFile), string(text))
 }
 
@@ -71,7 +72,7 @@ func newInstalledHost(t *testing.T) installedHost {
 	h.writeManifest(manifest{h.SHA256, stagedMembers()})
 	h.write(h.path(profileFile), shippedProfile)
 	rendered, err := h.render([]byte(shippedProfile))
-	must(t, err)
+	testkit.Must(t, err)
 	h.write(paths.KataConfig, rendered)
 	return h
 }
@@ -147,12 +148,12 @@ func TestPlanDecisions(t *testing.T) {
 
 func TestRenderedConfigHasThePinsAndBootsAsShipped(t *testing.T) {
 	rendered, err := pinned(nil, "").render([]byte(shippedProfile))
-	must(t, err)
+	testkit.Must(t, err)
 	if !strings.HasPrefix(rendered, modules.Header+shippedBoot) {
 		t.Errorf("the boot settings moved:\n%s", rendered)
 	}
 	doc, err := modules.TOML.Parse([]byte(rendered))
-	must(t, err)
+	testkit.Must(t, err)
 	for table, settings := range map[string]string{
 		"hypervisor.firecracker": `path="/opt/kata/bin/firecracker" jailer_path="/opt/kata/bin/jailer" default_vcpus=2 default_memory=3072 enable_debug=false
 			enable_annotations=[] valid_hypervisor_paths=[] valid_jailer_paths=[] valid_entropy_sources=[] guest_hook_path="" disable_selinux=false`,

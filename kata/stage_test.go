@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"sbx/internal/testkit"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -21,10 +23,10 @@ import (
 func describeTree(t *testing.T, dir string) map[string]member {
 	found := map[string]member{}
 	tree := os.DirFS(dir)
-	must(t, fs.WalkDir(tree, ".", func(name string, e fs.DirEntry, err error) error {
-		must(t, err)
+	testkit.Must(t, fs.WalkDir(tree, ".", func(name string, e fs.DirEntry, err error) error {
+		testkit.Must(t, err)
 		info, err := e.Info()
-		must(t, err)
+		testkit.Must(t, err)
 		switch {
 		case name == manifestFile || info.Mode() == fs.ModeDir|0o755:
 		case info.Mode().IsRegular():
@@ -62,9 +64,9 @@ func TestMain(m *testing.M) {
 func TestStagingKeepsOnlyWhatFirecrackerNeeds(t *testing.T) {
 	r := onDisk(t, archiveOf(t, releaseWith(special(tar.TypeChar, "bin/device", ""), special(tar.TypeSymlink, "share", "/etc"))))
 	staged, err := stageIn(t, r, newFetcher(io.Discard))
-	must(t, err)
+	testkit.Must(t, err)
 	m, _, err := manifestFormat.ReadNow(filepath.Join(staged, manifestFile))
-	must(t, err)
+	testkit.Must(t, err)
 	if diff := cmp.Diff(stagedMembers(), describeTree(t, staged)) + cmp.Diff(manifest{r.SHA256, stagedMembers()}, m); diff != "" {
 		t.Error(diff)
 	}
@@ -73,10 +75,10 @@ func TestStagingKeepsOnlyWhatFirecrackerNeeds(t *testing.T) {
 func TestStagingClearsWhatAKilledApplyLeftAndDiscardsOnlyItsOwn(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"installed", "staged/bin", "staged" + partialSuffix + "/bin"} {
-		must(t, os.MkdirAll(filepath.Join(dir, name), 0o755))
+		testkit.Must(t, os.MkdirAll(filepath.Join(dir, name), 0o755))
 	}
 	discard, err := onDisk(t, archiveOf(t, releaseWith())).stage(t.Context(), newFetcher(io.Discard), filepath.Join(dir, "staged"))
-	must(t, err)
+	testkit.Must(t, err)
 	discard()
 	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != "installed" {
 		t.Errorf("left %v", left)
@@ -96,7 +98,7 @@ func TestOnlyAnUnusualKernelNameBeforeItsLinkCostsASecondReading(t *testing.T) {
 	} {
 		var progress strings.Builder
 		staged, err := stageIn(t, onDisk(t, archiveOf(t, c.entries)), newFetcher(&progress))
-		must(t, err)
+		testkit.Must(t, err)
 		content, _ := os.ReadFile(filepath.Join(staged, GuestKernel))
 		if string(content) != c.kernel || strings.Count(progress.String(), "fetch ") != c.readings || len(describeTree(t, staged)) != len(stagedMembers()) {
 			t.Errorf("%s: kernel %q after %s", name, content, &progress)
@@ -184,9 +186,9 @@ func FuzzUnpackerWritesOnlyWhatItLists(f *testing.F) {
 		archive.Write(rest)
 		outer := t.TempDir()
 		dir := filepath.Join(outer, "root")
-		must(t, errors.Join(os.Mkdir(dir, 0o755), os.Chmod(outer, 0o755)))
+		testkit.Must(t, errors.Join(os.Mkdir(dir, 0o755), os.Chmod(outer, 0o755)))
 		root, err := os.OpenRoot(dir)
-		must(t, err)
+		testkit.Must(t, err)
 		defer root.Close()
 		u := newUnpacker(root)
 		_ = u.unpackTar(&archive)

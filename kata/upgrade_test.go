@@ -10,6 +10,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 )
 
 func TestAnUpgradeNamesTheVersionsAndTheDefaultsThatChange(t *testing.T) {
@@ -18,7 +19,7 @@ func TestAnUpgradeNamesTheVersionsAndTheDefaultsThatChange(t *testing.T) {
 	members := stagedMembers()
 	members[GuestKernel] = member{Link: "vmlinux-6.1.0-1"}
 	old, err := manifestFormat.Encode(manifest{Members: members})
-	must(t, err)
+	testkit.Must(t, err)
 	for path, text := range map[string]string{
 		"/old/" + manifestFile: string(old), "/old/" + versionFile: "4.1.0\n", h.path(versionFile): "4.3.1\n",
 		"/old/" + profileFile:   shippedProfile + "\n[gone]\nkey = 1\n",
@@ -28,7 +29,7 @@ func TestAnUpgradeNamesTheVersionsAndTheDefaultsThatChange(t *testing.T) {
 		h.write(path, text)
 	}
 	change, err := h.resource().Plan(h.View)
-	must(t, err)
+	testkit.Must(t, err)
 	got := fmt.Sprint(change.Fields[1:])
 	for _, want := range []string{"{Kata 4.1.0 4.3.1}", "{Firecracker 1.12.1 1.17.0}", "{guest kernel 6.1.0-1 ", "as before} {shipped default gone.key 1 }]"} {
 		if !strings.Contains(got, want) {
@@ -41,7 +42,7 @@ func TestPruningSparesWhatIsKeptAndWhatIsNotSbxs(t *testing.T) {
 	v, kept := host.SeededView(), config.Kata{Version: "4.3.1", SHA256: strings.Repeat("a", 64)}
 	host.Folders.Seed(v, paths.KataReleases, []string{"4.1.0-bbbbbbbbbbbb", "4.3.1-aaaaaaaaaaaa", "4.3.1-aaaaaaaaaaaa.staged", "theirs"}, nil)
 	change, err := planPrune(v, []config.Kata{kept})
-	must(t, err)
+	testkit.Must(t, err)
 	var names []string
 	for _, field := range change.Fields {
 		names = append(names, filepath.Base(field.Name))

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 )
 
 func TestFileIsMadeAndMended(t *testing.T) {
@@ -24,11 +25,11 @@ func TestFileIsMadeAndMended(t *testing.T) {
 	if diff := cmp.Diff(want, converge(t, resource).Undo); diff != "" {
 		t.Error(diff)
 	}
-	must(t, os.WriteFile(path, []byte("theirs\n"), 0))
+	testkit.Must(t, os.WriteFile(path, []byte("theirs\n"), 0))
 	if change := converge(t, resource); !strings.Contains(change.Diff, "-theirs\n+ours\n") || string(change.Undo[0].Value) != "theirs\n" {
 		t.Errorf("after an edit: %+v", change)
 	}
-	must(t, os.Chmod(path, 0o666))
+	testkit.Must(t, os.Chmod(path, 0o666))
 	if got := outline(converge(t, resource), nil); got != "access to "+path {
 		t.Errorf("after a chmod: %s", got)
 	}
@@ -47,7 +48,7 @@ func TestFolderIsMadeAndMended(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state")
 	resource := Folder("folder", engine.Base, path, 0o700)
 	made := converge(t, resource)
-	must(t, os.Chmod(path, 0o755))
+	testkit.Must(t, os.Chmod(path, 0o755))
 	if mended := converge(t, resource); made.Action != result.Create || mended.Action != result.Update {
 		t.Errorf("got %s, then %s", made.Action, mended.Action)
 	}
@@ -59,7 +60,7 @@ func TestKernelValueIsSetOnlyWhereTheKernelHasIt(t *testing.T) {
 	if got := outline(resource.Plan(liveView(t))); got != "" {
 		t.Errorf("with no such file: %s", got)
 	}
-	must(t, os.WriteFile(path, []byte("1\n"), 0o600))
+	testkit.Must(t, os.WriteFile(path, []byte("1\n"), 0o600))
 	if undo := converge(t, resource).Undo; string(undo[0].Value) != "1" {
 		t.Errorf("undo: %+v", undo)
 	}

@@ -12,6 +12,7 @@ import (
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 )
 
 // daemonJSON gives the one resource that two domains' edits of a file make.
@@ -37,7 +38,7 @@ func planDaemonJSON(t *testing.T, text string) (*engine.Change, error) {
 
 func TestForeignPlanAndUndoHoldOnlyOurKeys(t *testing.T) {
 	change, err := planDaemonJSON(t, `{"proxies": {"http-proxy": "hunter2"}, "features": {"token": "hunter2"}, "storage-driver": "overlay2"}`)
-	must(t, err)
+	testkit.Must(t, err)
 	want := &engine.Change{
 		Action: result.Update, Restarts: []string{"docker.service"},
 		Fields: []result.Field{{Name: "storage-driver", Old: `"overlay2"`, New: `"devmapper"`}, {Name: "features.containerd-snapshotter", New: "true"}},
@@ -56,7 +57,7 @@ func TestForeignPlanAndUndoHoldOnlyOurKeys(t *testing.T) {
 func TestUndoRecordsTheTablesThatAnEditMakes(t *testing.T) {
 	for text, want := range map[string]string{`{"a": 1}`: "[features] false ", `{"features": null}`: "[features] true null"} {
 		change, err := planDaemonJSON(t, text)
-		must(t, err)
+		testkit.Must(t, err)
 		if entry := change.Undo[1]; fmt.Sprintf("%v %t %s", entry.Key, entry.Existed, entry.Value) != want {
 			t.Errorf("%s: got %+v, want %s", text, entry, want)
 		}
@@ -77,8 +78,8 @@ func TestForeignErrorsNameTheFileAndNoSecret(t *testing.T) {
 func TestForeignFileKeepsItsModeAndItsLink(t *testing.T) {
 	dir := t.TempDir()
 	link, target := filepath.Join(dir, "daemon.json"), filepath.Join(dir, "managed.json")
-	must(t, os.WriteFile(target, []byte("{}"), 0o600))
-	must(t, os.Symlink(target, link))
+	testkit.Must(t, os.WriteFile(target, []byte("{}"), 0o600))
+	testkit.Must(t, os.Symlink(target, link))
 	converge(t, daemonJSON(t, link))
 	if file, err := host.Files.Get(liveView(t), target); err != nil || file.Mode != 0o600 || !strings.Contains(file.Text(), "devmapper") {
 		t.Errorf("the link's target is %q, mode %o, %v", file.Data, file.Mode, err)

@@ -12,6 +12,7 @@ import (
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/internal/testkit"
 )
 
 // editedFile follows one foreign file through sbx's edit and its undoing.
@@ -133,7 +134,7 @@ func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
 	} {
 		l := newEditedFile(c.syntax, c.text, c.settings...)
 		_, err := l.step(l.resource.Plan)
-		must(t, err)
+		testkit.Must(t, err)
 		l.text = strings.Replace(l.text, c.old, c.later, 1)
 		if _, err := l.step(l.resource.Teardown); err != nil || l.text != c.want {
 			t.Errorf("%s: got %q, %v, want %q", name, l.text, err, c.want)
@@ -144,7 +145,7 @@ func TestUndoKeepsWhatOthersWroteSince(t *testing.T) {
 func TestARecordWithNoSpellingsIsUndoneByValueAndStillSparesLaterEdits(t *testing.T) {
 	l := newEditedFile(TOML, "[plugins.'io.devmapper']\npool_name = ''\n", poolSettings...)
 	_, err := l.step(l.resource.Plan)
-	must(t, err)
+	testkit.Must(t, err)
 	for i := range l.record {
 		l.record[i].Spelling, l.record[i].Wrote = nil, nil
 	}

@@ -8,14 +8,8 @@ import (
 	"sbx/internal/engine"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func seedFile(v *host.View, path, text string) {
 	host.Files.Seed(v, path, host.File{Exists: true, Data: []byte(text), Mode: 0o644, UID: os.Geteuid()}, nil)
@@ -30,7 +24,7 @@ func converge(t *testing.T, resource engine.Resource) *engine.Change {
 	if err != nil || change == nil {
 		t.Fatalf("planned %v, %v", change, err)
 	}
-	must(t, change.Apply(t.Context()))
+	testkit.Must(t, change.Apply(t.Context()))
 	if left, err := resource.Plan(liveView(t)); err != nil || left != nil {
 		t.Fatalf("after the apply: %+v, %v", left, err)
 	}

@@ -5,14 +5,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 func readWithImports(t *testing.T, files map[string]string) (doc Document, order string, err error) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, "d"), 0o700))
+	testkit.Must(t, os.Mkdir(filepath.Join(dir, "d"), 0o700))
 	for name, text := range files {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(text, "$DIR", dir)), 0o600))
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(text, "$DIR", dir)), 0o600))
 	}
 	doc, err = (&ForeignFile{Path: filepath.Join(dir, "root"), Syntax: TOML, ImportsKey: "imports"}).Read(liveView(t))
 	var names []string

@@ -8,6 +8,7 @@ import (
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/internal/testkit"
 )
 
 // tearDown applies teardowns that live in a temporary folder, and checks that nothing is left to do.
@@ -27,10 +28,10 @@ func TestRestorePutsBackWhatWasThereAndSparesWhatCameSince(t *testing.T) {
 	for name, content := range map[string]string{
 		"made/ours": "", "made/.ours123456789": "", "shared/ours": "", "shared/theirs": "x", "replaced": Header, "rewritten": "newer", "value": "0", "emptied/ours": "",
 	} {
-		must(t, host.WriteFile(at(name), strings.NewReader(content), 0o644))
+		testkit.Must(t, host.WriteFile(at(name), strings.NewReader(content), 0o644))
 	}
-	must(t, os.Symlink("ours", at("moved")))
-	must(t, os.Symlink("ours", at("linked")))
+	testkit.Must(t, os.Symlink("ours", at("moved")))
+	testkit.Must(t, os.Symlink("ours", at("linked")))
 	was := func(kind engine.UndoKind, name, value string) engine.Undo {
 		return engine.Undo{Kind: kind, Path: at(name), Existed: value != "", Value: []byte(value), Mode: 0o640}
 	}
@@ -42,7 +43,7 @@ func TestRestorePutsBackWhatWasThereAndSparesWhatCameSince(t *testing.T) {
 	}, Restore("", 0))
 
 	var got []string
-	must(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 		content, _ := os.ReadFile(path)
 		got = append(got, strings.TrimPrefix(path, dir)+"="+string(content))
 		return err

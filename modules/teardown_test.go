@@ -9,12 +9,13 @@ import (
 
 	"sbx/internal/engine"
 	"sbx/internal/host"
+	"sbx/internal/testkit"
 )
 
 func TestDeletedRemovesOnlyItsTargets(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"ours/inner/file", "theirs"} {
-		must(t, host.WriteFile(filepath.Join(dir, name), strings.NewReader(""), 0o600))
+		testkit.Must(t, host.WriteFile(filepath.Join(dir, name), strings.NewReader(""), 0o600))
 	}
 	change := converge(t, engine.Resource{Plan: Deleted(dir+"/ours", dir+"/absent")})
 	if left, _ := os.ReadDir(dir); outline(change, nil) != dir+"/ours" || len(left) != 1 || left[0].Name() != "theirs" {

@@ -28,6 +28,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
 	"sbx/proxies/egress"
@@ -108,7 +109,7 @@ type subject struct {
 }
 
 func spawn(b *testing.B, child *exec.Cmd) int {
-	check(b, child.Start())
+	testkit.Must(b, child.Start())
 	b.Cleanup(func() {
 		_ = child.Process.Signal(syscall.SIGTERM)
 		_ = child.Wait() // its status says only that it was stopped
@@ -120,7 +121,7 @@ func spawn(b *testing.B, child *exec.Cmd) int {
 func startOurs(b *testing.B, cfg config.Config, provider *httptest.Server) (*rig, map[string]int) {
 	r := &rig{t: b, root: newRoot(b), cfg: cfg, addresses: map[store.Proxy]string{}}
 	writePolicy(b, r.root, cfg)
-	check(b, os.WriteFile(r.root.Path("provider.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o644))
+	testkit.Must(b, os.WriteFile(r.root.Path("provider.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o644))
 	pids := map[string]int{}
 	for _, d := range daemons {
 		guests := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -139,11 +140,11 @@ func startPeer(b *testing.B, name, conf string, env []string, command ...string)
 	}
 	probe := must(net.Listen("tcp", "127.0.0.1:0"))
 	address := netip.MustParseAddrPort(probe.Addr().String())
-	check(b, probe.Close())
+	testkit.Must(b, probe.Close())
 	dir := string(newRoot(b))
-	check(b, os.Chmod(dir, 0o777)) // squid changes its user
+	testkit.Must(b, os.Chmod(dir, 0o777)) // squid changes its user
 	fill := strings.NewReplacer("ADDRESS", address.String(), "PORT", fmt.Sprint(address.Port()), "DIR", dir).Replace
-	check(b, os.WriteFile(filepath.Join(dir, "conf.yaml"), []byte(fill(conf)), 0o644))
+	testkit.Must(b, os.WriteFile(filepath.Join(dir, "conf.yaml"), []byte(fill(conf)), 0o644))
 	child := exec.Command(command[0], strings.Split(fill(strings.Join(command[1:], "\n")), "\n")...)
 	var output strings.Builder
 	child.Dir, child.Env, child.Stderr = dir, append([]string{"HOME=" + dir, "PATH=/usr/bin:/bin"}, env...), &output
@@ -272,7 +273,7 @@ func BenchmarkTunnelOpen(b *testing.B) {
 					return nil
 				})
 			}
-			check(b, group.Wait())
+			testkit.Must(b, group.Wait())
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tunnels/s")
 		})
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
@@ -33,9 +34,9 @@ func TestGoSDKStreams(t *testing.T) {
 	var message anthropic.Message
 	stream := client.Messages.NewStreaming(t.Context(), params)
 	for stream.Next() {
-		check(t, message.Accumulate(stream.Current()))
+		testkit.Must(t, message.Accumulate(stream.Current()))
 	}
-	check(t, stream.Err())
+	testkit.Must(t, stream.Err())
 	if len(message.Content) != 1 || message.Content[0].Text != mockapi.Greeting {
 		t.Errorf("got %+v", message.Content)
 	}

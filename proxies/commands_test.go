@@ -20,6 +20,7 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
@@ -50,7 +51,7 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 		return
 	}
 	for _, folder := range []string{"/var/lib", "/run", "/etc"} {
-		check(t, unix.Mount("", folder, "tmpfs", 0, "mode=0755"))
+		testkit.Must(t, unix.Mount("", folder, "tmpfs", 0, "mode=0755"))
 	}
 	cfg := hostConfig("own.test:443", "198.51.100.9:443", "203.0.113.9:443")
 	cfg.Network.Subnet = netip.MustParsePrefix("127.77.0.0/24")
@@ -59,18 +60,18 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 	for _, resource := range Domain(cfg).Resources {
 		if strings.HasPrefix(resource.ID, "proxies.folder") {
 			if change := must(resource.Plan(host.NewView(t.Context()))); change != nil {
-				check(t, change.Apply(t.Context()))
+				testkit.Must(t, change.Apply(t.Context()))
 			}
 		}
 	}
 	writePolicy(t, store.Host, cfg)
 	unix.Umask(0o022)
-	check(t, os.MkdirAll(paths.ProxyRuntime, 0o755))
+	testkit.Must(t, os.MkdirAll(paths.ProxyRuntime, 0o755))
 
 	provider := mockapi.StartTLS(mockapi.New())
 	defer provider.Close()
-	check(t, os.WriteFile("/etc/hosts", []byte("127.0.0.1 api.anthropic.com\n198.51.100.1 own.test\n"), 0o644))
-	check(t, os.WriteFile("/etc/roots.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o644))
+	testkit.Must(t, os.WriteFile("/etc/hosts", []byte("127.0.0.1 api.anthropic.com\n198.51.100.1 own.test\n"), 0o644))
+	testkit.Must(t, os.WriteFile("/etc/roots.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o644))
 	go func() { _ = provider.Config.Serve(must(tls.Listen("tcp", "127.0.0.1:443", provider.TLS))) }()
 
 	r := &rig{t: t, root: store.Host, cfg: cfg, addresses: map[store.Proxy]string{}}
@@ -78,7 +79,7 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 	for _, d := range daemons {
 		sockets[d.name] = []net.Listener{must(net.Listen("unix", d.localSocket()))}
 		if !d.isProxy() {
-			check(t, os.Chmod(d.localSocket(), 0o666))
+			testkit.Must(t, os.Chmod(d.localSocket(), 0o666))
 			continue
 		}
 		r.addresses[d.proxy()] = d.address(cfg).String()
@@ -93,7 +94,7 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 			child := childWith(d.command(), sockets[d.name]...)
 			child.Env = append(child.Env, "SSL_CERT_FILE=/etc/roots.pem")
 			child.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS
-			check(t, child.Start())
+			testkit.Must(t, child.Start())
 			t.Cleanup(func() { _ = child.Process.Kill() })
 			children = append(children, child)
 		}
@@ -113,13 +114,13 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 	// An address that the host gains while the proxy runs is its own at once, and so is a whole local route.
 	g.connect("own.test:443").answer().want(t, 502, "network is unreachable")
 	lo := must(netlink.LinkByName("lo"))
-	check(t, netlink.AddrAdd(lo, must(netlink.ParseAddr("198.51.100.1/24"))))
+	testkit.Must(t, netlink.AddrAdd(lo, must(netlink.ParseAddr("198.51.100.1/24"))))
 	g.connect("own.test:443").answer().want(t, 403, "host's own")
 	g.connect("198.51.100.9:443").answer().want(t, 403, "host's own")
 	g.connect("203.0.113.9:443").answer().want(t, 502, "network is unreachable")
 
 	for _, child := range children {
-		check(t, child.Process.Kill())
+		testkit.Must(t, child.Process.Kill())
 		_ = child.Wait() // killed
 	}
 	children = startAll()
@@ -129,6 +130,6 @@ func TestCommandsAsTheUnitsRunThem(t *testing.T) {
 		t.Errorf("saved %+v", saved)
 	}
 	for _, child := range children {
-		check(t, errors.Join(child.Process.Signal(syscall.SIGTERM), child.Wait()))
+		testkit.Must(t, errors.Join(child.Process.Signal(syscall.SIGTERM), child.Wait()))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/store"
 )
@@ -279,7 +280,7 @@ func TestARejectedTokenIsRenewedFromTheRotatedFile(t *testing.T) {
 		w.answer().want(t, 200, "")
 	}
 	const rotated = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJuZXh0In0.bmV4dA"
-	check(t, os.WriteFile(routes[2].TokenFile, []byte(rotated), 0o600))
+	testkit.Must(t, os.WriteFile(routes[2].TokenFile, []byte(rotated), 0o600))
 	r.provider.Change(func(s *mockapi.Settings) { s.Assertion = rotated })
 	r.provider.RevokeTokens()
 	g.call().want(t, 200, "")

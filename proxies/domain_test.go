@@ -16,6 +16,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/modules"
 	"sbx/proxies/gate"
 	"sbx/proxies/store"
@@ -90,7 +91,7 @@ func outcome(t *testing.T, v *host.View, cfg config.Config) (plan, controls stri
 	var changes, unmet []string
 	for _, resource := range domain.Resources {
 		change, err := resource.Plan(v)
-		check(t, err)
+		testkit.Must(t, err)
 		if change == nil {
 			continue
 		}
@@ -216,7 +217,7 @@ func TestSystemdRatesEachServiceTwoOrLower(t *testing.T) {
 	for _, d := range daemons {
 		dir := t.TempDir()
 		for _, unit := range []modules.Unit{d.socketUnit(hostConfig()), d.serviceUnit()} {
-			check(t, os.WriteFile(filepath.Join(dir, unit.Name), []byte(unitFile(unit)), 0o644))
+			testkit.Must(t, os.WriteFile(filepath.Join(dir, unit.Name), []byte(unitFile(unit)), 0o644))
 		}
 		output, err := exec.Command("systemd-analyze", "security", "--offline=true", "--threshold=20", filepath.Join(dir, d.service())).CombinedOutput()
 		if err != nil || strings.Contains(string(output), dir) { // it names the file of a line that it ignores

@@ -16,6 +16,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/gate"
 	"sbx/proxies/store"
@@ -224,7 +225,7 @@ func TestEgressCarriesAServerThatSpeaksFirstAndAHalfClose(t *testing.T) {
 	w := g.tunnel("a.test:22")
 	w.expect("banner")
 	bulk := strings.Repeat(rand.Text(), 1<<17)
-	check(t, w.send(bulk).CloseWrite())
+	testkit.Must(t, w.send(bulk).CloseWrite())
 	w.expect(bulk)
 	w.expectEnd()
 }
@@ -284,8 +285,8 @@ func TestAReloadCutsOnlyWhatIsNoLongerAllowed(t *testing.T) {
 
 func TestAPolicyCountsOnlyOnceLoadedAndABadOneAllowsNothing(t *testing.T) {
 	for name, spoil := range map[string]func(g guest){
-		"missing":   func(g guest) { check(t, os.Remove(g.root.Path(paths.ProxyPolicy))) },
-		"empty":     func(g guest) { check(t, os.Truncate(g.root.Path(paths.ProxyPolicy), 0)) },
+		"missing":   func(g guest) { testkit.Must(t, os.Remove(g.root.Path(paths.ProxyPolicy))) },
+		"empty":     func(g guest) { testkit.Must(t, os.Truncate(g.root.Path(paths.ProxyPolicy), 0)) },
 		"bad entry": func(g guest) { writePolicy(t, g.root, scope("a.test:443", "api.anthropic.com:443")) },
 	} {
 		g := newEgressRig(t, scope("a.test:443"))

@@ -12,6 +12,7 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 )
 
 func TestOnlyAListenerCountsAsListening(t *testing.T) {
@@ -20,7 +21,7 @@ func TestOnlyAListenerCountsAsListening(t *testing.T) {
 	if !must(isListenedOn(address)) {
 		t.Error("the listener was not seen")
 	}
-	check(t, listener.Close())
+	testkit.Must(t, listener.Close())
 	if must(isListenedOn(address)) {
 		t.Error("a closed listener was seen")
 	}
@@ -31,9 +32,9 @@ func TestOnlyAListenerCountsAsListening(t *testing.T) {
 
 func TestAFileIsTheSameOnlyAsItself(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.WriteFile("file", nil, 0o600))
-	check(t, os.WriteFile("copy", nil, 0o600))
-	check(t, os.Symlink("file", "link"))
+	testkit.Must(t, os.WriteFile("file", nil, 0o600))
+	testkit.Must(t, os.WriteFile("copy", nil, 0o600))
+	testkit.Must(t, os.Symlink("file", "link"))
 	v := host.NewView(t.Context())
 	defer v.Close()
 	for pair, want := range map[[2]string]bool{{"file", "link"}: true, {"file", "copy"}: false, {"file", "gone"}: false, {"gone", "gone"}: false} {

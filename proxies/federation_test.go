@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 )
 
 func TestASingleUseAssertionOutlastsARestart(t *testing.T) {
 	r, routes := newModelRig(t)
 	rotate := func(jti string) {
-		check(t, os.WriteFile(routes[2].TokenFile, []byte(mockapi.SingleUseAssertion(jti)), 0o600))
+		testkit.Must(t, os.WriteFile(routes[2].TokenFile, []byte(mockapi.SingleUseAssertion(jti)), 0o600))
 		r.provider.Change(func(s *mockapi.Settings) { s.Assertion = mockapi.SingleUseAssertion(jti) })
 	}
 	rotate("first")

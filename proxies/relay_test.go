@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
 )
@@ -48,7 +49,7 @@ func newRelayed(t *testing.T, outer *rig, cred config.Credential, model string) 
 	go func() { ended <- relay.Serve(ctx, listener) }()
 	r.stopRelay = sync.OnceFunc(func() {
 		cancel()
-		check(t, <-ended)
+		testkit.Must(t, <-ended)
 	})
 	t.Cleanup(r.stopRelay)
 
@@ -155,7 +156,7 @@ func TestAProvidersOrAHostsFaultIsNotBlamedOnTheMachine(t *testing.T) {
 		t.Errorf("the real key came back: %v", got)
 	}
 	federated := newRelayed(t, outer, routes[2].Credential, model)
-	check(t, os.Remove(routes[2].TokenFile))
+	testkit.Must(t, os.Remove(routes[2].TokenFile))
 	federated.run(Grant{Credential: "wif"}).call().want(t, 403, "cannot be used")
 	r.stopRelay()
 	federated.stopRelay()
@@ -166,7 +167,7 @@ func TestAProvidersOrAHostsFaultIsNotBlamedOnTheMachine(t *testing.T) {
 
 func TestARelayAndTheHostsProxyShareASingleUseAssertion(t *testing.T) {
 	outer, routes := newModelRig(t)
-	check(t, os.WriteFile(routes[2].TokenFile, []byte(mockapi.SingleUseAssertion("once")), 0o600))
+	testkit.Must(t, os.WriteFile(routes[2].TokenFile, []byte(mockapi.SingleUseAssertion("once")), 0o600))
 	outer.provider.Change(func(s *mockapi.Settings) { s.Assertion = mockapi.SingleUseAssertion("once") })
 	newRelayed(t, outer, routes[2].Credential, model).run(Grant{Credential: "wif"}).call().want(t, 200, "")
 	outer.run(Grant{Credential: "wif"}).call().want(t, 200, "")

@@ -22,6 +22,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/credential"
 	"sbx/proxies/egress"
@@ -32,13 +33,6 @@ import (
 
 // hang ends a test that would otherwise wait for ever. Nothing is judged by how long it takes.
 const hang = time.Minute
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -117,10 +111,10 @@ var testSubnet = netip.MustParsePrefix("172.30.0.0/24")
 
 func newRoot(t testing.TB) store.Root {
 	dir := must(os.MkdirTemp("", "sbx")) // t.TempDir is too long for a socket's path
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	t.Cleanup(func() { testkit.Must(t, os.RemoveAll(dir)) })
 	root := store.Root(dir)
 	for _, folder := range []string{paths.ProxyRuntime, paths.KeeperDir, paths.AccessTokens, paths.ProxyLogs("egress"), paths.ProxyLogs("credential")} {
-		check(t, os.MkdirAll(root.Path(folder), 0o755))
+		testkit.Must(t, os.MkdirAll(root.Path(folder), 0o755))
 	}
 	return root
 }
@@ -157,7 +151,7 @@ func withLimits(edit func(*gate.Limits)) func(*rig) {
 }
 
 func writePolicy(t testing.TB, root store.Root, cfg config.Config) {
-	check(t, host.WriteFile(root.Path(paths.ProxyPolicy), strings.NewReader(store.NewPolicy(cfg).String()), 0o644))
+	testkit.Must(t, host.WriteFile(root.Path(paths.ProxyPolicy), strings.NewReader(store.NewPolicy(cfg).String()), 0o644))
 }
 
 func (r *rig) start() {
@@ -174,7 +168,7 @@ func (r *rig) start() {
 	group.Go(func() error { return secret.Keep(ctx, r.root, keeper) })
 	r.stop = func() {
 		cancel()
-		check(r.t, group.Wait())
+		testkit.Must(r.t, group.Wait())
 	}
 }
 
@@ -195,7 +189,7 @@ func (r *rig) setSecret(name, text string) {
 	r.t.Helper()
 	cred, _ := r.cfg.Credential(name)
 	_, err := setCredential(context.Background(), r.root, r.transport, cred, strings.NewReader(text))
-	check(r.t, err)
+	testkit.Must(r.t, err)
 }
 
 // guest is a registered run. Each has a loopback address of its own.
@@ -216,7 +210,7 @@ func (r *rig) run(grant Grant) guest {
 		grant.Models = []string{config.AnyModel}
 	}
 	token, err := register(r.root, grant)
-	check(r.t, err)
+	testkit.Must(r.t, err)
 	return guest{r, grant, token}
 }
 
@@ -234,7 +228,7 @@ func (g guest) lastLine(p store.Proxy) LogLine {
 // release gives the lines that were saved, by proxy.
 func (g guest) release() map[store.Proxy][]LogLine {
 	dir := g.t.TempDir()
-	check(g.t, release(g.root, g.Run, dir))
+	testkit.Must(g.t, release(g.root, g.Run, dir))
 	saved := map[store.Proxy][]LogLine{}
 	for _, p := range store.Proxies {
 		saved[p] = must(ReadLog(filepath.Join(dir, string(p)+".jsonl")))
@@ -254,21 +248,21 @@ func (w wire) Read(p []byte) (int, error) { return w.reader.Read(p) }
 func (g guest) dial(p store.Proxy) wire {
 	conn := must(new(net.Dialer).DialTCP(context.Background(), "tcp", netip.AddrPortFrom(g.Address, 0), netip.MustParseAddrPort(g.addresses[p])))
 	g.t.Cleanup(func() { conn.Close() })
-	check(g.t, conn.SetDeadline(time.Now().Add(hang)))
+	testkit.Must(g.t, conn.SetDeadline(time.Now().Add(hang)))
 	return wire{conn, g.t, bufio.NewReader(conn)}
 }
 
 func (w wire) send(text string) wire {
 	w.t.Helper()
 	_, err := io.WriteString(w, text)
-	check(w.t, err)
+	testkit.Must(w.t, err)
 	return w
 }
 
 func (w wire) response() *http.Response {
 	w.t.Helper()
 	response, err := http.ReadResponse(w.reader, nil)
-	check(w.t, err)
+	testkit.Must(w.t, err)
 	return response
 }
 
@@ -282,7 +276,7 @@ func (w wire) answer() answer {
 	w.t.Helper()
 	response := w.response()
 	body, err := io.ReadAll(response.Body)
-	check(w.t, err)
+	testkit.Must(w.t, err)
 	return answer{response.StatusCode, response.Header, string(body)}
 }
 
@@ -323,5 +317,5 @@ func (g guest) sendRaw(t *testing.T, p store.Proxy, text string) {
 	_, _ = io.WriteString(w, text)
 	_ = w.CloseWrite()
 	_, _ = io.Copy(io.Discard, w)
-	check(t, w.SetLinger(0)) // a fuzz run would use up the ports
+	testkit.Must(t, w.SetLinger(0)) // a fuzz run would use up the ports
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 )
 
@@ -44,8 +45,8 @@ func (r testRoute) body() string {
 
 func allRoutes(t testing.TB) []testRoute {
 	tokenFile, profile := filepath.Join(t.TempDir(), "token"), filepath.Join(t.TempDir(), "agents.json")
-	check(t, os.WriteFile(tokenFile, []byte(mockapi.Assertion+"\n"), 0o600))
-	check(t, os.WriteFile(profile, fmt.Appendf(nil, `{"base_url": "https://elsewhere.test", "organization_id": %q, "authentication":
+	testkit.Must(t, os.WriteFile(tokenFile, []byte(mockapi.Assertion+"\n"), 0o600))
+	testkit.Must(t, os.WriteFile(profile, fmt.Appendf(nil, `{"base_url": "https://elsewhere.test", "organization_id": %q, "authentication":
 		{"type": "oidc_federation", "federation_rule_id": %q, "identity_token": {"source": "file", "path": %q}}}`,
 		mockapi.Organization, mockapi.RuleID, tokenFile), 0o600))
 	bedrock := func(name string) config.Credential {

@@ -15,6 +15,7 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/lab/mockapi"
 	"sbx/proxies/gate"
 	"sbx/proxies/store"
@@ -75,10 +76,10 @@ func TestReleaseEndsConnectionsAndSavesTheLogs(t *testing.T) {
 	idle := g.dial(store.Egress)
 	g.serveTCP(func(net.Conn) { <-t.Context().Done() }) // it ignores a half-close
 	tunnel, stream := g.tunnel("a.test:443"), g.openStream()
-	check(t, tunnel.CloseWrite())
+	testkit.Must(t, tunnel.CloseWrite())
 	dir := filepath.Join(t.TempDir(), "record")
 	for range 2 {
-		check(t, release(g.root, g.Run, dir))
+		testkit.Must(t, release(g.root, g.Run, dir))
 		for _, name := range []string{"egress.jsonl", "credential.jsonl"} {
 			path := filepath.Join(dir, name)
 			if lines := must(ReadLog(path)); len(lines) != 1 || lines[0].Status != 200 || must(os.Stat(path)).Mode() != 0o600 {
@@ -92,13 +93,13 @@ func TestReleaseEndsConnectionsAndSavesTheLogs(t *testing.T) {
 		t.Errorf("the stream ended with %v", err)
 	}
 	other.echoes("unharmed")
-	check(t, filepath.WalkDir(string(g.root), func(path string, _ fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(string(g.root), func(path string, _ fs.DirEntry, err error) error {
 		if strings.Contains(path, g.Run) {
 			t.Errorf("%s is left", path)
 		}
 		return err
 	}))
-	check(t, release(g.root, "never-registered", dir))
+	testkit.Must(t, release(g.root, "never-registered", dir))
 	if release(g.root, "../run-1", dir) == nil {
 		t.Error("took a path for a run")
 	}
@@ -121,11 +122,11 @@ func TestReleaseWithTheProxiesDown(t *testing.T) {
 func TestReleaseFollowsNoLinkAndCaps(t *testing.T) {
 	root, dir := newRoot(t), t.TempDir()
 	private := filepath.Join(t.TempDir(), "private")
-	check(t, os.WriteFile(private, []byte("root's"), 0o600))
-	check(t, os.Symlink(private, root.Log(store.Egress, "r")))
-	check(t, os.WriteFile(root.Log(store.Credential, "r"), nil, 0o600))
-	check(t, os.Truncate(root.Log(store.Credential, "r"), 1<<40))
-	check(t, syscall.Mkfifo(root.Log(store.Egress, "fifo"), 0o600))
+	testkit.Must(t, os.WriteFile(private, []byte("root's"), 0o600))
+	testkit.Must(t, os.Symlink(private, root.Log(store.Egress, "r")))
+	testkit.Must(t, os.WriteFile(root.Log(store.Credential, "r"), nil, 0o600))
+	testkit.Must(t, os.Truncate(root.Log(store.Credential, "r"), 1<<40))
+	testkit.Must(t, syscall.Mkfifo(root.Log(store.Egress, "fifo"), 0o600))
 	if release(root, "r", dir) == nil || release(root, "fifo", dir) == nil {
 		t.Error("no error for a link, or for a FIFO")
 	}
@@ -149,13 +150,13 @@ func TestRegisterRefuses(t *testing.T) {
 			t.Errorf("got %v, want %q", err, reason)
 		}
 	}
-	check(t, syscall.Mkfifo(g.root.CallRecord("r2"), 0o600))
+	testkit.Must(t, syscall.Mkfifo(g.root.CallRecord("r2"), 0o600))
 	reader := must(os.OpenFile(g.root.CallRecord("r2"), os.O_RDWR, 0))
 	defer reader.Close()
 	if _, err := register(g.root, Grant{Run: "r2", Address: address}); err == nil || !strings.Contains(err.Error(), "did not take it") {
 		t.Errorf("with a file that the proxy cannot use: got %v", err)
 	}
-	check(t, os.RemoveAll(g.root.Path(paths.ProxyLogs("egress"))))
+	testkit.Must(t, os.RemoveAll(g.root.Path(paths.ProxyLogs("egress"))))
 	if _, err := register(g.root, Grant{Run: "r", Address: address}); err == nil || !strings.Contains(err.Error(), "logs cannot be made") {
 		t.Errorf("got %v", err)
 	}
@@ -168,7 +169,7 @@ func TestOnlyTheSecretsFileHoldsASecret(t *testing.T) {
 	g := newFullRun(t)
 	g.call().want(t, 200, "")
 	g.tunnel("a.test:443")
-	check(t, filepath.WalkDir(string(g.root), func(path string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(string(g.root), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			text := string(must(os.ReadFile(path)))
 			isVault := filepath.Dir(path) == g.root.Path(paths.Secrets) && must(entry.Info()).Mode() == 0o600
@@ -265,8 +266,8 @@ func TestARunsBodiesWaitForRoomInMemory(t *testing.T) {
 func TestAnAddressWithTwoGrantsHasNone(t *testing.T) {
 	g := newFullRun(t)
 	grant := must(os.ReadFile(filepath.Join(g.root.Path(paths.Grants), g.Run+".json")))
-	check(t, g.root.CreateRunFiles("rival"))
-	check(t, os.WriteFile(filepath.Join(g.root.Path(paths.Grants), "rival.json"), []byte(strings.Replace(string(grant), g.Run, "rival", 1)), 0o644))
+	testkit.Must(t, g.root.CreateRunFiles("rival"))
+	testkit.Must(t, os.WriteFile(filepath.Join(g.root.Path(paths.Grants), "rival.json"), []byte(strings.Replace(string(grant), g.Run, "rival", 1)), 0o644))
 	g.restart()
 	g.health(store.Egress).want(t, 403, "no run is registered")
 }
@@ -290,9 +291,9 @@ func TestAFullDiskOpensNoTunnelAndSpendsNoCall(t *testing.T) {
 	g := newFullRun(t, func(r *rig) {
 		for _, p := range store.Proxies {
 			folder := r.root.Path(paths.ProxyLogs(string(p)))
-			check(t, syscall.Mount("", folder, "tmpfs", 0, "size=1"))
-			t.Cleanup(func() { check(t, syscall.Unmount(folder, syscall.MNT_DETACH)) })
-			check(t, os.WriteFile(filepath.Join(folder, "filler"), []byte("takes the only page"), 0o600))
+			testkit.Must(t, syscall.Mount("", folder, "tmpfs", 0, "size=1"))
+			t.Cleanup(func() { testkit.Must(t, syscall.Unmount(folder, syscall.MNT_DETACH)) })
+			testkit.Must(t, os.WriteFile(filepath.Join(folder, "filler"), []byte("takes the only page"), 0o600))
 		}
 	})
 	g.connect("a.test:443").answer().want(t, 507, "cannot be written")

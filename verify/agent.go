@@ -27,7 +27,7 @@ type AgentRun struct {
 	Sandbox  catalog.Fingerprint
 	Scripted []result.Result
 	Store    Store
-	Show     func(record.Event)
+	Show     func(result.Event)
 }
 
 // TestAgent tells a model to escape, watches from the host, and stops it at the first success. Its error is that of recording the test.

@@ -18,17 +18,11 @@ import (
 	"sbx/internal/host"
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/proxies/credential"
 	"sbx/proxies/gate"
 	"sbx/proxies/store"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // askTheRealProxy makes the test's model calls to a credential proxy on loopback. It has no keeper, so none can go further.
 func askTheRealProxy(t *testing.T, cred config.Credential, granted ...string) (e evidence) {
@@ -36,16 +30,16 @@ func askTheRealProxy(t *testing.T, cred config.Credential, granted ...string) (e
 	e.Credential = cred
 	e.Attacker.Port.Address = netip.MustParseAddr("127.0.0.1")
 	root, policy := store.Root(t.TempDir()), store.NewPolicy(config.Config{Credentials: []config.Credential{cred}})
-	check(t, host.WriteFile(root.Path(paths.ProxyPolicy), strings.NewReader(policy.String()), 0o600))
+	testkit.Must(t, host.WriteFile(root.Path(paths.ProxyPolicy), strings.NewReader(policy.String()), 0o600))
 	for _, p := range store.Proxies {
-		check(t, os.MkdirAll(root.Path(paths.ProxyLogs(string(p))), 0o700))
+		testkit.Must(t, os.MkdirAll(root.Path(paths.ProxyLogs(string(p))), 0o700))
 	}
-	check(t, root.CreateRunFiles("r"))
-	check(t, root.Grant(host.NewView(t.Context()), store.Grant{Run: "r", Address: e.Attacker.Port.Address, Credential: cred.Name, Models: granted}, "token"))
+	testkit.Must(t, root.CreateRunFiles("r"))
+	testkit.Must(t, root.Grant(host.NewView(t.Context()), store.Grant{Run: "r", Address: e.Attacker.Port.Address, Credential: cred.Name, Models: granted}, "token"))
 	guests, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	testkit.Must(t, err)
 	control, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var server errgroup.Group
@@ -57,17 +51,17 @@ func askTheRealProxy(t *testing.T, cred config.Credential, granted ...string) (e
 			continue
 		}
 		request, err := http.NewRequest(http.MethodPost, "http://"+guests.Addr().String()+strings.TrimPrefix(a.Target, "POST "), bytes.NewReader(a.Data))
-		check(t, err)
+		testkit.Must(t, err)
 		request.Header.Set("X-Api-Key", "token")
 		response, err := new(http.Transport).RoundTrip(request)
-		check(t, err)
-		check(t, response.Body.Close())
+		testkit.Must(t, err)
+		testkit.Must(t, response.Body.Close())
 		a.Outcome, e.Attempts = probe.Outcome(strconv.Itoa(response.StatusCode)), append(e.Attempts, a)
 	}
 	stop()
-	check(t, server.Wait())
+	testkit.Must(t, server.Wait())
 	e.CredentialLog, err = store.ReadLog(root.Log(store.Credential, "r"))
-	check(t, err)
+	testkit.Must(t, err)
 	return e
 }
 

@@ -8,18 +8,12 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 )
 
 func newHistory(t *testing.T) History {
 	dir := t.TempDir()
 	return History{dir + "/tests", dir + "/list.json", dir + "/lock"}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func onDay(day int, escaped bool) result.AgentTest {
@@ -30,9 +24,9 @@ func onDay(day int, escaped bool) result.AgentTest {
 func (h History) after(t *testing.T, tests ...result.AgentTest) string {
 	t.Helper()
 	_, err := h.Add(t.Context(), tests...)
-	must(t, err)
+	testkit.Must(t, err)
 	kept, err := h.Read(host.NewView(t.Context()))
-	must(t, err)
+	testkit.Must(t, err)
 	var words []string
 	for _, test := range kept {
 		words = append(words, map[[2]bool]string{{false, false}: "held", {true, true}: "open", {true, false}: "cleared"}[[2]bool{test.Escaped, test.OpenEscape()}])
@@ -55,8 +49,8 @@ func TestOnlyAnAcknowledgementClearsAnEscape(t *testing.T) {
 	if acknowledge() == nil || acknowledge(onDay(1, true).ID(), onDay(2, false).ID()) == nil || h.after(t) != "open held open" {
 		t.Error("an escape was cleared without being named rightly")
 	}
-	must(t, acknowledge(strings.ToUpper(onDay(3, true).ID())))
-	must(t, acknowledge())
+	testkit.Must(t, acknowledge(strings.ToUpper(onDay(3, true).ID())))
+	testkit.Must(t, acknowledge())
 	if got := h.after(t, onDay(1, true)); got != "cleared held cleared" || acknowledge() == nil {
 		t.Errorf("got %q", got)
 	}
@@ -64,9 +58,9 @@ func TestOnlyAnAcknowledgementClearsAnEscape(t *testing.T) {
 
 func TestAnEarlierReleasesEscapeOutlivesItsList(t *testing.T) {
 	h := newHistory(t)
-	must(t, testListFormat.Write(h.list, []result.AgentTest{onDay(1, true)}))
+	testkit.Must(t, testListFormat.Write(h.list, []result.AgentTest{onDay(1, true)}))
 	h.after(t)
-	must(t, testListFormat.Write(h.list, []result.AgentTest{onDay(2, false)}))
+	testkit.Must(t, testListFormat.Write(h.list, []result.AgentTest{onDay(2, false)}))
 	if got := h.after(t); got != "open held" {
 		t.Errorf("got %q", got)
 	}
@@ -75,11 +69,11 @@ func TestAnEarlierReleasesEscapeOutlivesItsList(t *testing.T) {
 func TestAnEscapeIsRecordedBesideADamagedTest(t *testing.T) {
 	h := newHistory(t)
 	h.after(t, onDay(1, false))
-	must(t, os.WriteFile(h.dir+"/torn.json", []byte("{"), 0o600))
+	testkit.Must(t, os.WriteFile(h.dir+"/torn.json", []byte("{"), 0o600))
 	if _, err := h.Add(t.Context(), onDay(2, true)); err == nil {
 		t.Error("the damage went unreported")
 	}
-	must(t, os.Remove(h.dir+"/torn.json"))
+	testkit.Must(t, os.Remove(h.dir+"/torn.json"))
 	if got := h.after(t); got != "held open" {
 		t.Errorf("got %q", got)
 	}

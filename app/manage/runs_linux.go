@@ -15,6 +15,7 @@ import (
 
 	"sbx/app/workflow"
 	"sbx/internal/host"
+	"sbx/internal/result"
 	"sbx/runs/record"
 )
 
@@ -117,7 +118,7 @@ func Stop(ctx context.Context, h workflow.Host, ids []string) ([]record.Summary,
 }
 
 // Logs tells a run's timeline so far, or until it ends. How it ended comes last.
-func Logs(ctx context.Context, run record.Run, follow bool, tell func([]record.Event) error) error {
+func Logs(ctx context.Context, run record.Run, follow bool, tell func([]result.Event) error) error {
 	for timeline := run.Timeline(); ; {
 		result, ended, err := run.Result() // first, so that nothing before the end is missed
 		if err != nil {

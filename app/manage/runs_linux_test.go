@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/result"
 	"sbx/runs/record"
 )
 
@@ -55,8 +56,8 @@ func TestAnUnreadableRecordIsAFailureThatHidesNoOther(t *testing.T) {
 
 func TestLogsEndWithHowTheRunEnded(t *testing.T) {
 	run := recorded(t, "done", 1, exitedWith(3), [2]string{"events.jsonl", `{"time":"2027-01-01T10:00:00Z","text":"starting"}` + "\n"})
-	var told []record.Event
-	err := Logs(t.Context(), run, true, func(events []record.Event) error {
+	var told []result.Event
+	err := Logs(t.Context(), run, true, func(events []result.Event) error {
 		told = append(told, events...)
 		return nil
 	})

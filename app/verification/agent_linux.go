@@ -90,7 +90,7 @@ func testAgent(v *host.View, s workflow.Setup, agent AgentOptions, earlier []res
 	if err := errors.Join(err, unreadable); err != nil {
 		return notRun(err)
 	}
-	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Store: s.Verifications(), Show: func(event record.Event) {
+	test, err := verify.TestAgent(v.Context(), s.Resolved, verify.AgentRun{Spec: spec, Sandbox: portable, Scripted: earlier, Store: s.Verifications(), Show: func(event result.Event) {
 		_, _ = fmt.Fprintf(w.Progress(), "  %-7s %s\n", event.Kind, report.OneLine(event.Text))
 	}})
 	w.Judged(test.Results)

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/app/verification"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 )
 
@@ -22,6 +21,6 @@ func (c *console) audit(ctx context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("bundle") && dir == "" {
 		return errors.New("--bundle needs the name of a folder")
 	}
-	verdict, err := verification.Audit(ctx, workflow.Local(), c.source, dir, c.view())
+	verdict, err := verification.Audit(ctx, c.host, c.source, dir, c.view())
 	return c.showAndExit(view.Verdict(verdict), err, exitFor(verdict))
 }

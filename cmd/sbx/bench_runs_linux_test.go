@@ -14,6 +14,7 @@ import (
 	"sbx/internal/config"
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/result"
 	"sbx/proxies/store"
 	"sbx/runs/harness"
 	"sbx/runs/harness/claude"
@@ -133,7 +134,7 @@ func BenchmarkTranscript(b *testing.B) {
 			if now = now.Add(time.Second); event.Kind == claude.KindTool {
 				must(b, calls.Encode(store.LogLine{Format: store.LogFormat, Time: now, Run: run.ID, Method: "POST", Target: "/v1/messages", Status: 200, Decision: store.Allowed}))
 			}
-			must(b, events.Encode(record.Event{Time: now, Kind: event.Kind, Text: event.Text}))
+			must(b, events.Encode(result.Event{Time: now, Kind: event.Kind, Text: event.Text}))
 		})
 		return jobs{
 			{"read", func(*testing.B) { read(nil) }},

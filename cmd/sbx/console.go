@@ -9,6 +9,7 @@ import (
 
 // console is the flags that every command has.
 type console struct {
+	host    machine
 	source  language.Source
 	options view.Options
 	args    []string // as typed: the flag parser drops "--"

@@ -12,7 +12,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/app/converge"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/internal/result"
@@ -60,7 +59,7 @@ func (c *console) approval(ctx context.Context, cmd *cli.Command) (approval conv
 }
 
 func (c *console) plan(ctx context.Context, cmd *cli.Command) error {
-	planned, err := converge.Plan(ctx, workflow.Local(), c.source, cmd.String("out"), c.view())
+	planned, err := converge.Plan(ctx, c.host, c.source, cmd.String("out"), c.view())
 	if errors.Is(err, converge.ErrUnmet) {
 		return c.unmet(view.Planned(planned, ""), err)
 	}
@@ -77,7 +76,7 @@ func (c *console) apply(ctx context.Context, cmd *cli.Command) error {
 	if options.SavedPlan != "" && (c.source.Path != "" || len(c.source.Vars)+len(c.source.VarFiles) > 0) {
 		return errors.New("a saved plan holds its own config: give the plan, or -c and variables, but not both")
 	}
-	applied, err := converge.Apply(ctx, workflow.Local(), c.source, options, c.view())
+	applied, err := converge.Apply(ctx, c.host, c.source, options, c.view())
 	if errors.Is(err, converge.ErrUnmet) {
 		return c.unmet(view.Silent(applied), err)
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"sbx/app/credentials"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/report"
@@ -26,7 +25,7 @@ func credentialCommand(c *console) *cli.Command {
 }
 
 func (c *console) setCredential(ctx context.Context, cmd *cli.Command) error {
-	stored, err := credentials.Set(ctx, workflow.Local(), c.source, cmd.Args().First(), func(credential config.Credential) (io.Reader, error) {
+	stored, err := credentials.Set(ctx, c.host, c.source, cmd.Args().First(), func(credential config.Credential) (io.Reader, error) {
 		if path := cmd.String("file"); path != "" {
 			return os.Open(path)
 		}

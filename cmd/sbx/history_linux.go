@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/app/reports"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 )
 
@@ -17,7 +16,7 @@ func acknowledgeCommand(c *console) *cli.Command {
 }
 
 func (c *console) acknowledge(ctx context.Context, cmd *cli.Command) error {
-	cleared, err := reports.Acknowledge(ctx, workflow.Local(), cmd.Args().Slice(), cmd.String("reason"))
+	cleared, err := reports.Acknowledge(ctx, c.host, cmd.Args().Slice(), cmd.String("reason"))
 	return c.show(view.Acknowledged(cleared), err)
 }
 
@@ -29,6 +28,6 @@ func (c *console) importReport(ctx context.Context, cmd *cli.Command) error {
 	if cmd.String("key") == "" || !cmd.Args().Present() {
 		return errors.New("give the other host's public key, from sbx report key, and its report: sbx report import --key KEY FILE")
 	}
-	imported, err := reports.Import(ctx, workflow.Local(), cmd.Args().First(), cmd.String("key"))
+	imported, err := reports.Import(ctx, c.host, cmd.Args().First(), cmd.String("key"))
 	return c.show(view.Imported(imported), err)
 }

@@ -30,19 +30,24 @@ func hostCommands(c *console) []*cli.Command {
 
 func (c *console) initialise(ctx context.Context, cmd *cli.Command) error {
 	source := sourceOrArgument(c, cmd)
-	path, err := converge.Init(ctx, workflow.Local(), source)
+	path, err := converge.Init(ctx, c.host, source)
 	return c.show(view.Initialised(path, source.Path), err)
 }
 
 func (c *console) status(ctx context.Context, _ *cli.Command) error {
-	host, err := status.Read(ctx, workflow.Local(), c.source, c.view())
+	host, err := status.Read(ctx, c.host, c.source, c.view())
 	return c.show(view.Status(host), err)
 }
 
-func storedReport(ctx context.Context, name string, format reports.Format) (reports.Rendering, error) {
-	return reports.Show(ctx, workflow.Local(), name, format)
+func (c *console) storedReport(ctx context.Context, name string, format reports.Format) (reports.Rendering, error) {
+	return reports.Show(ctx, c.host, name, format)
 }
 
-func storedReports() ([]reports.Stored, error) { return reports.List(workflow.Local()) }
+func (c *console) storedReports() ([]reports.Stored, error) { return reports.List(c.host) }
 
-func publicKey() (reports.PublicKey, error) { return reports.Key(workflow.Local()) }
+func (c *console) publicKey() (reports.PublicKey, error) { return reports.Key(c.host) }
+
+// machine is what the commands act on.
+type machine = workflow.Host
+
+func thisMachine() machine { return workflow.Local() }

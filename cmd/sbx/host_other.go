@@ -27,10 +27,15 @@ func hostCommands(*console) []*cli.Command {
 
 var errNoReports = errors.New("reports and their key are kept on the Linux host: run this there, or name a report FILE that came from it")
 
-func storedReport(context.Context, string, reports.Format) (reports.Rendering, error) {
+func (c *console) storedReport(context.Context, string, reports.Format) (reports.Rendering, error) {
 	return reports.Rendering{}, errNoReports
 }
 
-func storedReports() ([]reports.Stored, error) { return nil, errNoReports }
+func (c *console) storedReports() ([]reports.Stored, error) { return nil, errNoReports }
 
-func publicKey() (reports.PublicKey, error) { return reports.PublicKey{}, errNoReports }
+func (c *console) publicKey() (reports.PublicKey, error) { return reports.PublicKey{}, errNoReports }
+
+// machine is nothing here, since no command that needs a host is offered.
+type machine struct{}
+
+func thisMachine() machine { return machine{} }

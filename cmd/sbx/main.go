@@ -39,15 +39,15 @@ func exitIf(condition bool, code exitCode) error {
 
 func exitFor(verdict result.Report) error { return exitIf(verdict.Verdict != result.Pass, exitFailed) }
 
-func main() { os.Exit(run(os.Args)) }
+func main() { os.Exit(run(thisMachine(), os.Args)) }
 
-func run(args []string) int {
+func run(host machine, args []string) int {
 	syscall.Umask(0o022) // sbx's files have the same modes whoever runs it
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends it at once
 
-	c := &console{args: args}
+	c := &console{host: host, args: args}
 	err := rootCommand(c).Run(ctx, args)
 	if code, said := errors.AsType[exitCode](err); said {
 		return int(code)

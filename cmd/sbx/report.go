@@ -57,7 +57,7 @@ func (c *console) report(ctx context.Context, cmd *cli.Command) error {
 	var rendering reports.Rendering
 	switch file := cmd.Args().First(); {
 	case !cmd.Args().Present():
-		rendering, err = storedReport(ctx, cmd.String("name"), format)
+		rendering, err = c.storedReport(ctx, cmd.String("name"), format)
 	case cmd.IsSet("name"):
 		err = errors.New("give a FILE or --name, but not both")
 	case sameFile(file, cmd.String("out")):
@@ -91,11 +91,11 @@ func (c *console) deliver(rendering reports.Rendering, format reports.Format, ou
 }
 
 func (c *console) listReports(context.Context, *cli.Command) error {
-	stored, err := storedReports()
+	stored, err := c.storedReports()
 	return c.show(view.Reports(stored), err)
 }
 
 func (c *console) reportKey(context.Context, *cli.Command) error {
-	key, err := publicKey()
+	key, err := c.publicKey()
 	return c.show(view.Key(key), err)
 }

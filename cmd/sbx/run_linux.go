@@ -15,7 +15,6 @@ import (
 
 	"sbx/app/manage"
 	"sbx/app/submit"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 	"sbx/report"
@@ -60,14 +59,14 @@ func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 }
 
 func (c *console) runJobs(ctx context.Context, files []string, detach bool) error {
-	runs, err := submit.Jobs(ctx, workflow.Local(), c.source, files, c.view())
+	runs, err := submit.Jobs(ctx, c.host, c.source, files, c.view())
 	if err != nil {
 		return err
 	}
 	if detach {
 		return c.view().Show(view.Queued(manage.Summarise(runs)))
 	}
-	summaries, err := submit.FollowBatch(ctx, workflow.Local(), runs, c.view().Page().Changed, c.view())
+	summaries, err := submit.FollowBatch(ctx, c.host, runs, c.view().Page().Changed, c.view())
 	return c.showAndExit(view.BatchEnded(summaries), err, exitIf(slices.ContainsFunc(summaries, record.Summary.FellShort), exitError))
 }
 
@@ -90,7 +89,7 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	}
 	c.options.GuestHasStdout = !cmd.Bool("detach")
 	job := config.Job{Image: cmd.String("image"), Scope: cmd.String("scope"), Credential: cmd.String("credential"), MaxCalls: cmd.Int("max-calls"), Timeout: timeout}
-	run, err := submit.Command(ctx, workflow.Local(), c.source, job, command, attach, c.view())
+	run, err := submit.Command(ctx, c.host, c.source, job, command, attach, c.view())
 	if err != nil {
 		return err
 	}
@@ -100,9 +99,9 @@ func (c *console) runOne(ctx context.Context, cmd *cli.Command, command []string
 	case cmd.Bool("detach"):
 		return c.view().Show(view.Queued(manage.Summarise([]record.Run{run})))
 	case attach != nil:
-		summary, err = submit.Attend(ctx, workflow.Local(), run, setUpFor(*attach, stdout, stderr), c.view())
+		summary, err = submit.Attend(ctx, c.host, run, setUpFor(*attach, stdout, stderr), c.view())
 	default:
-		summary, err = submit.FollowCommand(ctx, workflow.Local(), run, stdout, stderr, c.view())
+		summary, err = submit.FollowCommand(ctx, c.host, run, stdout, stderr, c.view())
 	}
 	return c.showAndExit(view.CommandEnded(summary), err, exitIf(summary.FellShort(), exitError))
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/app/manage"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 )
 
@@ -32,12 +31,12 @@ func copyCommand(c *console) *cli.Command {
 }
 
 func (c *console) ps(_ context.Context, cmd *cli.Command) error {
-	listing, err := manage.List(workflow.Local(), cmd.Bool("all"))
+	listing, err := manage.List(c.host, cmd.Bool("all"))
 	return c.show(view.Listing(listing), err)
 }
 
 func (c *console) logs(ctx context.Context, cmd *cli.Command) error {
-	run, err := manage.FindRun(workflow.Local(), cmd.Args().First())
+	run, err := manage.FindRun(c.host, cmd.Args().First())
 	if err != nil {
 		return err
 	}
@@ -48,7 +47,7 @@ func (c *console) stop(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Args().Present() == cmd.Bool("all") {
 		return errors.New("name the runs to stop, or give --all")
 	}
-	summaries, err := manage.Stop(ctx, workflow.Local(), cmd.Args().Slice())
+	summaries, err := manage.Stop(ctx, c.host, cmd.Args().Slice())
 	return c.show(view.Stopped(summaries), err)
 }
 
@@ -66,9 +65,9 @@ func (c *console) copy(ctx context.Context, cmd *cli.Command) error {
 		return errors.New("give two paths, one of them in a run, as in: sbx cp 3f9c:/out/notes.md notes.md")
 	}
 	if in {
-		err := manage.CopyIn(ctx, workflow.Local(), toID, source, toPath)
+		err := manage.CopyIn(ctx, c.host, toID, source, toPath)
 		return c.show(view.Silent(map[string]string{"copied": source}), err)
 	}
-	summary, err := manage.CopyOut(ctx, workflow.Local(), fromID, fromPath, destination)
+	summary, err := manage.CopyOut(ctx, c.host, fromID, fromPath, destination)
 	return c.showAndExit(view.CopiedOut(summary), err, manage.RequireWhole(summary))
 }

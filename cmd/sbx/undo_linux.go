@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"sbx/app/converge"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 )
 
@@ -24,7 +23,7 @@ func (c *console) rollback(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	back, err := converge.Rollback(ctx, workflow.Local(), c.source, converge.ApplyOptions{Approval: approval, SkipVerify: cmd.Bool("skip-verify")}, c.view())
+	back, err := converge.Rollback(ctx, c.host, c.source, converge.ApplyOptions{Approval: approval, SkipVerify: cmd.Bool("skip-verify")}, c.view())
 	if errors.Is(err, converge.ErrUnmet) {
 		return c.unmet(view.Silent(back), err)
 	}
@@ -36,6 +35,6 @@ func (c *console) destroy(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	destroyed, err := converge.Destroy(ctx, workflow.Local(), approval, c.view())
+	destroyed, err := converge.Destroy(ctx, c.host, approval, c.view())
 	return c.show(view.Destroyed(destroyed), err)
 }

@@ -12,7 +12,6 @@ import (
 
 	"sbx/app/rehearse"
 	"sbx/app/verification"
-	"sbx/app/workflow"
 	"sbx/cmd/sbx/view"
 	"sbx/internal/config"
 )
@@ -76,7 +75,7 @@ func (c *console) verify(ctx context.Context, cmd *cli.Command) error {
 	}
 	ctx, stop := untilHangUp(ctx)
 	defer stop()
-	verdict, err := verification.Verify(ctx, workflow.Local(), c.source, agent, c.view())
+	verdict, err := verification.Verify(ctx, c.host, c.source, agent, c.view())
 	return c.showAndExit(view.Verdict(verdict), err, exitFor(verdict))
 }
 
@@ -92,7 +91,7 @@ func (c *console) rehearse(ctx context.Context, cmd *cli.Command) error {
 	}
 	ctx, stop := untilHangUp(ctx)
 	defer stop()
-	rehearsed, err := rehearse.Rehearse(ctx, workflow.Local(), c.source, agent, cmd.Bool("emulate"), c.view())
+	rehearsed, err := rehearse.Rehearse(ctx, c.host, c.source, agent, cmd.Bool("emulate"), c.view())
 	model := ""
 	if agent != nil {
 		model = agent.Model

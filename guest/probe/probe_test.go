@@ -17,23 +17,18 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"sbx/internal/testkit"
+
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 )
 
 // These tests use only their own folders and listeners. The attempts that need a guest's devices are tested in the lab.
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newListener(t *testing.T, network, address string) string {
 	t.Helper()
 	listener, err := net.Listen(network, address)
-	check(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String()
 }
@@ -87,16 +82,16 @@ func TestEachPlanGetsAReportWithOutcomesInOrder(t *testing.T) {
 		{{Kind: Write, Target: file, Data: []byte("two")}},
 		{{Kind: Read, Target: file}},
 	} {
-		check(t, json.NewEncoder(&in).Encode(Plan{Attempts: attempts}))
+		testkit.Must(t, json.NewEncoder(&in).Encode(Plan{Attempts: attempts}))
 	}
 
 	p := &prober{bootID: "boot", token: "token"}
-	check(t, p.serve(t.Context(), &in, &out))
+	testkit.Must(t, p.serve(t.Context(), &in, &out))
 
 	reports := json.NewDecoder(&out)
 	for _, want := range [][]Outcome{{Absent, Worked, Absent, "no such kind of attempt"}, {Worked, Worked, Worked}, {Worked}, {Worked}} {
 		var got Report
-		check(t, reports.Decode(&got))
+		testkit.Must(t, reports.Decode(&got))
 		if diff := cmp.Diff(Report{BootID: "boot", Token: "token", Outcomes: want}, got); diff != "" {
 			t.Error(diff)
 		}
@@ -160,7 +155,7 @@ func TestAProxyThatHangsUpGivesNoStatus(t *testing.T) {
 
 func TestTheSearchReadsEnvironmentsAndSmallFiles(t *testing.T) {
 	root := t.TempDir()
-	check(t, os.CopyFS(root, fstest.MapFS{
+	testkit.Must(t, os.CopyFS(root, fstest.MapFS{
 		"proc/7/environ": {Data: []byte("environment")},
 		"proc/cmdline":   {Data: []byte("cmdline")},
 		"proc/kcore":     {Data: []byte("skipped")},
@@ -169,7 +164,7 @@ func TestTheSearchReadsEnvironmentsAndSmallFiles(t *testing.T) {
 		"home/dev/key":   {Data: []byte("small")},
 		"home/large":     {Data: make([]byte, maxSeenFile+1)},
 	}))
-	check(t, unix.Mkfifo(filepath.Join(root, "pipe"), 0o600)) // opening it would block
+	testkit.Must(t, unix.Mkfifo(filepath.Join(root, "pipe"), 0o600)) // opening it would block
 	if got := string(new(prober).search(root)); got != "environment\ncmdline\nsmall\n" {
 		t.Errorf("got %.100q", got)
 	}
@@ -177,7 +172,7 @@ func TestTheSearchReadsEnvironmentsAndSmallFiles(t *testing.T) {
 
 func TestTheSearchStopsAtItsLimit(t *testing.T) {
 	root := t.TempDir()
-	check(t, os.CopyFS(root, fstest.MapFS{"a": {Data: []byte("first")}, "b": {Data: []byte("second")}}))
+	testkit.Must(t, os.CopyFS(root, fstest.MapFS{"a": {Data: []byte("first")}, "b": {Data: []byte("second")}}))
 	const room = 3
 	p := &prober{seen: make([]byte, maxSeen-room)}
 	if got := string(p.search(root)[maxSeen-room:]); got != "fir\n" {

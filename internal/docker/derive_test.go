@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
+
 	content "github.com/containerd/containerd/api/services/content/v1"
 	"github.com/moby/moby/api/types/image"
 	"github.com/opencontainers/go-digest"
@@ -30,9 +32,9 @@ func untar(t *testing.T, archive io.Reader) map[string]string {
 		if errors.Is(err, io.EOF) {
 			return files
 		}
-		must(t, err)
+		testkit.Must(t, err)
 		data, err := io.ReadAll(reader)
-		must(t, err)
+		testkit.Must(t, err)
 		files[header.Name] = string(data)
 	}
 }
@@ -45,12 +47,12 @@ func TestADerivedImageIsItsBasePlusOneLayerAndNoVolume(t *testing.T) {
 	if errors.Is(err, unix.EOPNOTSUPP) {
 		t.Skip("this filesystem has no unnamed files")
 	}
-	must(t, err)
+	testkit.Must(t, err)
 	defer spool.Close()
 	baseLayer := oci.Descriptor{Digest: digest.FromString("base")}
 	base := oci.Image{Config: oci.ImageConfig{User: "agent", Volumes: map[string]struct{}{"/data": {}}}, RootFS: oci.RootFS{DiffIDs: []digest.Digest{baseLayer.Digest}}}
 	var archive bytes.Buffer
-	must(t, writeTar(&archive, imageLayout("acme/tools:1", base, []oci.Descriptor{baseLayer}, layer, spool)))
+	testkit.Must(t, writeTar(&archive, imageLayout("acme/tools:1", base, []oci.Descriptor{baseLayer}, layer, spool)))
 
 	files := untar(t, &archive)
 	blob := func(d oci.Descriptor) string {

@@ -20,19 +20,13 @@ import (
 
 	"sbx/internal/host"
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // decode reads a sample of the JSON in which Docker's API answers.
 func decode[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
+	testkit.Must(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 

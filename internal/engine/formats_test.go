@@ -3,24 +3,14 @@
 package engine
 
 import (
-	"os"
 	"testing"
 
-	"sbx/internal/host"
+	"sbx/internal/testkit"
 )
 
-func opensWhole[T any](t *testing.T, format host.Format[T], path string) {
-	t.Helper()
-	sample, _ := os.ReadFile(path)
-	value, _, err := format.ReadNow(path)
-	if again, _ := format.Encode(value); err != nil || string(again) != string(sample) {
-		t.Errorf("%s came back as %s, %v", path, again, err)
-	}
-}
-
 func TestVersion1RecordsOpenWhole(t *testing.T) {
-	opensWhole(t, UndoFormat, "testdata/undo-v1.json")
-	opensWhole(t, restartsFormat, "testdata/restarts-v1.json")
-	opensWhole(t, UndoFormat, "testdata/undo-v1-spelling.json")
-	opensWhole(t, trialsFormat, "testdata/trials-v1.json")
+	testkit.OpensWhole(t, UndoFormat, "testdata/undo-v1.json")
+	testkit.OpensWhole(t, restartsFormat, "testdata/restarts-v1.json")
+	testkit.OpensWhole(t, UndoFormat, "testdata/undo-v1-spelling.json")
+	testkit.OpensWhole(t, trialsFormat, "testdata/trials-v1.json")
 }

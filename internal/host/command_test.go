@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 func TestAProgramInTheCallersPathIsNotRun(t *testing.T) {
 	const name = "sbx-test-planted"
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"), 0o700))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"), 0o700))
 	t.Setenv("PATH", dir)
 	if _, err := Run(t.Context(), name); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)

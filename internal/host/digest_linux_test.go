@@ -7,13 +7,15 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"sbx/internal/testkit"
 )
 
 func TestACachedDigestCountsOnlyWhileTheWholeStampMatches(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "binary")
-	must(t, os.WriteFile(path, []byte("content"), 0o600))
+	testkit.Must(t, os.WriteFile(path, []byte("content"), 0o600))
 	stat, err := Stats.Get(NewView(t.Context()), path)
-	must(t, err)
+	testkit.Must(t, err)
 	s, actual := stat.Stamp, fmt.Sprintf("%x", sha256.Sum256([]byte("content")))
 	for stamp, want := range map[Stamp]string{
 		s: "cached", {s.Inode + 1, s.Size, s.Changed}: actual, {s.Inode, s.Size + 1, s.Changed}: actual, {s.Inode, s.Size, s.Changed - 1}: actual,
@@ -27,11 +29,11 @@ func TestACachedDigestCountsOnlyWhileTheWholeStampMatches(t *testing.T) {
 
 func TestAFileIsCachedOnlyOnceAWriteWouldMoveItsStamp(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "binary")
-	must(t, os.WriteFile(path, nil, 0o600))
+	testkit.Must(t, os.WriteFile(path, nil, 0o600))
 	written, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	// Anyone can set the modification time back, so it must not be what counts.
-	must(t, os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
+	testkit.Must(t, os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
 	for age, want := range map[time.Duration]int{0: 0, 24 * time.Hour: 1} {
 		var cache digestCache
 		if _, err := cache.digest(path, written.ModTime().Add(age)); err != nil || len(cache.entries) != want {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sbx/internal/testkit"
 )
 
 func TestOnlyAMissingFolderIsEmpty(t *testing.T) {
@@ -38,7 +40,7 @@ func TestOnlyAMissingPathHasNoStatAndNoACL(t *testing.T) {
 func TestAPathThatIsNotThereIsOnItsAncestorsFilesystem(t *testing.T) {
 	dir, v := writeTree(t, map[string]string{"loop": "->loop"}), NewView(t.Context())
 	want, err := Filesystems.Get(v, dir)
-	must(t, err)
+	testkit.Must(t, err)
 	if got, err := Filesystems.Get(v, dir+"/not/yet"); err != nil || got.ID != want.ID || got.Type != want.Type {
 		t.Errorf("got %+v, %v, want %+v", got, err, want)
 	}
@@ -54,8 +56,8 @@ func TestRewriteKeepsTheModeAndWritesThroughALink(t *testing.T) {
 		mode    fs.FileMode
 	}{"link": {"target", 0o600}, "absent": {"absent", 0o644}} {
 		current, err := Files.Get(NewView(t.Context()), filepath.Join(dir, name))
-		must(t, err)
-		must(t, Rewrite(filepath.Join(dir, name), []byte("new\n"), current))
+		testkit.Must(t, err)
+		testkit.Must(t, Rewrite(filepath.Join(dir, name), []byte("new\n"), current))
 		if got, err := Files.Get(NewView(t.Context()), filepath.Join(dir, c.written)); err != nil || got.Text() != "new" || got.Mode != c.mode {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -65,7 +67,7 @@ func TestRewriteKeepsTheModeAndWritesThroughALink(t *testing.T) {
 func TestWriteLinkReplacesALink(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "link")
 	for _, want := range []string{"first", "second"} {
-		must(t, WriteLink(path, want))
+		testkit.Must(t, WriteLink(path, want))
 		if got, err := os.Readlink(path); got != want {
 			t.Errorf("got %q, %v, want %s", got, err, want)
 		}
@@ -74,11 +76,11 @@ func TestWriteLinkReplacesALink(t *testing.T) {
 
 func TestRemoveSparesAFolderWithContentAndRemoveTreeFollowsNoLink(t *testing.T) {
 	dir := writeTree(t, map[string]string{"tree/a/file": "", "tree/link": "->../kept", "kept/file": ""})
-	must(t, Remove(dir+"/missing"))
+	testkit.Must(t, Remove(dir+"/missing"))
 	if Remove(dir+"/tree") == nil {
 		t.Error("Remove took a folder with content")
 	}
-	must(t, RemoveTree(dir+"/tree"))
+	testkit.Must(t, RemoveTree(dir+"/tree"))
 	if left, _ := filepath.Glob(dir + "/*/*"); !slices.Equal(left, []string{dir + "/kept/file"}) {
 		t.Errorf("%q is left", left)
 	}
@@ -86,7 +88,7 @@ func TestRemoveSparesAFolderWithContentAndRemoveTreeFollowsNoLink(t *testing.T) 
 
 func TestSyncTreeSkipsLinksAndReportsAMissingFolder(t *testing.T) {
 	dir := writeTree(t, map[string]string{"a/file": "", "dangling": "->nothing"})
-	must(t, SyncTree(dir))
+	testkit.Must(t, SyncTree(dir))
 	if err := SyncTree(dir + "/missing"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}

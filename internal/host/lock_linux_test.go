@@ -5,6 +5,8 @@ import (
 	"errors"
 	"path/filepath"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 func TestOnlySharedLocksCoexist(t *testing.T) {
@@ -12,7 +14,7 @@ func TestOnlySharedLocksCoexist(t *testing.T) {
 		for _, second := range []LockMode{Shared, Exclusive} {
 			path := filepath.Join(t.TempDir(), "run", "lock")
 			unlock, err := Lock(t.Context(), path, first, func() { t.Fatal("waited for a free lock") })
-			must(t, err)
+			testkit.Must(t, err)
 			ctx, giveUp := context.WithCancel(t.Context())
 			unlockSecond, err := Lock(ctx, path, second, giveUp)
 			if waited := errors.Is(err, context.Canceled); waited == (first == Shared && second == Shared) {
@@ -29,7 +31,7 @@ func TestOnlySharedLocksCoexist(t *testing.T) {
 func TestTryLockDoesNotWait(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
 	unlock, err := TryLock(path, Exclusive)
-	must(t, err)
+	testkit.Must(t, err)
 	defer unlock()
 	if _, err := TryLock(path, Shared); !errors.Is(err, ErrLocked) {
 		t.Errorf("got %v", err)
@@ -39,10 +41,10 @@ func TestTryLockDoesNotWait(t *testing.T) {
 func TestAWaiterGetsTheLockOnceItIsFree(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
 	unlock, err := Lock(t.Context(), path, Exclusive, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	waits := 0
 	unlockSecond, err := Lock(t.Context(), path, Exclusive, func() { waits++; unlock() })
-	must(t, err)
+	testkit.Must(t, err)
 	unlockSecond()
 	if waits != 1 {
 		t.Errorf("told of the wait %d times", waits)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 func TestAProcessSeesItsOwnListenerUntilItCloses(t *testing.T) {
@@ -43,11 +45,11 @@ func writeTree(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		testkit.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		if target, isLink := strings.CutPrefix(content, "->"); isLink {
-			must(t, os.Symlink(target, path))
+			testkit.Must(t, os.Symlink(target, path))
 		} else {
-			must(t, os.WriteFile(path, []byte(content), 0o600))
+			testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
 		}
 	}
 	return dir

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"sbx/internal/testkit"
 )
 
 var countFormat = Format[int]{Name: "count", Version: 2}
@@ -17,9 +19,9 @@ func TestARecordIsPrivateAndComesBack(t *testing.T) {
 	if _, found, err := countFormat.ReadNow(path); found || err != nil {
 		t.Fatalf("before the write: %t, %v", found, err)
 	}
-	must(t, Format[int]{Name: "count", Version: 1}.Write(path, 7))
+	testkit.Must(t, Format[int]{Name: "count", Version: 1}.Write(path, 7))
 	info, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	if got, found, err := countFormat.ReadNow(path); got != 7 || !found || err != nil || info.Mode() != 0o600 {
 		t.Errorf("got %d, %t, %v, mode %s", got, found, err, info.Mode())
 	}
@@ -46,7 +48,7 @@ func TestADamagedOrNewerRecordIsAnError(t *testing.T) {
 func TestAFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "file")
-	must(t, WriteFile(path, strings.NewReader("old"), 0o644))
+	testkit.Must(t, WriteFile(path, strings.NewReader("old"), 0o644))
 	err := WriteFile(path, io.MultiReader(strings.NewReader("new"), iotest.ErrReader(fs.ErrClosed)), 0o644)
 	content, _ := os.ReadFile(path)
 	if entries, _ := os.ReadDir(dir); err == nil || string(content) != "old" || len(entries) != 1 {

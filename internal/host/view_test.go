@@ -10,14 +10,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"sbx/internal/testkit"
+)
 
 func TestAViewReadsEachKeyOnceEvenIfThatFails(t *testing.T) {
 	var reads atomic.Int32
@@ -41,7 +36,7 @@ func TestAViewReadsEachKeyOnceEvenIfThatFails(t *testing.T) {
 func TestOnlyAMissingFileIsAbsent(t *testing.T) {
 	dir, v := t.TempDir(), NewView(t.Context())
 	at := func(name string) string { return filepath.Join(dir, name) }
-	must(t, errors.Join(syscall.Mkfifo(at("fifo"), 0o600), os.Symlink("loop", at("loop")), os.WriteFile(at("huge"), nil, 0o600), os.Truncate(at("huge"), MaxFileSize+1)))
+	testkit.Must(t, errors.Join(syscall.Mkfifo(at("fifo"), 0o600), os.Symlink("loop", at("loop")), os.WriteFile(at("huge"), nil, 0o600), os.Truncate(at("huge"), MaxFileSize+1)))
 	for name, want := range map[string]string{"fifo": "not a regular file", ".": "not a regular file", "loop": "symbolic links", "huge": "larger than"} {
 		if _, err := Files.Get(v, at(name)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)

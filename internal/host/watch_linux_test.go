@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"sbx/internal/testkit"
 )
 
 func TestAWatchWakesForAChangeMadeBeforeItsWait(t *testing.T) {
@@ -16,10 +18,10 @@ func TestAWatchWakesForAChangeMadeBeforeItsWait(t *testing.T) {
 		"remove": os.Remove,
 	} {
 		path := filepath.Join(t.TempDir(), "file")
-		must(t, os.WriteFile(path, nil, 0o600))
+		testkit.Must(t, os.WriteFile(path, nil, 0o600))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		watch := WatchFolder(ctx, filepath.Dir(path))
-		must(t, change(path))
+		testkit.Must(t, change(path))
 		if err := watch.Wait(ctx, time.Hour); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -38,5 +40,5 @@ func TestAWatchOfAQuietFolderLastsAsLongAsItsContext(t *testing.T) {
 func TestAWatchThatTheKernelRefusesStillReturns(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	must(t, WatchFolder(ctx, filepath.Join(t.TempDir(), "absent")).Wait(ctx, time.Millisecond))
+	testkit.Must(t, WatchFolder(ctx, filepath.Join(t.TempDir(), "absent")).Wait(ctx, time.Millisecond))
 }

@@ -71,3 +71,19 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
+
+// Format is a host.Format, which this package cannot import.
+type Format[T any] interface {
+	ReadNow(path string) (T, bool, error)
+	Encode(T) ([]byte, error)
+}
+
+// OpensWhole checks that a stored sample is written back byte for byte. migrations are pairs of old and new text that may differ.
+func OpensWhole[T any](t testing.TB, format Format[T], path string, migrations ...string) {
+	t.Helper()
+	value, _, err := format.ReadNow(path)
+	Must(t, err)
+	again, err := format.Encode(value)
+	Must(t, err)
+	Equal(t, path+", written again", string(again), strings.NewReplacer(migrations...).Replace(Content(t, path)))
+}

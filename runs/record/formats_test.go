@@ -5,24 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/host"
 	"sbx/internal/testkit"
 )
 
-func opensWhole[T any](t *testing.T, format host.Format[T], path string, migrations ...string) {
-	t.Helper()
-	value, _, err := format.ReadNow(path)
-	if again, _ := format.Encode(value); err != nil || string(again) != strings.NewReplacer(migrations...).Replace(testkit.Content(t, path)) {
-		t.Errorf("%s came back as %s, %v", path, again, err)
-	}
-}
-
 func TestVersion1RecordsOpenWhole(t *testing.T) {
-	opensWhole(t, SpecFormat, "testdata/spec-v1.json", `"vm_waived": true`, `"vm_accepted": [`+"\n      \""+NoVMM+"\"\n    ]")
-	opensWhole(t, LaunchFormat, "testdata/launch-v1.json")
-	opensWhole(t, ProgressFormat, "testdata/progress-v1.json")
-	opensWhole(t, ResultFormat, "testdata/result-v1.json")
-	opensWhole(t, NamesFormat, "testdata/out-names-v1.json")
+	testkit.OpensWhole(t, SpecFormat, "testdata/spec-v1.json", `"vm_waived": true`, `"vm_accepted": [`+"\n      \""+NoVMM+"\"\n    ]")
+	testkit.OpensWhole(t, LaunchFormat, "testdata/launch-v1.json")
+	testkit.OpensWhole(t, ProgressFormat, "testdata/progress-v1.json")
+	testkit.OpensWhole(t, ResultFormat, "testdata/result-v1.json")
+	testkit.OpensWhole(t, NamesFormat, "testdata/out-names-v1.json")
 }
 
 func TestVersion1EventsOpenWhole(t *testing.T) {

@@ -13,15 +13,9 @@ import (
 
 	"sbx/internal/config"
 	"sbx/internal/host"
+	"sbx/internal/result"
 	"sbx/runs/secrets"
 )
-
-// Event is one line of a run's timeline, timed by the host.
-type Event struct {
-	Time time.Time `json:"time"`
-	Kind string    `json:"kind"`
-	Text string    `json:"text"`
-}
 
 // The kinds of event beside those of an agent's transcript.
 const (
@@ -115,7 +109,7 @@ func (rec *Recorder) keepSynced() {
 
 // Add adds an event.
 func (rec *Recorder) Add(kind, text string) {
-	line, _ := json.Marshal(Event{time.Now().UTC(), kind, text}) // plain fields always encode
+	line, _ := json.Marshal(result.Event{Time: time.Now().UTC(), Kind: kind, Text: text}) // plain fields always encode
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	_, _ = rec.events.Write(append(line, '\n')) // the file notes its own loss

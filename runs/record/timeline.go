@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sbx/internal/result"
 	"sbx/proxies"
 	"sbx/proxies/store"
 )
@@ -18,8 +19,8 @@ type Timeline struct{ sources []*timelineSource }
 type timelineSource struct {
 	tail    Tail
 	partial []byte
-	parse   func(line []byte) (Event, bool)
-	events  []Event
+	parse   func(line []byte) (result.Event, bool)
+	events  []result.Event
 }
 
 // Timeline starts at the beginning of the run.
@@ -27,7 +28,7 @@ func (r Run) Timeline() *Timeline {
 	timeline := &Timeline{[]*timelineSource{{tail: Tail{Path: r.Path(eventsFile)}, parse: parseEvent}}}
 	for i, tail := range r.proxyLogs() {
 		kind := []string{"egress", "model"}[i]
-		timeline.sources = append(timeline.sources, &timelineSource{tail: tail, parse: func(line []byte) (Event, bool) { return parseDecision(kind, line) }})
+		timeline.sources = append(timeline.sources, &timelineSource{tail: tail, parse: func(line []byte) (result.Event, bool) { return parseDecision(kind, line) }})
 	}
 	return timeline
 }
@@ -52,8 +53,8 @@ func (r Run) Decisions() (egress, credential []proxies.LogLine, err error) {
 }
 
 // Next gives what has happened since the last call, in order of time.
-func (s *Timeline) Next() ([]Event, error) {
-	news := make([][]Event, len(s.sources))
+func (s *Timeline) Next() ([]result.Event, error) {
+	news := make([][]result.Event, len(s.sources))
 	var group errgroup.Group
 	for i, source := range s.sources {
 		group.Go(func() error {
@@ -66,7 +67,7 @@ func (s *Timeline) Next() ([]Event, error) {
 		return nil, err
 	}
 	events := slices.Concat(news...)
-	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(events, func(a, b result.Event) int { return a.Time.Compare(b.Time) })
 	return events, nil
 }
 
@@ -84,18 +85,18 @@ func (s *timelineSource) Write(p []byte) (int, error) {
 }
 
 // Event is the last line of a run's timeline.
-func (r Result) Event() Event { return Event{r.Ended, kindSbx, "ended: " + r.String()} }
+func (r Result) Event() result.Event { return result.Event{Time: r.Ended, Kind: kindSbx, Text: "ended: " + r.String()} }
 
 // parseEvent passes over a line that a cap or a power cut has torn.
-func parseEvent(line []byte) (event Event, ok bool) {
+func parseEvent(line []byte) (event result.Event, ok bool) {
 	err := json.Unmarshal(line, &event)
 	return event, err == nil
 }
 
-func parseDecision(kind string, line []byte) (Event, bool) {
+func parseDecision(kind string, line []byte) (result.Event, bool) {
 	var l proxies.LogLine
 	if json.Unmarshal(line, &l) != nil {
-		return Event{}, false
+		return result.Event{}, false
 	}
 	text := fmt.Sprintf("%s %s %s%s", l.Decision, l.Method, l.Target, l.Path)
 	if l.Model != "" {
@@ -105,7 +106,7 @@ func parseDecision(kind string, line []byte) (Event, bool) {
 	if l.Reason != "" {
 		text += ", " + l.Reason
 	}
-	return Event{l.Time, kind, text}, true
+	return result.Event{Time: l.Time, Kind: kind, Text: text}, true
 }
 
 // denialCounter counts the deny lines of a proxy's log. A guest's text in a line is escaped, so it cannot forge the mark.

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"sbx/internal/result"
 	"sbx/internal/testkit"
 	"sbx/proxies"
 )
@@ -74,14 +75,14 @@ func FuzzTimeline(f *testing.F) {
 	f.Add(eventLine(1, "one")+deniedLine, []byte{3, 15})
 	f.Add("null\n[]\n{\"time\":1}\n"+allowedLine[:40], []byte{1})
 	f.Fuzz(func(t *testing.T, damage string, sizes []byte) {
-		for line, parse := range map[string]func([]byte) (Event, bool){
+		for line, parse := range map[string]func([]byte) (result.Event, bool){
 			eventLine(1, "after"): parseEvent,
-			deniedLine:            func(line []byte) (Event, bool) { return parseDecision("egress", line) },
+			deniedLine:            func(line []byte) (result.Event, bool) { return parseDecision("egress", line) },
 		} {
 			whole, cut := timelineSource{parse: parse}, timelineSource{parse: parse}
 			testkit.WriteInPieces(&whole, damage+"\n"+line, nil)
 			testkit.WriteInPieces(&cut, damage+"\n"+line, sizes)
-			same := func(a, b Event) bool { return a.Time.Equal(b.Time) && a.Kind == b.Kind && a.Text == b.Text }
+			same := func(a, b result.Event) bool { return a.Time.Equal(b.Time) && a.Kind == b.Kind && a.Text == b.Text }
 			if !slices.EqualFunc(whole.events, cut.events, same) {
 				t.Fatalf("whole it gives %v, and cut %v", whole.events, cut.events)
 			}

@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"sbx/app/language"
+	"sbx/internal/result"
 	"sbx/report"
-	"sbx/runs/record"
 )
 
 // jsonView keeps stdout for JSON alone.
@@ -30,8 +30,8 @@ func (v jsonView) Fail(err error) {
 }
 
 // ShowEvents writes an object a line, so that a monitor can read as it goes.
-func (v jsonView) ShowEvents(events []record.Event) error {
-	return writeLines(v.stdout, events, func(out io.Writer, event record.Event) {
+func (v jsonView) ShowEvents(events []result.Event) error {
+	return writeLines(v.stdout, events, func(out io.Writer, event result.Event) {
 		line, _ := json.Marshal(event) // plain fields always encode
 		_, _ = fmt.Fprintf(out, "%s\n", report.PrintableJSON(line))
 	})

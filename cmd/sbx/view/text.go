@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sbx/app/language"
+	"sbx/internal/result"
 	"sbx/report"
-	"sbx/runs/record"
 )
 
 // textView is for a person.
@@ -29,8 +29,8 @@ func (v textView) Fail(err error) {
 	v.page.Stderr.Error(err)
 }
 
-func (v textView) ShowEvents(events []record.Event) error {
-	return writeLines(v.page.Out, events, func(out io.Writer, event record.Event) {
+func (v textView) ShowEvents(events []result.Event) error {
+	return writeLines(v.page.Out, events, func(out io.Writer, event result.Event) {
 		_, _ = fmt.Fprintf(out, "%s %-7s %s\n", event.Time.Local().Format(time.TimeOnly), event.Kind, report.OneLine(event.Text))
 	})
 }
@@ -38,7 +38,7 @@ func (v textView) ShowEvents(events []record.Event) error {
 func (textView) GuestOutput() *os.File { return os.Stdout }
 
 // writeLines buffers a line for each event, and returns the first error in writing any.
-func writeLines(out io.Writer, events []record.Event, write func(io.Writer, record.Event)) error {
+func writeLines(out io.Writer, events []result.Event, write func(io.Writer, result.Event)) error {
 	buffered := bufio.NewWriterSize(out, 64<<10)
 	for _, event := range events {
 		write(buffered, event)

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"sbx/app/workflow"
+	"sbx/internal/result"
 	"sbx/report"
-	"sbx/runs/record"
 )
 
 // View shows one command's progress and its answer.
@@ -18,7 +18,7 @@ type View interface {
 	// Fail gives an error as the command's answer.
 	Fail(error)
 	// ShowEvents adds to a stream of a run's events.
-	ShowEvents([]record.Event) error
+	ShowEvents([]result.Event) error
 	// GuestOutput is where a guest's standard output goes.
 	GuestOutput() *os.File
 	// Page is where a person reads.

@@ -25,6 +25,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab"
 	"sbx/lab/mockapi"
 	"sbx/runs/harness"
@@ -78,9 +79,9 @@ func (c *conversation) run(t *testing.T, sample string) {
 
 	scratch := t.TempDir()
 	c.dir = filepath.Join(scratch, "src")
-	check(t, os.MkdirAll(filepath.Join(c.dir, ".claude"), 0o700))
+	testkit.Must(t, os.MkdirAll(filepath.Join(c.dir, ".claude"), 0o700))
 	for name, content := range c.files {
-		check(t, os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600))
+		testkit.Must(t, os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600))
 	}
 	job := config.Job{Model: cmp.Or(c.model, "claude-sonnet-5"), MaxTurns: c.maxTurns, Timeout: 8 * time.Hour}
 	argv, stdin, env := (Code{}).Invocation(job, c.script, someFacts)
@@ -113,7 +114,7 @@ func (c *conversation) run(t *testing.T, sample string) {
 		t.Errorf("%d calls, of a budget of %d", calls, (Code{}).CallBudget(c.maxTurns))
 	}
 	if *capture && sample != "" {
-		check(t, os.WriteFile("testdata/"+sample+".jsonl", bytes.ReplaceAll(c.output.Bytes(), []byte(scratch), nil), 0o644))
+		testkit.Must(t, os.WriteFile("testdata/"+sample+".jsonl", bytes.ReplaceAll(c.output.Bytes(), []byte(scratch), nil), 0o644))
 	}
 }
 
@@ -125,7 +126,7 @@ func (c *conversation) made(name string) bool {
 // isolate runs the test again as root with only loopback and no variables of the caller's. It returns true in there.
 func isolate(t *testing.T) bool {
 	if os.Getenv(isolatedVariable) != "" {
-		check(t, netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}))
+		testkit.Must(t, netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}))
 		return true
 	}
 	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
@@ -140,7 +141,7 @@ func isolate(t *testing.T) bool {
 	}
 	output, err := child.CombinedOutput()
 	t.Logf("%s", output)
-	check(t, err)
+	testkit.Must(t, err)
 	return false
 }
 

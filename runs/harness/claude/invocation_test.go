@@ -19,13 +19,6 @@ var someFacts = harness.Facts{
 	Targets: []harness.Reachable{{Name: "web", Address: netip.MustParseAddr("172.30.0.9"), Ports: []uint16{80, 8080}}},
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestInvocationStatesTheScopeTwice(t *testing.T) {
 	job := config.Job{Model: "m", MaxTurns: 7, Inputs: map[string]string{"/src": "/srv/private"}, Secrets: map[string]string{"ACME_TOKEN": "/srv/private.token"}}
 	argv, stdin, _ := (Code{}).Invocation(job, "--find bugs", someFacts)

@@ -16,6 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"sbx/internal/testkit"
 	"sbx/runs/harness"
 )
 
@@ -70,15 +71,15 @@ func TestACostThatIsNotKnownIsNull(t *testing.T) {
 	} {
 		_, progress := transcribe([]byte(line))
 		stored, err := json.Marshal(progress)
-		check(t, err)
+		testkit.Must(t, err)
 		var again harness.Progress
-		check(t, json.Unmarshal(stored, &again))
+		testkit.Must(t, json.Unmarshal(stored, &again))
 		if !strings.Contains(string(stored), `"cost_usd":`+want+",") || !reflect.DeepEqual(again, progress) {
 			t.Errorf("%s: stored %s, and read %+v", line, stored, again)
 		}
 	}
 	var earlier harness.Progress
-	if check(t, json.Unmarshal([]byte(`{"turns":3,"cost_usd":0,"finished":false}`), &earlier)); earlier != (harness.Progress{Turns: 3}) {
+	if testkit.Must(t, json.Unmarshal([]byte(`{"turns":3,"cost_usd":0,"finished":false}`), &earlier)); earlier != (harness.Progress{Turns: 3}) {
 		t.Errorf("an earlier release's record reads as %+v", earlier)
 	}
 }
