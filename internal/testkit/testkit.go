@@ -78,12 +78,16 @@ type Format[T any] interface {
 	Encode(T) ([]byte, error)
 }
 
-// OpensWhole checks that a stored sample is written back byte for byte. migrations are pairs of old and new text that may differ.
-func OpensWhole[T any](t testing.TB, format Format[T], path string, migrations ...string) {
+// OpensWhole checks that a stored sample is written back byte for byte. Each migration rewrites text that may differ.
+func OpensWhole[T any](t testing.TB, format Format[T], path string, migrations ...*strings.Replacer) {
 	t.Helper()
 	value, _, err := format.ReadNow(path)
 	Must(t, err)
 	again, err := format.Encode(value)
 	Must(t, err)
-	Equal(t, path+", written again", string(again), strings.NewReplacer(migrations...).Replace(Content(t, path)))
+	want := Content(t, path)
+	for _, migration := range migrations {
+		want = migration.Replace(want)
+	}
+	Equal(t, path+", written again", string(again), want)
 }

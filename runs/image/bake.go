@@ -70,10 +70,11 @@ func scanInputs(ctx context.Context, job config.Job, cfg config.Config) (*inputs
 	return inputs.Scan(ctx, job, inputs.Options{Stored: secrets.Credentials(v, cfg), Cache: inputs.CacheFolder()})
 }
 
-type bakedImage struct{ Tag, id string }
+// Baked is an image that sbx has made.
+type Baked struct{ Tag, id string }
 
 // WithLauncher lays this sbx over an image, and also returns that image as it was.
-func WithLauncher(ctx context.Context, image string) (baked bakedImage, base docker.Image, err error) {
+func WithLauncher(ctx context.Context, image string) (baked Baked, base docker.Image, err error) {
 	key, err := LauncherDigest(ctx)
 	if err != nil {
 		return baked, base, err
@@ -88,7 +89,7 @@ func WithLauncher(ctx context.Context, image string) (baked bakedImage, base doc
 	return baked, base, err
 }
 
-func withLayer(ctx context.Context, baseID, key string, layer func(io.Writer) error) (baked bakedImage, err error) {
+func withLayer(ctx context.Context, baseID, key string, layer func(io.Writer) error) (baked Baked, err error) {
 	baked.Tag = fmt.Sprintf("%s:%.12x", paths.BakedImages, sha256.Sum256([]byte(baseID+key)))
 	if baked.id, err = docker.OwnImageID(ctx, baked.Tag); err != nil || baked.id != "" {
 		return baked, err

@@ -9,7 +9,7 @@ import (
 )
 
 func TestVersion1RecordsOpenWhole(t *testing.T) {
-	testkit.OpensWhole(t, SpecFormat, "testdata/spec-v1.json", `"vm_waived": true`, `"vm_accepted": [`+"\n      \""+NoVMM+"\"\n    ]")
+	testkit.OpensWhole(t, SpecFormat, "testdata/spec-v1.json", strings.NewReplacer(`"vm_waived": true`, `"vm_accepted": [`+"\n      \""+NoVMM+"\"\n    ]"))
 	testkit.OpensWhole(t, LaunchFormat, "testdata/launch-v1.json")
 	testkit.OpensWhole(t, ProgressFormat, "testdata/progress-v1.json")
 	testkit.OpensWhole(t, ResultFormat, "testdata/result-v1.json")

@@ -17,24 +17,24 @@ const (
 	MaxLog    = 128 * config.MiB
 )
 
-// cappedFile takes everything, so that a guest never blocks, and keeps the beginning.
-type cappedFile struct {
+// CappedFile takes everything, so that a guest never blocks, and keeps the beginning.
+type CappedFile struct {
 	file *os.File
 	out  io.Writer // the file, with the run's reserve behind it
 	room int64
 }
 
 // CreateCapped opens a file for appending, and keeps at most limit bytes of what is written.
-func CreateCapped(path string, limit config.Size, makeRoom host.MakeRoom) (*cappedFile, error) {
+func CreateCapped(path string, limit config.Size, makeRoom host.MakeRoom) (*CappedFile, error) {
 	var file *os.File
 	err := makeRoom.Retry(func() (err error) {
 		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		return err
 	})
-	return &cappedFile{file, makeRoom.Writer(file), int64(limit)}, err
+	return &CappedFile{file, makeRoom.Writer(file), int64(limit)}, err
 }
 
-func (c *cappedFile) Write(p []byte) (int, error) {
+func (c *CappedFile) Write(p []byte) (int, error) {
 	if c.overflowed() {
 		return len(p), nil
 	}
@@ -46,9 +46,10 @@ func (c *cappedFile) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-func (c *cappedFile) overflowed() bool { return c.room < 0 }
+func (c *CappedFile) overflowed() bool { return c.room < 0 }
 
-func (c *cappedFile) Close() error { return c.file.Close() }
+// Close closes the file.
+func (c *CappedFile) Close() error { return c.file.Close() }
 
 // Tail follows a file of a run's record as it grows.
 type Tail struct {

@@ -40,7 +40,7 @@ type Recorder struct {
 
 // recordedFile notes its first loss at once, since the supervisor may be killed at any time.
 type recordedFile struct {
-	*cappedFile
+	*CappedFile
 	run    Run
 	name   string
 	limit  config.Size
@@ -48,7 +48,7 @@ type recordedFile struct {
 }
 
 func (f *recordedFile) Write(p []byte) (int, error) {
-	n, err := f.cappedFile.Write(p)
+	n, err := f.CappedFile.Write(p)
 	if err != nil {
 		f.lose(err)
 	} else if f.overflowed() && (f.name == StdoutFile || f.name == TranscriptFile) { // the others are only logs
@@ -83,7 +83,7 @@ func (rec *Recorder) create(name string, limit config.Size) (*recordedFile, erro
 	if err != nil {
 		return nil, err
 	}
-	file := &recordedFile{cappedFile: capped, run: rec.run, name: name, limit: limit}
+	file := &recordedFile{CappedFile: capped, run: rec.run, name: name, limit: limit}
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	rec.files = append(rec.files, file)
@@ -128,7 +128,7 @@ func (rec *Recorder) Stream(name string, limit config.Size, reader io.Writer) (i
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	rec.closers = append(rec.closers, stream.Flush)
-	if lines, ok := reader.(*lineEvents); ok {
+	if lines, ok := reader.(*LineEvents); ok {
 		rec.closers = append(rec.closers, lines.flush)
 	}
 	return stream, nil
@@ -146,8 +146,8 @@ func (rec *Recorder) Close() {
 	}
 }
 
-// lineEvents makes an event of the start of each line.
-type lineEvents struct {
+// LineEvents makes an event of the start of each line.
+type LineEvents struct {
 	recorder *Recorder
 	kind     string
 	line     []byte
@@ -161,9 +161,9 @@ const (
 )
 
 // Lines gives a writer that makes an event of each line.
-func (rec *Recorder) Lines(kind string) *lineEvents { return &lineEvents{recorder: rec, kind: kind} }
+func (rec *Recorder) Lines(kind string) *LineEvents { return &LineEvents{recorder: rec, kind: kind} }
 
-func (l *lineEvents) Write(p []byte) (int, error) {
+func (l *LineEvents) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		if l.count > maxLineEvents {
 			break
@@ -176,7 +176,7 @@ func (l *lineEvents) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (l *lineEvents) flush() error {
+func (l *LineEvents) flush() error {
 	if l.count++; l.count == maxLineEvents+1 {
 		l.recorder.Logf("further lines of %s are only in the record's own file", l.kind)
 	} else if len(l.line) > 0 {

@@ -85,7 +85,9 @@ func (s *timelineSource) Write(p []byte) (int, error) {
 }
 
 // Event is the last line of a run's timeline.
-func (r Result) Event() result.Event { return result.Event{Time: r.Ended, Kind: kindSbx, Text: "ended: " + r.String()} }
+func (r Result) Event() result.Event {
+	return result.Event{Time: r.Ended, Kind: kindSbx, Text: "ended: " + r.String()}
+}
 
 // parseEvent passes over a line that a cap or a power cut has torn.
 func parseEvent(line []byte) (event result.Event, ok bool) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// redactor keeps a job's secrets out of its record, when the guest prints them as they are or inside JSON.
-type redactor struct {
+// Redactor keeps a job's secrets out of its record, when the guest prints them as they are or inside JSON.
+type Redactor struct {
 	out     io.Writer
 	secrets map[byte][][]byte // by first byte, and then longest first
 	starts  [256]bool         // the keys of secrets, since most bytes start none
@@ -20,7 +20,7 @@ type redactor struct {
 var redacted = []byte("[secret]")
 
 // NewRedactor passes a stream on to out, with each secret replaced by a mark.
-func NewRedactor(out io.Writer, secrets map[string]string) *redactor {
+func NewRedactor(out io.Writer, secrets map[string]string) *Redactor {
 	var forms []string
 	for _, value := range secrets {
 		for _, part := range withLines(value) {
@@ -28,7 +28,7 @@ func NewRedactor(out io.Writer, secrets map[string]string) *redactor {
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	r := &redactor{out: out, secrets: map[byte][][]byte{}}
+	r := &Redactor{out: out, secrets: map[byte][][]byte{}}
 	for _, form := range slices.Compact(forms) {
 		r.secrets[form[0]] = append(r.secrets[form[0]], []byte(form))
 		r.starts[form[0]] = true
@@ -53,7 +53,7 @@ func escapedForJSON(text string) string {
 	return quoted.String()[1 : quoted.Len()-2]
 }
 
-func (r *redactor) Write(p []byte) (int, error) {
+func (r *Redactor) Write(p []byte) (int, error) {
 	if len(r.secrets) == 0 {
 		return r.out.Write(p)
 	}
@@ -61,10 +61,10 @@ func (r *redactor) Write(p []byte) (int, error) {
 }
 
 // Flush writes what was held back, at the end of the stream.
-func (r *redactor) Flush() error { return r.pass(r.held, true) }
+func (r *Redactor) Flush() error { return r.pass(r.held, true) }
 
 // pass goes through the text once, so that a short secret cannot break up a longer one that starts with it.
-func (r *redactor) pass(text []byte, last bool) error {
+func (r *Redactor) pass(text []byte, last bool) error {
 	clean := make([]byte, 0, len(text))
 	for len(text) > 0 {
 		var candidates [][]byte
