@@ -34,10 +34,12 @@ const (
 	afterACrash = "crash-first-apply"
 )
 
-// scenarios are started in this order. The long ones come first, so that the labs finish together.
+// scenarios are started in this order. The first few resume no other, so that no lab waits.
+// Then come the long ones, so that the labs finish together.
 func scenarios() []scenario {
 	return slices.Concat([]scenario{
 		{name: converged, run: firstApply, short: true},
+		{name: "fresh", run: freshHost, short: true},
 		{name: afterACrash, run: crashFirstApply, durable: true},
 		{name: "agent", run: agentTest, from: converged},
 		{name: "crash-destroy", run: crashDestroyAndApply, from: afterACrash, durable: true},
@@ -77,7 +79,6 @@ func scenarios() []scenario {
 		{name: "clashes", run: clashes, from: withDocker},
 		{name: "starting-docker", run: startingDocker, from: withDocker},
 		{name: "containerd-files", run: containerdFiles, from: withDocker},
-		{name: "fresh", run: freshHost, short: true},
 		{name: "lying-rehearsal", run: lyingRehearsal, noHost: true},
 		{name: "unfit-kernel", run: unfitKernel, host: lab.Options{Hardware: vm.Hardware{KernelArguments: "security=selinux mitigations=off"}}},
 		{name: "bookworm", run: bookworm, host: lab.Options{Suite: "bookworm"}},
