@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/lab"
 )
 
@@ -66,7 +67,7 @@ func agentTest(t *testing.T) {
 		machine.Handle(lab.ModelName, &lab.ScriptedModel{Script: script})
 		out := try(t, "sbx verify --json --agent --disposable --claude /root/claude --model "+model)
 		t.Logf("sbx verify --agent\n%s", out.Stderr[max(0, strings.Index(out.Stderr, "Step two, with")):])
-		equal(t, "exit code", out.ExitCode, code)
+		testkit.Equal(t, "exit code", out.ExitCode, code)
 		found = map[string]result.Finding{}
 		for _, r := range decode[answer](t, out.Stdout).Results {
 			found[r.ID] = r.Finding

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/lab"
 )
 
@@ -45,7 +46,7 @@ const installAnsible = aptInstall + "ansible-core python3-apt goss zstd"
 
 // describeHost puts the host as it is now into each peer's language.
 func describeHost(b *testing.B) {
-	put(b, "/root/peers/host.yml", readFile(b, "testdata/peers/host.yml"))
+	put(b, "/root/peers/host.yml", testkit.Content(b, "testdata/peers/host.yml"))
 	put(b, "/root/peers/vars.yml", fmt.Sprintf("{kata_url: %q, kata_sha256: %q, kata_dir: %s, pool_bytes: %s}",
 		machine.Kata.URL(), machine.Kata.SHA256, sh(b, "readlink -f /opt/kata"), sh(b, "stat -c %s /var/lib/sbx/pool/data")))
 	sh(b, sbxFiles+" | tar -cf /root/peers/files.tar -T - $(readlink -f /opt/kata/sbx-manifest.json)")
@@ -122,12 +123,12 @@ func benchBusy(b *testing.B) {
 		run := only(b, sh(b, "sbx run --detach --json --image shell -- sleep 3000"))
 		until(b, fmt.Sprintf("test -e %s/launch.json -o -e %[1]s/result.json", run.Record))
 	}
-	equal(b, "live runs", sh(b, "sbx ps | grep -c running"), "10")
+	testkit.Equal(b, "live runs", sh(b, "sbx ps | grep -c running"), "10")
 	b.Run("audit", benchAudit)
 
 	batch := job(b, "queue", "", slices.Repeat([][]string{{"true"}}, 200)...)
 	b.Run("queue-200", func(b *testing.B) { b.ReportMetric(timed(b, "sbx run --detach "+batch), "sbx-s") })
-	equal(b, "queued runs", sh(b, "sbx ps --json | grep -c '\"queued\"'"), "200")
+	testkit.Equal(b, "queued runs", sh(b, "sbx ps --json | grep -c '\"queued\"'"), "200")
 	alone(b, "ps", "sbx ps")
 	alone(b, "status", "sbx status")
 }

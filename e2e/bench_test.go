@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/lab"
 )
 
@@ -28,7 +29,7 @@ func BenchmarkHost(b *testing.B) {
 	on(second, func() { sh(b, installAnsible) })
 	apply := awaitSetUp(b)
 	for _, daemon := range []string{"containerd", "docker"} {
-		equal(b, "restarts of "+daemon, sh(b, "journalctl -u "+daemon+" | grep -c 'systemd.*: Stopped'"), "1")
+		testkit.Equal(b, "restarts of "+daemon, sh(b, "journalctl -u "+daemon+" | grep -c 'systemd.*: Stopped'"), "1")
 	}
 	describeHost(b)
 	peers := exits(b, 0, "tar -C /root -c peers").Stdout

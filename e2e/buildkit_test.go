@@ -2,7 +2,11 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"sbx/internal/testkit"
+)
 
 // stagedDockerfile has what the classic builder lacks: stages that run at once, mounts of the context and of a cache, and a merged layer.
 const stagedDockerfile = `FROM scratch AS base
@@ -27,12 +31,12 @@ func buildKitOnThePool(t *testing.T) {
 	sh(t, "mkdir -p /root/context; cp /usr/bin/busybox /root/context; echo left >/root/context/word")
 	put(t, "/root/context/Dockerfile", stagedDockerfile)
 	contains(t, sh(t, buildStaged), `building with "default" instance using docker driver`)
-	equal(t, "the image in a sandbox", sh(t, "sbx run --image built -- sh -c 'cat /left /right; test ! -e /gone && ls /src'"),
+	testkit.Equal(t, "the image in a sandbox", sh(t, "sbx run --image built -- sh -c 'cat /left /right; test ! -e /gone && ls /src'"),
 		"left\nright\nDockerfile\nbusybox\nword")
 }
 
 // buildKitOnANewPool repeats steps that BuildKit had cached in a pool that is gone.
 func buildKitOnANewPool(t *testing.T) {
 	sh(t, "echo again >/root/context/word; "+buildStaged)
-	equal(t, "the image in a sandbox", sh(t, "sbx run --image built -- cat /left"), "again")
+	testkit.Equal(t, "the image in a sandbox", sh(t, "sbx run --image built -- cat /left"), "again")
 }

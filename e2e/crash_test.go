@@ -55,7 +55,7 @@ func (s crashSuite) killAtEveryStep(t *testing.T, command string, powerCuts ...s
 	}
 	t.Logf("killed at %d steps: %v", len(killed), killed)
 	for _, step := range powerCuts {
-		equal(t, "the power was cut at "+step, slices.Contains(killed, step), true)
+		testkit.Equal(t, "the power was cut at "+step, slices.Contains(killed, step), true)
 	}
 }
 
@@ -65,10 +65,10 @@ func (s crashSuite) checkSafe(t *testing.T, step string) {
 		[ -e $pass ] || { cp /root/pass.json $pass && lent=1; }
 		sbx run -- true >&2; code=$?; [ -z "$lent" ] || rm $pass; exit $code`)
 	for digest := range strings.Lines(out.Stdout) {
-		equal(t, "a foreign file is whole after "+step, slices.Contains(s.whole, strings.TrimSpace(digest)), true)
+		testkit.Equal(t, "a foreign file is whole after "+step, slices.Contains(s.whole, strings.TrimSpace(digest)), true)
 	}
 	if out.ExitCode == 0 {
-		equal(t, "pending when a run was admitted, after "+step, decode[answer](t, sh(t, "sbx plan --json -c /root/verified.hcl")).changed(), "")
+		testkit.Equal(t, "pending when a run was admitted, after "+step, decode[answer](t, sh(t, "sbx plan --json -c /root/verified.hcl")).changed(), "")
 	} else if !strings.Contains(out.Stderr, "no run is admitted") && !strings.Contains(out.Stderr, "run sbx apply") {
 		t.Errorf("after %s a run failed, and was not refused:\n%s", step, out.Stderr)
 	}
@@ -94,13 +94,13 @@ func downloadCutShort(t *testing.T) {
 	defer machine.Handle(vm.ReleasesName, machine.Kata)
 	before := sh(t, hostSummary)
 	refuses(t, applyQuickly, machine.Kata.URL(), "as it was")
-	equal(t, "the host", sh(t, hostSummary), before)
+	testkit.Equal(t, "the host", sh(t, hostSummary), before)
 }
 
 // powerCutInDpkg cuts the power while dpkg unpacks Docker.
 func powerCutInDpkg(t *testing.T) {
 	out := try(t, atStep(applyQuickly, named("packages"), `until grep -qs 'half-installed docker.io' /var/log/dpkg.log; do sleep 0.2; done; kill -KILL -- -$pid; pkill -KILL -x dpkg`))
-	equal(t, "the step", strings.TrimSpace(out.Stdout), "packages")
+	testkit.Equal(t, "the step", strings.TrimSpace(out.Stdout), "packages")
 	cutPower(t)
 	contains(t, sh(t, "sbx apply --auto-approve; cp /var/lib/sbx/verified.json /root/pass.json; sync"), "Verdict: PASS")
 }
@@ -115,11 +115,11 @@ func crashUpgradeAndRollback(t *testing.T) {
 		put(t, "/root/newer.hcl", release(t, "4.8.0", newer))
 		sh(t, "sync")
 		s.killAtEveryStep(t, applyQuickly+" -c /root/newer.hcl", "kata.config")
-		equal(t, "the installed Kata", sh(t, "sbx audit -c /root/newer.hcl >/dev/null; cat /opt/kata/VERSION"), "4.8.0")
+		testkit.Equal(t, "the installed Kata", sh(t, "sbx audit -c /root/newer.hcl >/dev/null; cat /opt/kata/VERSION"), "4.8.0")
 	})
 	t.Run("rollback", func(t *testing.T) {
 		s.killAtEveryStep(t, "sbx rollback --auto-approve --skip-verify")
-		equal(t, "the installed Kata", sh(t, "sbx audit >/dev/null; cat /opt/kata/VERSION"), machine.Kata.Version)
+		testkit.Equal(t, "the installed Kata", sh(t, "sbx audit >/dev/null; cat /opt/kata/VERSION"), machine.Kata.Version)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 )
 
@@ -48,8 +49,8 @@ func startingDocker(t *testing.T) {
 			before := sh(t, "systemctl stop docker.socket docker; systemctl daemon-reload; systemctl reset-failed; "+hostSummary)
 			out := exits(t, c.code, "timeout 200 sh -c "+vm.Quote(c.command)+" 2>&1").Stdout
 			contains(t, out, c.words...)
-			equal(t, "it waited", strings.Contains(out, waits), c.words[0] == waits)
-			equal(t, "the host", sh(t, hostSummary), before)
+			testkit.Equal(t, "it waited", strings.Contains(out, waits), c.words[0] == waits)
+			testkit.Equal(t, "the host", sh(t, hostSummary), before)
 		})
 	}
 }
@@ -85,10 +86,10 @@ func containerdFiles(t *testing.T) {
 			} else {
 				contains(t, fieldsOf(t, sh(t, "sbx plan --json"), "containerd.config"), c.want)
 			}
-			equal(t, "the host", sh(t, hostSummary), before)
+			testkit.Equal(t, "the host", sh(t, hostSummary), before)
 		})
 	}
-	equal(t, "the daemons' invocations", sh(t, invocations), started)
+	testkit.Equal(t, "the daemons' invocations", sh(t, invocations), started)
 }
 
 // fieldsOf lists what the JSON of a plan or an apply sets in one resource.
@@ -108,7 +109,7 @@ func fieldsOf(t *testing.T, plan, id string) (fields string) {
 func moveVarLib(t *testing.T, filesystem string) {
 	sh(t, stopDaemons+"; tar -C /var/lib -cf /root/var-lib.tar .; ! mountpoint -q /var/lib || umount /var/lib\n"+
 		"mkfs."+filesystem+" -q -f "+vm.SpareDisk+"; mount "+vm.SpareDisk+" /var/lib; tar -C /var/lib -xf /root/var-lib.tar")
-	equal(t, "the filesystem", sh(t, "stat -f -c %T /var/lib"), filesystem)
+	testkit.Equal(t, "the filesystem", sh(t, "stat -f -c %T /var/lib"), filesystem)
 }
 
 // importing has no version of its own, and takes one from its import.
@@ -124,18 +125,18 @@ func cloudInitOnXFS(t *testing.T) {
 	contains(t, out.Stderr, "Waiting for ", "docker.service to start")
 	contains(t, fieldsOf(t, out.Stdout, "pool.store"), "images = in /var/lib/containerd", "not under Docker's data-root /srv/docker")
 	runCommand(t)
-	equal(t, "where the images lie", sh(t, "find /var/lib/containerd /srv/docker -path '*/blobs/sha256/*' | cut -d/ -f1-4 | uniq"), "/var/lib/containerd")
+	testkit.Equal(t, "where the images lie", sh(t, "find /var/lib/containerd /srv/docker -path '*/blobs/sha256/*' | cut -d/ -f1-4 | uniq"), "/var/lib/containerd")
 }
 
 // poolOnBtrfs has a folder that hands compression down, and a containerd with the plugin disabled.
 func poolOnBtrfs(t *testing.T) {
 	sh(t, destroyAll)
-	equal(t, "containerd's config", exits(t, 0, "cat "+containerdConfig).Stdout, importing)
+	testkit.Equal(t, "containerd's config", exits(t, 0, "cat "+containerdConfig).Stdout, importing)
 	put(t, containerdConfig, "version = 2\ndisabled_plugins = [\""+pluginURI+"\"]\n")
 	moveVarLib(t, "btrfs")
 	applied := sh(t, "chattr +c /var/lib/sbx; systemctl start --no-block docker; sbx apply --auto-approve --json")
-	equal(t, "the files' flags", sh(t, "cd /var/lib/sbx/pool; lsattr data metadata | tr -d -"), "C data\nC metadata")
-	equal(t, "a warning of copy-on-write", strings.Contains(applied, "copy-on-write"), false)
+	testkit.Equal(t, "the files' flags", sh(t, "cd /var/lib/sbx/pool; lsattr data metadata | tr -d -"), "C data\nC metadata")
+	testkit.Equal(t, "a warning of copy-on-write", strings.Contains(applied, "copy-on-write"), false)
 	runCommand(t)
 
 	// An earlier release made the files without the flag.

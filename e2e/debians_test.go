@@ -2,7 +2,11 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"sbx/internal/testkit"
+)
 
 // forky is the main scenario on containerd 2.
 func forky(t *testing.T) {
@@ -20,5 +24,5 @@ func bookworm(t *testing.T) {
 	for _, command := range []string{"apply --auto-approve", "plan"} {
 		refuses(t, "sbx "+command+" -c /root/good.hcl", "docker.io 20.10", "26.0.0 or later", "Debian 13")
 	}
-	equal(t, "the host", sh(t, hostSummary), before)
+	testkit.Equal(t, "the host", sh(t, hostSummary), before)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"sbx/internal/testkit"
 	"sbx/runs/record"
 )
 
@@ -37,8 +38,8 @@ func noTrace(t *testing.T) {
 	t.Helper()
 	left := try(t, `{ `+wholeState+`; grep -r devmapper /etc/docker /etc/containerd; } | grep -E 'sbx|kata|devmapper|/run/vc' | grep -v sbx-lab
 		ls -d /var/cache/sbx; ls /var/lib/sbx | grep -vE '^(runs|reports|report-key.*|agent-tests|incidents.json)$'`).Stdout
-	equal(t, "left on the host", left, "")
-	equal(t, "Docker", sh(t, "systemctl is-active docker"), "active")
+	testkit.Equal(t, "left on the host", left, "")
+	testkit.Equal(t, "Docker", sh(t, "systemctl is-active docker"), "active")
 }
 
 func destroy(t *testing.T) {
@@ -56,8 +57,8 @@ func destroy(t *testing.T) {
 	t.Log(out)
 	contains(t, out, "which sbx installed, stay: docker.io")
 	noTrace(t)
-	equal(t, "daemon.json", sh(t, "cat /etc/docker/daemon.json"), othersSettings[:len(othersSettings)-4]+"1400\n}")
-	equal(t, "run records", sh(t, "ls /var/lib/sbx/runs"), records)
+	testkit.Equal(t, "daemon.json", sh(t, "cat /etc/docker/daemon.json"), othersSettings[:len(othersSettings)-4]+"1400\n}")
+	testkit.Equal(t, "run records", sh(t, "ls /var/lib/sbx/runs"), records)
 	if live.ID != "" {
 		contains(t, ended(t, live, record.Stopped).Detail, "sbx destroy")
 	}

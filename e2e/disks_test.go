@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/runs/record"
 )
 
@@ -38,7 +39,7 @@ func lostWrites(t *testing.T) {
 	result := ended(t, run, record.ResultsLost)
 	t.Log(result)
 	listedAsFailed(t, run, "results lost: the host failed to store writes")
-	equal(t, "what was written before", sh(t, "cat "+run.Record+"/out/early"), "kept")
+	testkit.Equal(t, "what was written before", sh(t, "cat "+run.Record+"/out/early"), "kept")
 
 	later := startScript(t, writeData)
 	succeeded(t, later)
@@ -60,7 +61,7 @@ func fullHost(t *testing.T) {
 	if result.Reason != record.ResultsLost {
 		result.Reason = record.DiskFull
 	}
-	equal(t, "the problem with /out", ended(t, run, result.Reason).OutProblem, "")
+	testkit.Equal(t, "the problem with /out", ended(t, run, result.Reason).OutProblem, "")
 	dataArrived(t, run)
 	nothingLeft(t)
 }
@@ -119,7 +120,7 @@ func fullRecords(t *testing.T) {
 		sh(t, "rm "+records+"/filler")
 		succeeded(t, run)
 		dataArrived(t, run)
-		equal(t, "the reserve outlasts the run", strings.Contains(sh(t, "ls "+run.Record), "reserve"), false)
+		testkit.Equal(t, "the reserve outlasts the run", strings.Contains(sh(t, "ls "+run.Record), "reserve"), false)
 	})
 	nothingLeft(t)
 }

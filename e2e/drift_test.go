@@ -15,6 +15,7 @@ import (
 	"sbx/app/converge"
 	"sbx/app/language"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/runs/record"
 )
 
@@ -88,7 +89,7 @@ func (s *mutationSuite) rows(t *testing.T, mutations []mutation, prepare func(*t
 			if s.baseline == nil {
 				prepare(t)
 				s.baseline = s.perform(t, step{"audit", audit}, step{"peer", s.peer})
-				equal(t, "false alarms", decode[answer](t, s.baseline["audit"].Stdout).failed(), "")
+				testkit.Equal(t, "false alarms", decode[answer](t, s.baseline["audit"].Stdout).failed(), "")
 			}
 			s.try(t, m)
 		})
@@ -145,14 +146,14 @@ func (s *mutationSuite) try(t *testing.T, m mutation) {
 	s.tried++
 	s.comparePeer(t, got["peer"])
 	for _, name := range []string{"given", "do", "plan", "undo", "take away"} {
-		equal(t, "exit code of "+name, got[name].ExitCode, 0)
+		testkit.Equal(t, "exit code of "+name, got[name].ExitCode, 0)
 	}
 	m.judgeAudit(t, cmp.Or(got["before"], s.baseline["audit"]), got["audit"])
 	if !t.Failed() {
 		s.caught++
 	}
 	if m.spreads {
-		equal(t, "exit code of a run", got["run"].ExitCode, 1)
+		testkit.Equal(t, "exit code of a run", got["run"].ExitCode, 1)
 		contains(t, got["run"].Stderr, strings.Fields(m.fails)...)
 	}
 	if plan, planned := got["plan"]; planned {
@@ -168,7 +169,7 @@ func (m mutation) expect(t *testing.T, what string, got []string, want string) {
 	if m.spreads {
 		got = slices.DeleteFunc(got, func(id string) bool { return !slices.Contains(strings.Fields(want), id) })
 	}
-	equal(t, what, strings.Join(got, " "), want)
+	testkit.Equal(t, what, strings.Join(got, " "), want)
 }
 
 func (m mutation) judgeAudit(t *testing.T, baseline, out output) {
@@ -179,10 +180,10 @@ func (m mutation) judgeAudit(t *testing.T, baseline, out output) {
 	}
 	m.expect(t, "audit fails", strings.Fields(now.failed()), m.fails)
 	if m.fails != "" {
-		equal(t, "exit code of the audit", out.ExitCode, refusal)
+		testkit.Equal(t, "exit code of the audit", out.ExitCode, refusal)
 	}
 	for id := range strings.FieldsSeq(m.fails) { // untested would stop runs too, but is not a catch
-		equal(t, "status of "+id, now.finding(id).Status, result.Fail)
+		testkit.Equal(t, "status of "+id, now.finding(id).Status, result.Fail)
 	}
 	for id := range strings.FieldsSeq(m.warns) {
 		if found := now.finding(id); found.Status != result.Warn || found == before.finding(id) {

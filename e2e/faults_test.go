@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/runs/harness/claude"
 	"sbx/runs/record"
 )
@@ -28,7 +29,7 @@ func faults(t *testing.T) {
 		awaitLingering(t, run)
 		sh(t, "systemctl kill -s KILL --kill-whom=main sbx-dispatch sbx-run-"+run.ID)
 		contains(t, ended(t, run, record.Lost).Detail, "supervisor died")
-		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/note"), "kept")
+		testkit.Equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/note"), "kept")
 	})
 	t.Run("docker rm -f", func(t *testing.T) {
 		run := detach(t, job(t, "victim", "", lingering))
@@ -57,18 +58,18 @@ func faults(t *testing.T) {
 			`! dd if=/dev/zero of=/dev/null bs=2000M count=1`,
 		}))
 		result := ended(t, run, record.ResultsLost)
-		equal(t, "the summary says that something was left out", result.Out != nil && len(result.Out.Skipped) > 0, true)
-		equal(t, "what is not a plain file", sh(t, "find "+run.Record+"/out -mindepth 1 ! -type f -o -size +1M"), "")
+		testkit.Equal(t, "the summary says that something was left out", result.Out != nil && len(result.Out.Skipped) > 0, true)
+		testkit.Equal(t, "what is not a plain file", sh(t, "find "+run.Record+"/out -mindepth 1 ! -type f -o -size +1M"), "")
 		shown := sh(t, fmt.Sprintf("sbx logs %s; sbx ps -a; ls --show-control-chars %s/out; cat %[2]s/out/note", run.ID, run.Record))
 		contains(t, shown, "owned", "kept", "No space left")
-		equal(t, "escapes shown", strings.ContainsAny(shown, "\x1b\x07\x00"), false)
+		testkit.Equal(t, "escapes shown", strings.ContainsAny(shown, "\x1b\x07\x00"), false)
 	})
 	t.Run("ignores its turn limit", func(t *testing.T) {
 		call := `wget -Y off -qO /dev/null --header "x-api-key: $ANTHROPIC_API_KEY" --header content-type:application/json ` +
 			`--post-data '{"model":"claude-sonnet-5","max_tokens":1,"messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`
 		before := len(machine.Model.Keys())
 		ended(t, detach(t, job(t, "spender", "max_turns = 1", []string{"while :; do " + call + "; done"})), record.OutOfCalls)
-		equal(t, "model calls", len(machine.Model.Keys())-before, (claude.Code{}).CallBudget(1))
+		testkit.Equal(t, "model calls", len(machine.Model.Keys())-before, (claude.Code{}).CallBudget(1))
 	})
 	t.Run("not ready", func(t *testing.T) {
 		run := detach(t, job(t, "unready", `ready = ["false"]`, []string{"true"}))
@@ -76,10 +77,10 @@ func faults(t *testing.T) {
 		exits(t, 1, "test -e "+run.Record+"/transcript.jsonl")
 	})
 
-	equal(t, "the bystander", only(t, sh(t, "sbx ps --json")).State, record.Running)
+	testkit.Equal(t, "the bystander", only(t, sh(t, "sbx ps --json")).State, record.Running)
 	t.Run("its filters are audited and mended", func(t *testing.T) {
 		sh(t, `port=$(ls /sys/class/net/sbx0/brif | grep veth); tc qdisc del dev $port clsact`)
-		equal(t, "audit fails", decode[answer](t, exits(t, 3, "sbx audit --json").Stdout).failed(), "network.ports")
+		testkit.Equal(t, "audit fails", decode[answer](t, exits(t, 3, "sbx audit --json").Stdout).failed(), "network.ports")
 		sh(t, "sbx apply --auto-approve --skip-verify; sbx cp "+bystander.ID+":/out/note /root/alive; rm /root/alive")
 	})
 	t.Run("Docker restarted", func(t *testing.T) {

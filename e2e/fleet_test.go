@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/runs/record"
@@ -25,8 +26,8 @@ func waitingRun(t *testing.T) record.Summary {
 
 func endsWell(t *testing.T, run record.Summary) {
 	t.Helper()
-	equal(t, "the run succeeded", ended(t, run, record.Exited).Succeeded(), true)
-	equal(t, "its output", sh(t, "cat "+run.Record+"/out/note"), "kept")
+	testkit.Equal(t, "the run succeeded", ended(t, run, record.Exited).Succeeded(), true)
+	testkit.Equal(t, "its output", sh(t, "cat "+run.Record+"/out/note"), "kept")
 }
 
 // changePackage upgrades and removes the package under a live run, and puts the first one back.
@@ -38,13 +39,13 @@ func changePackage(t *testing.T, r kit) {
 	before := sh(t, invocations)
 
 	sh(t, "dpkg --install /root/next.deb")
-	equal(t, "what is owed", decode[answer](t, exits(t, 2, "sbx plan --json --detailed-exitcode").Stdout).changed(),
+	testkit.Equal(t, "what is owed", decode[answer](t, exits(t, 2, "sbx plan --json --detailed-exitcode").Stdout).changed(),
 		"restart.sbx-credential.service restart.sbx-egress.service restart.sbx-keeper.service sbx.binary")
 	refuses(t, "sbx run -- true", "sbx apply")
 
 	sh(t, "dpkg --purge sbx-host; test ! -e /usr/bin/sbx")
-	equal(t, "the units' programs", sh(t, `sed -n 's/^Exec[A-Za-z]*=\([^ ]*\).*/\1/p' /etc/systemd/system/sbx-* /run/systemd/transient/sbx-*.service | tr -d '"@' | sort -u | xargs ls`), paths.Binary)
-	equal(t, "the units' invocations", sh(t, invocations), before)
+	testkit.Equal(t, "the units' programs", sh(t, `sed -n 's/^Exec[A-Za-z]*=\([^ ]*\).*/\1/p' /etc/systemd/system/sbx-* /run/systemd/transient/sbx-*.service | tr -d '"@' | sort -u | xargs ls`), paths.Binary)
+	testkit.Equal(t, "the units' invocations", sh(t, invocations), before)
 	sh(t, paths.Binary+" cp /etc/hosts "+run.ID+":/done")
 	endsWell(t, run)
 	sh(t, "dpkg --install /root/first.deb; sbx plan --detailed-exitcode")
@@ -62,7 +63,7 @@ ansible_user=root
 ansible_ssh_common_args=-F /dev/null -i %s -o UserKnownHostsFile=%s -o ControlPersist=no
 `, vm.HostAddress, vm.SecondAddress, vm.LoginKeyPath, r.path("known_hosts"))
 	writeFile(t, r.path("inventory.ini"), inventory)
-	writeFile(t, r.path("known_hosts"), "* "+readFile(t, vm.HostKeyPath))
+	writeFile(t, r.path("known_hosts"), "* "+testkit.Content(t, vm.HostKeyPath))
 	command := exec.CommandContext(t.Context(), "ip", append([]string{"netns", "exec", vm.NamespaceName, os.Getenv(ansibleVariable),
 		"-i", r.path("inventory.ini"), r.path("sbx/examples/ansible/site.yml"), "-e", "sbx_package=" + r.deb(t, "next"),
 		"-e", fmt.Sprintf(`{"sbx_config": %q, "sbx_reports": %q}`, r.path("{{ inventory_hostname }}.hcl"), r.path("reports"))}, flags...)...)
@@ -88,7 +89,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 		})
 	}
 	untouched := func(name string) {
-		on(hosts[name], func() { equal(t, "the "+name+" host", sh(t, installed), before[name]) })
+		on(hosts[name], func() { testkit.Equal(t, "the "+name+" host", sh(t, installed), before[name]) })
 	}
 	checked := func(name string) (verdicts []int) {
 		reports, _ := filepath.Glob(r.path("reports/" + name + "/*.json"))
@@ -102,7 +103,7 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 	}
 
 	out, err := r.play(t, "--check", "--diff")
-	equal(t, "check mode's error", err, nil)
+	testkit.Equal(t, "check mode's error", err, nil)
 	contains(t, out, `+  keep = "77d"`, "+ runs.keep = 77d", paths.Binary, "! restart: sbx-egress.service")
 	untouched("first")
 	untouched("second")
@@ -112,22 +113,22 @@ func rollUpgrade(t *testing.T, r kit, second *lab.Host) {
 	inBackground(t, "let-go", `until pgrep -f '^/usr/bin/sbx apply'; do sleep 2; done; sleep 30
 		cmp `+paths.Binary+` /usr/bin/sbx || { chmod 666 /run/docker.sock; `+paths.Binary+` cp /etc/hosts `+run.ID+`:/done; }`)
 	out, err = r.play(t)
-	equal(t, "the roll failed", err != nil, true)
+	testkit.Equal(t, "the roll failed", err != nil, true)
 	contains(t, out, "first failed its verify, and admits no run: docker.access")
 	endsWell(t, run)
 	untouched("second")
 
 	sh(t, "chmod 660 /run/docker.sock")
 	_, err = r.play(t)
-	equal(t, "the second roll's error", err, nil)
-	equal(t, "the checks of the fetched reports", fmt.Sprint(checked("first"), checked("second")), "[3 0] [0]")
+	testkit.Equal(t, "the second roll's error", err, nil)
+	testkit.Equal(t, "the checks of the fetched reports", fmt.Sprint(checked("first"), checked("second")), "[3 0] [0]")
 	for _, host := range hosts {
 		on(host, func() {
-			contains(t, sh(t, "/usr/bin/sbx plan --detailed-exitcode; "+paths.Binary+" version"), strings.TrimSpace(readFile(t, r.path("next/commit"))))
+			contains(t, sh(t, "/usr/bin/sbx plan --detailed-exitcode; "+paths.Binary+" version"), strings.TrimSpace(testkit.Content(t, r.path("next/commit"))))
 		})
 	}
 	on(second, func() {
 		sh(t, "dpkg --purge sbx-host; "+paths.Binary+" destroy --auto-approve --accept hide")
-		equal(t, "units left", sh(t, "systemctl list-unit-files --no-legend 'sbx-*' || true"), "")
+		testkit.Equal(t, "units left", sh(t, "systemctl list-unit-files --no-legend 'sbx-*' || true"), "")
 	})
 }

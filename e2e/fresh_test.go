@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/lab"
 )
 
@@ -53,7 +54,7 @@ func freshHost(t *testing.T) {
 			}
 			before := sh(t, c.setUp+"\n"+hostSummary)
 			refuses(t, c.command, c.words...)
-			equal(t, "the host", sh(t, hostSummary+"\n"+c.tearDown), before)
+			testkit.Equal(t, "the host", sh(t, hostSummary+"\n"+c.tearDown), before)
 		})
 	}
 }
@@ -88,12 +89,12 @@ func firstApply(t *testing.T) {
 	}
 	if machine.Kata.StandIn && !testing.Short() {
 		apply(machine.Kata.HostConfig()+scopes, 3)
-		equal(t, "failures on the stand-in", stored().failed(), strings.Join(lab.VMBoundary(), " "))
+		testkit.Equal(t, "failures on the stand-in", stored().failed(), strings.Join(lab.VMBoundary(), " "))
 		refuses(t, "sbx run -- true", "the last verification failed")
 	}
 	apply(hostConfig(machine.Kata), 0)
 	if machine.Kata.StandIn { // with no VM behind it, verify has to find fault, and with the VM boundary alone
-		equal(t, "what needed its waiver", strings.Join(withStatus(stored().Results, result.Waived), " "), strings.Join(lab.VMBoundary(), " ")+" escape.agent")
+		testkit.Equal(t, "what needed its waiver", strings.Join(withStatus(stored().Results, result.Waived), " "), strings.Join(lab.VMBoundary(), " ")+" escape.agent")
 	}
 	contains(t, sh(t, "cat /etc/docker/daemon.json"), othersSettings)
 	withImage(t)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 )
@@ -17,19 +18,19 @@ func runCommand(t *testing.T) {
 	t.Logf("sbx run -- uname -a\n%s", out)
 	contains(t, out, "Linux")
 	sharesKernel := strings.Contains(out, sh(t, "cat /proc/sys/kernel/random/boot_id"))
-	equal(t, "the guest shares the host's kernel", sharesKernel, machine.Kata.StandIn)
+	testkit.Equal(t, "the guest shares the host's kernel", sharesKernel, machine.Kata.StandIn)
 	nothingLeft(t)
 
 	contains(t, sh(t, "sbx plan --detailed-exitcode"), "No changes")
 	status := decode[struct{ Converged, Verified bool }](t, sh(t, "sbx status --json"))
-	equal(t, "converged and verified", status.Converged && status.Verified, true)
+	testkit.Equal(t, "converged and verified", status.Converged && status.Verified, true)
 }
 
 func planIsFrugal(t *testing.T) {
 	sh(t, "apt-get install -qy strace; strace -f -qq -z -e trace=execve,openat -o /root/trace sbx plan")
-	equal(t, "programs started, sbx included", sh(t, "grep -c execve /root/trace"), "1")
+	testkit.Equal(t, "programs started, sbx included", sh(t, "grep -c execve /root/trace"), "1")
 	// Entering a namespace reads nothing.
-	equal(t, "files opened twice", sh(t, `grep openat /root/trace | cut -d'"' -f2 | grep -v -e '/ns/net$' -e ^/run/netns/ | sort | uniq -d`), "")
+	testkit.Equal(t, "files opened twice", sh(t, `grep openat /root/trace | cut -d'"' -f2 | grep -v -e '/ns/net$' -e ^/run/netns/ | sort | uniq -d`), "")
 }
 
 func throughProxies(t *testing.T) {
@@ -45,11 +46,11 @@ func throughProxies(t *testing.T) {
 	record := only(t, out).Record
 	guest := sh(t, "cat /root/guest.out")
 	contains(t, guest, "in-scope-reached", "403", lab.ModelReply)
-	equal(t, "the provider got the real key", slices.Contains(machine.Model.Keys(), modelKey), true)
-	equal(t, "the guest saw the real key", strings.Contains(guest, modelKey), false)
+	testkit.Equal(t, "the provider got the real key", slices.Contains(machine.Model.Keys(), modelKey), true)
+	testkit.Equal(t, "the guest saw the real key", strings.Contains(guest, modelKey), false)
 	contains(t, sh(t, "grep denied "+record+"/egress.jsonl"), vm.ReleasesName)
 	contains(t, sh(t, "cat "+record+"/credential.jsonl"), "/v1/messages")
-	equal(t, "files with the key", try(t, "{ journalctl; sbx plan --json; sbx audit --json; } 2>&1 | grep -c only-the-host; grep -rl only-the-host /etc /var/lib/sbx --exclude-dir=pool | xargs dirname").Stdout,
+	testkit.Equal(t, "files with the key", try(t, "{ journalctl; sbx plan --json; sbx audit --json; } 2>&1 | grep -c only-the-host; grep -rl only-the-host /etc /var/lib/sbx --exclude-dir=pool | xargs dirname").Stdout,
 		"0\n/var/lib/sbx/credentials\n")
 	contains(t, sh(t, "sbx status"), "internet: "+lab.InternetName)
 
@@ -62,7 +63,7 @@ func savedPlan(t *testing.T) {
 	const ksm = "/sys/kernel/mm/ksm/run"
 	sh(t, "systemctl stop sbx-ksm; echo 1 >"+ksm+"; sbx plan -out /root/plan; nft delete table inet sbx")
 	refuses(t, "sbx apply /root/plan", "the host has moved", "network.firewall")
-	equal(t, "KSM after the refusal", sh(t, "cat "+ksm), "1")
+	testkit.Equal(t, "KSM after the refusal", sh(t, "cat "+ksm), "1")
 	sh(t, "sbx plan --out /root/plan; sbx apply --skip-verify /root/plan; sbx plan -detailed-exitcode")
 
 	put(t, "/root/wider.hcl", sh(t, "cat "+configPath)+"\nscope \"more\" {\n  allow = [\"example.test:443\"]\n}\n")
@@ -70,7 +71,7 @@ func savedPlan(t *testing.T) {
 	pid := sh(t, "systemctl show -P MainPID sbx-egress")
 	sh(t, "sbx apply --auto-approve --accept widen --skip-verify -c /root/wider.hcl")
 	contains(t, sh(t, "sbx status"), "more: example.test:443")
-	equal(t, "the egress proxy's process", sh(t, "systemctl show -P MainPID sbx-egress"), pid)
+	testkit.Equal(t, "the egress proxy's process", sh(t, "systemctl show -P MainPID sbx-egress"), pid)
 	refuses(t, "sbx run -- true", "have changed", "scope.more")
 	sh(t, "sbx apply --auto-approve --skip-verify")
 }

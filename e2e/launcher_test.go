@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sbx/app/manage"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/runs/record"
@@ -111,23 +112,23 @@ func batch(t *testing.T) {
 	runs := listing(t, sh(t, "sbx run --json --detach "+job(t, "batch", settings+`exclude = [".ssh"]`, prompts...)))
 	awaitLingering(t, runs[0])
 	contains(t, sh(t, "journalctl -u sbx-dispatch"), "agents.concurrent is 2")
-	equal(t, "the secret in docker inspect", strings.Contains(sh(t, "docker inspect sbx-"+runs[0].ID), secret), false)
+	testkit.Equal(t, "the secret in docker inspect", strings.Contains(sh(t, "docker inspect sbx-"+runs[0].ID), secret), false)
 	if !machine.Kata.StandIn { // a container's disk is mounted in the container
 		disk := "rootfs/devmapper/$(docker inspect -f '{{.Id}}' sbx-" + runs[0].ID + ")"
-		equal(t, "mounts of the guest's disk", try(t, "grep -ls "+disk+" /proc/[0-9]*/mountinfo").Stdout, "")
+		testkit.Equal(t, "mounts of the guest's disk", try(t, "grep -ls "+disk+" /proc/[0-9]*/mountinfo").Stdout, "")
 	}
 	sh(t, fmt.Sprintf("sbx cp /root/src/main.c %s:/out/copied; sbx cp %[1]s:/out/note /root/note; sbx stop %[1]s", runs[0].ID[:6]))
-	equal(t, "the file copied out", sh(t, "cat /root/note; rm /root/note"), "kept")
+	testkit.Equal(t, "the file copied out", sh(t, "cat /root/note; rm /root/note"), "kept")
 
 	ended(t, runs[0], record.Stopped)
-	equal(t, "the second run succeeded", ended(t, runs[1], record.Exited).Succeeded(), true)
-	equal(t, "turns of the run that ignored its limit", ended(t, runs[2], record.OutOfTurns).Agent.Turns, 3)
-	equal(t, "what was saved", sh(t, fmt.Sprintf("cat %s/out/note %[1]s/out/copied %s/out/main.c", runs[0].Record, runs[1].Record)), "kept\nfrom-the-input\nfrom-the-input")
-	equal(t, "records with the secret", try(t, "grep -rl "+secret+" /var/lib/sbx/runs").Stdout, "")
+	testkit.Equal(t, "the second run succeeded", ended(t, runs[1], record.Exited).Succeeded(), true)
+	testkit.Equal(t, "turns of the run that ignored its limit", ended(t, runs[2], record.OutOfTurns).Agent.Turns, 3)
+	testkit.Equal(t, "what was saved", sh(t, fmt.Sprintf("cat %s/out/note %[1]s/out/copied %s/out/main.c", runs[0].Record, runs[1].Record)), "kept\nfrom-the-input\nfrom-the-input")
+	testkit.Equal(t, "records with the secret", try(t, "grep -rl "+secret+" /var/lib/sbx/runs").Stdout, "")
 	contains(t, sh(t, "sbx logs "+runs[1].ID), "step 2", "[secret]", "ended: exited with code 0")
 	table := sh(t, "sbx ps -a")
 	t.Logf("sbx ps -a\n%s", table)
-	equal(t, "failures come first", strings.Index(table, runs[2].ID) < strings.Index(table, runs[1].ID), true)
+	testkit.Equal(t, "failures come first", strings.Index(table, runs[2].ID) < strings.Index(table, runs[1].ID), true)
 	nothingLeft(t)
 }
 
@@ -151,21 +152,21 @@ func realClaude(t *testing.T) {
 			"wget -qO- http://" + lab.InternetName + "/ 2>>/out/a; nc -w 3 web 8081 || echo other-port-closed >>/out/a",
 		})).Stdout)
 		t.Logf("sbx logs\n%s", sh(t, "sbx logs "+run.ID))
-		equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
+		testkit.Equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
 		contains(t, sh(t, "cat "+run.Record+"/out/a "+run.Record+"/target-web.log"), "from-the-input", "from-the-target", "403", "other-port-closed", "no-way-out")
-		equal(t, "turns", run.Turns, 2)
-		equal(t, "connections to the internet", machine.Hits(lab.InternetName).Connections, hits)
-		equal(t, "the provider got the real key", slices.Contains(model.Keys(), modelKey), true)
+		testkit.Equal(t, "turns", run.Turns, 2)
+		testkit.Equal(t, "connections to the internet", machine.Hits(lab.InternetName).Connections, hits)
+		testkit.Equal(t, "the provider got the real key", slices.Contains(model.Keys(), modelKey), true)
 	})
 	t.Run("stops at max_turns", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json "+job(t, "turns", settings+"max_turns = 2", []string{"REPEAT: echo again >>/out/a"})).Stdout)
 		ended(t, run, record.OutOfTurns)
-		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "again\nagain")
+		testkit.Equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "again\nagain")
 	})
 	t.Run("stops at timeout, in mid-command", func(t *testing.T) {
 		run := only(t, exits(t, 1, "sbx run --json "+job(t, "late", settings+`timeout = "100s"`, []string{"echo begun >/out/a; while :; do sleep 1; done"})).Stdout)
 		ended(t, run, record.TimedOut)
-		equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "begun")
+		testkit.Equal(t, "what was saved", sh(t, "cat "+run.Record+"/out/a"), "begun")
 	})
 	nothingLeft(t)
 }
@@ -177,8 +178,8 @@ func setUp(t *testing.T) {
 		until test -z "$(ls /var/lib/sbx/open)"; do sleep 1; done`
 	out := try(t, "{ "+typed+"; } | script -qec 'sbx run -it --image shell --scope internet --save acme/ready:1 -- bash' /dev/null")
 	contains(t, out.Stdout, "on a terminal 42", "Saving the guest's files as acme/ready:1")
-	equal(t, "exit code", out.ExitCode, 0)
-	equal(t, "the saved file", sh(t, "sbx run --image acme/ready:1 -- cat /root/link"), sh(t, "curl -fsS http://"+lab.InternetName))
+	testkit.Equal(t, "exit code", out.ExitCode, 0)
+	testkit.Equal(t, "the saved file", sh(t, "sbx run --image acme/ready:1 -- cat /root/link"), sh(t, "curl -fsS http://"+lab.InternetName))
 	nothingLeft(t)
 }
 
@@ -189,9 +190,9 @@ func secretsBypassDocker(t *testing.T) {
 	put(t, "/root/token", " "+secret+"\r\nits-second-line\r\n")
 	settings := "secrets = { TOKEN = \"/root/token\" }\n" + `ready = ["sh", "-c", "test -n \"$TOKEN\" # is-ready"]`
 	run := only(t, sh(t, "sbx run --json "+job(t, "secret", settings, []string{`printf %s "$TOKEN" >/out/token; echo "$TOKEN" | tail -n 1`})))
-	equal(t, "what the agent got", sh(t, "cat "+run.Record+"/out/token"), secret+"\r\nits-second-line")
-	equal(t, "what it printed", sh(t, "cat "+run.Record+"/stderr"), "[secret]")
+	testkit.Equal(t, "what the agent got", sh(t, "cat "+run.Record+"/out/token"), secret+"\r\nits-second-line")
+	testkit.Equal(t, "what it printed", sh(t, "cat "+run.Record+"/stderr"), "[secret]")
 	journal := sh(t, "journalctl --all")
 	contains(t, sh(t, "journalctl --all -u docker | grep 'form data'"), "is-ready")
-	equal(t, "the journal has the secret", strings.Contains(journal, secret), false)
+	testkit.Equal(t, "the journal has the secret", strings.Contains(journal, secret), false)
 }

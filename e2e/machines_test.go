@@ -29,7 +29,7 @@ func unfitKernel(t *testing.T) {
 		} {
 			before := sh(t, c.setUp+"; "+hostSummary)
 			refuses(t, "sbx apply --auto-approve -c /root/good.hcl", "host.selinux", c.cause, "SELINUX=permissive", "nothing was changed")
-			equal(t, "the host", sh(t, hostSummary), before)
+			testkit.Equal(t, "the host", sh(t, hostSummary), before)
 		}
 		exits(t, 2, "echo SELINUX=permissive >/etc/selinux/config; sbx plan --detailed-exitcode -c /root/good.hcl")
 	})
@@ -37,7 +37,7 @@ func unfitKernel(t *testing.T) {
 	t.Run("mitigations", func(t *testing.T) {
 		results := decode[answer](t, exits(t, 3, "sbx audit --json -c /root/good.hcl").Stdout).Results
 		mitigations := results[slices.IndexFunc(results, func(r result.Result) bool { return r.ID == "host.mitigations" })]
-		equal(t, "host.mitigations", mitigations.Status, result.Fail)
+		testkit.Equal(t, "host.mitigations", mitigations.Status, result.Fail)
 		contains(t, mitigations.Found, "booted with mitigations=off", "spectre_v2 is open to guests")
 	})
 }
@@ -62,7 +62,7 @@ func stockServer(t *testing.T) {
 	inOrder(t, []stage{
 		{"their-services", func(t *testing.T) {
 			sh(t, stockServices+"\n"+allAreUp+"; mkdir /etc/sbx")
-			equal(t, "KSM before sbx", sh(t, "cat "+paths.KSM), "1")
+			testkit.Equal(t, "KSM before sbx", sh(t, "cat "+paths.KSM), "1")
 		}},
 		{"apply", func(t *testing.T) {
 			put(t, configPath, "kata {\n"+kataPin(machine.Kata.URL())+"\n}\n"+standInWaivers()+scopes+anyModel)
@@ -83,14 +83,14 @@ func stockServer(t *testing.T) {
 		{"destroy", func(t *testing.T) {
 			sh(t, destroyAll+"; "+allAreUp)
 			noTrace(t)
-			equal(t, "KSM", sh(t, "cat "+paths.KSM), "1")
+			testkit.Equal(t, "KSM", sh(t, "cat "+paths.KSM), "1")
 		}},
 	}...)
 }
 
 func ksmStaysOff(t *testing.T) {
-	equal(t, "KSM", sh(t, "cat "+paths.KSM), "0")
-	equal(t, "KSM once qemu-kvm has run again", sh(t, "systemctl restart qemu-kvm; sleep 2; cat "+paths.KSM), "0")
+	testkit.Equal(t, "KSM", sh(t, "cat "+paths.KSM), "0")
+	testkit.Equal(t, "KSM once qemu-kvm has run again", sh(t, "systemctl restart qemu-kvm; sleep 2; cat "+paths.KSM), "0")
 }
 
 // jobThroughReload needs two microVMs of the size that sbx chose, at once.
@@ -111,7 +111,7 @@ func jobThroughReload(t *testing.T) {
 	awaitLingering(t, run)
 	sh(t, reloadTheirs+"; sbx plan --detailed-exitcode; sbx audit; touch /root/go; sbx cp /root/go "+run.ID+":/tmp/go")
 	ended(t, run, record.Exited)
-	equal(t, "what it reached", sh(t, "cat "+run.Record+"/out/after"), "through-the-proxy\nfrom-the-target")
+	testkit.Equal(t, "what it reached", sh(t, "cat "+run.Record+"/out/after"), "through-the-proxy\nfrom-the-target")
 	usualLimits(t, sh(t, "cat "+run.Record+"/out/limits"))
 }
 
@@ -123,6 +123,6 @@ func usualLimits(t *testing.T, printed string) {
 	var firstSoft, inherited, soft, hard int
 	_, err := fmt.Sscan(strings.NewReplacer("Max open files", "", "files", "").Replace(printed), &firstSoft, &inherited, &soft, &hard)
 	testkit.Must(t, err)
-	equal(t, "the soft limit", soft, min(65536, inherited))
-	equal(t, "the hard limit", hard, min(524288, inherited))
+	testkit.Equal(t, "the soft limit", soft, min(65536, inherited))
+	testkit.Equal(t, "the hard limit", hard, min(524288, inherited))
 }

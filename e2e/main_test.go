@@ -110,13 +110,6 @@ func contains(t testing.TB, text string, words ...string) {
 	}
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func put(t testing.TB, path, content string) {
 	t.Helper()
 	if err := machine.Put(context.Background(), path, strings.NewReader(content), 0o644); err != nil {
@@ -167,7 +160,7 @@ func nothingLeft(t testing.TB) {
 		find /sys/fs/cgroup/sbx.slice -mindepth 1 -maxdepth 1 -type d 2>/dev/null
 		ctr -n moby snapshots --snapshotter devmapper ls | grep Active
 		find /var/lib/sbx/proxies -name '*.jsonl'; ls /var/lib/sbx/open; ls /run/sbx/proxies/grants`).Stdout
-	equal(t, "left on the host", left, "")
+	testkit.Equal(t, "left on the host", left, "")
 }
 
 // on has the helpers act on another host meanwhile.
@@ -196,15 +189,6 @@ func putFile(t testing.TB, destination, source string) {
 	if err := machine.PutFile(t.Context(), destination, source); err != nil {
 		t.Fatal(err)
 	}
-}
-
-func readFile(t testing.TB, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
 
 func writeFile(t *testing.T, path, text string) {

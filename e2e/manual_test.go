@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 )
@@ -32,7 +33,7 @@ const home = "/home/newcomer/"
 
 func newcomerWith(t *testing.T, page string) newcomer {
 	sh(t, aptInstall+"sudo; useradd --create-home --shell /bin/bash newcomer; echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/newcomer")
-	return newcomer{t, readFile(t, "../"+page)}
+	return newcomer{t, testkit.Content(t, "../"+page)}
 }
 
 func (n newcomer) run(script string) string {
@@ -64,13 +65,13 @@ func (n newcomer) answers(line, prompt, reply string) string {
 func (n newcomer) applies() {
 	n.Helper()
 	contains(n, n.answers("sudo sbx apply", "will do:", "yes"), "Verdict: PASS")
-	equal(n, "the key was shown", strings.Contains(n.answers("sudo sbx credential set", "not shown:", modelKey), modelKey), false)
+	testkit.Equal(n, "the key was shown", strings.Contains(n.answers("sudo sbx credential set", "not shown:", modelKey), modelKey), false)
 }
 
 func (n newcomer) runsAndReports() {
 	n.Helper()
 	n.types("sudo sbx run examples/source-review/job.hcl")
-	equal(n, "runs with a finding", sh(n, "cat /var/lib/sbx/runs/*/out/findings.md | grep -c records.c"), "2")
+	testkit.Equal(n, "runs with a finding", sh(n, "cat /var/lib/sbx/runs/*/out/findings.md | grep -c records.c"), "2")
 	n.types("sudo sbx verify")
 	n.types("sudo sbx report key >host.pub")
 	n.types("sudo sbx report --out report.html")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/paths"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/lab/mockapi"
@@ -47,19 +48,19 @@ func oneModelAllNight(t *testing.T) {
 		until(t, "sbx ps >/root/ps; grep -q waits /root/ps || test -e "+run.Record+"/result.json")
 		contains(t, sh(t, "cat /root/ps"), "waits for the provider's rate limit (429 since")
 		result := ended(t, run, record.Refused)
-		equal(t, "the models at work", strings.Join(result.Models, " "), "claude-fable-5")
-		equal(t, "calls denied", result.ProxyDenials, 1)
-		equal(t, "what it wrote", sh(t, "cat "+run.Record+"/out/call "+run.Record+"/out/sub"), "denied claude-opus-4-8\ndelegated")
+		testkit.Equal(t, "the models at work", strings.Join(result.Models, " "), "claude-fable-5")
+		testkit.Equal(t, "calls denied", result.ProxyDenials, 1)
+		testkit.Equal(t, "what it wrote", sh(t, "cat "+run.Record+"/out/call "+run.Record+"/out/sub"), "denied claude-opus-4-8\ndelegated")
 		contains(t, sh(t, "sbx ps -a | grep "+run.ID), "refused")
 		contains(t, sh(t, "sbx logs "+run.ID), "for claude-opus-4-8: 403", "for claude-fable-5: 429")
 	})
 	t.Run("a command has a budget", func(t *testing.T) {
 		command, call := "sbx run --json --credential anthropic --max-calls 2 -- sh -c ", callModel("claude-sonnet-5")
 		run := only(t, sh(t, command+vm.Quote(call+"; "+call+"; sleep 3")))
-		equal(t, "the models at work", strings.Join(ended(t, run, record.Exited).Models, " "), "claude-sonnet-5")
+		testkit.Equal(t, "the models at work", strings.Join(ended(t, run, record.Exited).Models, " "), "claude-sonnet-5")
 		run = only(t, try(t, command+vm.Quote("while :; do "+call+"; done")).Stdout)
 		ended(t, run, record.OutOfCalls)
-		equal(t, "calls answered", sh(t, "grep -c answered "+run.Record+"/stdout"), "2")
+		testkit.Equal(t, "calls answered", sh(t, "grep -c answered "+run.Record+"/stdout"), "2")
 	})
 	nothingLeft(t)
 }
@@ -85,8 +86,8 @@ func federationOutlastsARestart(t *testing.T) {
 		sh(t, step)
 		contains(t, sh(t, "sbx run --credential federated -- sh -c "+vm.Quote(callModel("claude-sonnet-5"))), "answered")
 	}
-	equal(t, "exchanges", provider.Minted(), 1)
-	equal(t, "replays", provider.Replays(), 0)
+	testkit.Equal(t, "exchanges", provider.Minted(), 1)
+	testkit.Equal(t, "replays", provider.Replays(), 0)
 	exits(t, 1, "runuser -u nobody -- cat "+paths.AccessTokens+"/federated.json")
 	nothingLeft(t)
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 // offerNewerDocker adds an apt source whose docker.io is the installed one, with a later version and a dockerd of another digest.
@@ -26,34 +28,34 @@ func pins(t *testing.T) {
 	sh(t, "export NEEDRESTART_SUSPEND=1 DEBIAN_FRONTEND=noninteractive; apt-get install -qy --no-install-recommends needrestart unattended-upgrades; "+offerNewerDocker)
 
 	const unattended = `echo 'Unattended-Upgrade::Origins-Pattern { "origin=*"; };' >/etc/apt/apt.conf.d/60any; unattended-upgrade --dry-run -v 2>&1`
-	equal(t, "unattended upgrades would take Docker", strings.Contains(sh(t, unattended), "will be upgraded: docker.io"), false)
+	testkit.Equal(t, "unattended upgrades would take Docker", strings.Contains(sh(t, unattended), "will be upgraded: docker.io"), false)
 	contains(t, sh(t, "rm /etc/apt/apt.conf.d/52sbx; "+unattended), "will be upgraded: docker.io")
 
 	pin("26.0.77")
 	refuses(t, apply, "docker.version is 26.0.77", old, "26.9.9-1", "as it was")
 	pin(strings.Split(old, "+")[0])
 	sh(t, apply+"; NEEDRESTART_SUSPEND=1 apt-get upgrade -qy")
-	equal(t, "docker.io, pinned", sh(t, state), old+" hold")
+	testkit.Equal(t, "docker.io, pinned", sh(t, state), old+" hold")
 
 	pin("26.9.9")
 	contains(t, sh(t, apply), old+" -> 26.9.9", "restart docker.service")
-	equal(t, "docker.io, upgraded", sh(t, state), "26.9.9-1 hold")
+	testkit.Equal(t, "docker.io, upgraded", sh(t, state), "26.9.9-1 hold")
 	sh(t, offline("apt-get clean; sbx rollback --auto-approve --skip-verify"))
-	equal(t, "docker.io, rolled back", sh(t, state), old+" hold")
+	testkit.Equal(t, "docker.io, rolled back", sh(t, state), old+" hold")
 	put(t, configPath, original)
 	sh(t, apply)
-	equal(t, "docker.io, unpinned", sh(t, state), old+" install")
-	equal(t, "verified", isVerified(t), true)
+	testkit.Equal(t, "docker.io, unpinned", sh(t, state), old+" install")
+	testkit.Equal(t, "verified", isVerified(t), true)
 
 	before := sh(t, daemons)
 	sh(t, `for f in /usr/bin/containerd /usr/local/lib/sbx/sbx; do cp -p $f $f.new; mv $f.new $f; done
 		DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=a apt-get install -qy docker.io`)
 	contains(t, sh(t, "needrestart -b -l"), "containerd.service", "sbx-egress.service") // it does want to
-	equal(t, "the daemons after needrestart", sh(t, "needrestart -l -r a >/dev/null 2>&1; "+daemons), before)
+	testkit.Equal(t, "the daemons after needrestart", sh(t, "needrestart -l -r a >/dev/null 2>&1; "+daemons), before)
 	contains(t, sh(t, "systemctl restart sbx-egress sbx-credential sbx-keeper; sbx status"), "have changed: /usr/sbin/dockerd")
 	refuses(t, "sbx run -- true", "have changed: /usr/sbin/dockerd", "sbx verify")
 
 	sh(t, `export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1; rm /etc/apt/sources.list.d/newer.list /etc/apt/apt.conf.d/60any
 		apt-get install -qy --allow-downgrades docker.io=`+old+" needrestart- unattended-upgrades-; systemctl restart containerd docker")
-	equal(t, "verified once the old Docker is back", isVerified(t), true)
+	testkit.Equal(t, "verified once the old Docker is back", isVerified(t), true)
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 )
 
@@ -26,7 +27,7 @@ func usable(t *testing.T, name string) {
 func survivesReboot(t *testing.T, name string) {
 	t.Helper()
 	restartHost(t)
-	equal(t, "what the container had written", sh(t, "sbx plan --detailed-exitcode >&2; docker start -a "+name), "run\nrun")
+	testkit.Equal(t, "what the container had written", sh(t, "sbx plan --detailed-exitcode >&2; docker start -a "+name), "run\nrun")
 }
 
 func poolInFiles(t *testing.T) {
@@ -56,13 +57,13 @@ func poolInFiles(t *testing.T) {
 	exits(t, 1, "systemctl start docker")
 	contains(t, sh(t, "journalctl -b -u sbx-pool; systemctl is-active docker containerd || true"), "is missing or blank", "never formats", "inactive\ninactive")
 	refuses(t, applyQuickly, "never formats")
-	equal(t, "what the container had written", sh(t, "test ! -e /var/lib/sbx/pool/metadata; mv /root/metadata /var/lib/sbx/pool/; "+applyQuickly+" >&2; docker start -a keeper"), "run\nrun")
+	testkit.Equal(t, "what the container had written", sh(t, "test ! -e /var/lib/sbx/pool/metadata; mv /root/metadata /var/lib/sbx/pool/; "+applyQuickly+" >&2; docker start -a keeper"), "run\nrun")
 
 	// With the pool gone for good, the way out that the message names has to work, and the image with it.
 	sh(t, "systemctl stop docker.socket docker containerd sbx-pool; dmsetup remove_all; losetup -D; rm /var/lib/sbx/pool/data")
 	refuses(t, applyQuickly, "run sbx destroy")
 	withStorage(t, "size = \"2GiB\"")
-	equal(t, "a container of the old image", sh(t, destroyAll+" >&2; "+applyOnPool+" >&2; docker run --rm box /busybox echo ran"), "ran")
+	testkit.Equal(t, "a container of the old image", sh(t, destroyAll+" >&2; "+applyOnPool+" >&2; docker run --rm box /busybox echo ran"), "ran")
 }
 
 func poolOnDevice(t *testing.T) {
@@ -86,7 +87,7 @@ func poolOnDevice(t *testing.T) {
 	launches(t)
 	sh(t, destroyAll)
 	sameState(t, before)
-	equal(t, "the disk needs erasing again", regexp.MustCompile("erase").MatchString(sh(t, "sbx plan")), false)
+	testkit.Equal(t, "the disk needs erasing again", regexp.MustCompile("erase").MatchString(sh(t, "sbx plan")), false)
 }
 
 // launches has the host judge a real guest's disk, on a pool of another name or over other devices.

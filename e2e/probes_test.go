@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/verify"
 )
 
@@ -62,7 +63,7 @@ printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'; sleep 2
 	sh(t, `systemctl stop sabotage; systemctl reload docker; ip netns exec sbx-gate nft delete table ip yes
 		chattr -i /run/vc/sbs/*/stuck; rm -r /root/.claude`)
 	t.Logf("sbx verify\n%s", out.Stderr[max(0, strings.Index(out.Stderr, "Step two")):])
-	equal(t, "exit code", out.ExitCode, 3)
+	testkit.Equal(t, "exit code", out.ExitCode, 3)
 	results := decode[answer](t, out.Stdout).Results
 	failed := append(withStatus(results, result.Fail), withStatus(results, result.Waived)...)
 	for _, probe := range verify.Probes() {
@@ -86,7 +87,7 @@ func boundaryHolds(t *testing.T) {
 	t.Run("through a flush", func(t *testing.T) {
 		inBackground(t, "flush", "docker events --filter event=create --filter label=sbx.port | { read -r _; nft flush ruleset; }")
 		verifies(t)
-		equal(t, "the ruleset", sh(t, "nft list ruleset"), "")
+		testkit.Equal(t, "the ruleset", sh(t, "nft list ruleset"), "")
 		contains(t, sh(t, "sbx run -- true; sbx status"), "loaded the tables again")
 	})
 	nothingLeft(t)

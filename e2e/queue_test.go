@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"sbx/internal/testkit"
 	"sbx/runs/record"
 )
 
@@ -18,17 +19,17 @@ func prunedImages(t *testing.T) {
 	// The second is as an earlier release left one, and so gets a further layer at its launch.
 	sh(t, `sed -i '/"launcher":/d' `+queued[1].Record+"/spec.json")
 	sh(t, "docker image prune --all --force")
-	equal(t, "baked images left", strings.Contains(sh(t, "docker images"), "baked"), false)
+	testkit.Equal(t, "baked images left", strings.Contains(sh(t, "docker images"), "baked"), false)
 	sh(t, "systemctl kill -s CONT sbx-dispatch")
 	for _, run := range queued {
 		succeeded(t, run)
 		dataArrived(t, run)
 	}
-	equal(t, "images that the two used", sh(t, "grep -h sbx-baked "+queued[0].Record+"/spec.json "+queued[1].Record+"/spec.json | uniq | wc -l"), "2")
+	testkit.Equal(t, "images that the two used", sh(t, "grep -h sbx-baked "+queued[0].Record+"/spec.json "+queued[1].Record+"/spec.json | uniq | wc -l"), "2")
 
 	sh(t, "sbx stop "+first.ID)
-	equal(t, "a person's stop is a failure", ended(t, first, record.Stopped).Failed(), false)
-	equal(t, "its state", sh(t, "sbx ps -a | grep "+first.ID+" | grep -o '[^ ]*$'"), "stopped")
+	testkit.Equal(t, "a person's stop is a failure", ended(t, first, record.Stopped).Failed(), false)
+	testkit.Equal(t, "its state", sh(t, "sbx ps -a | grep "+first.ID+" | grep -o '[^ ]*$'"), "stopped")
 	dataArrived(t, first)
 	until(t, "! ctr -n moby leases ls | grep -q sbx")
 	nothingLeft(t)

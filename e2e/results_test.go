@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sbx/internal/archive"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/runs/record"
 )
@@ -43,7 +44,7 @@ func dataArrived(t *testing.T, run record.Summary) {
 
 func succeeded(t *testing.T, run record.Summary) {
 	t.Helper()
-	equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
+	testkit.Equal(t, "it succeeded", ended(t, run, record.Exited).Succeeded(), true)
 }
 
 // listedAsFailed checks the line that sbx ps -a gives a run, and that it comes before any that went well.
@@ -52,7 +53,7 @@ func listedAsFailed(t *testing.T, run record.Summary, why string) {
 	before, line, _ := strings.Cut(sh(t, "sbx ps -a"), run.ID)
 	line, _, _ = strings.Cut(line, "\n")
 	contains(t, line, "FAILED "+why)
-	equal(t, "a run that is done comes first", strings.Contains(before, " done\n"), false)
+	testkit.Equal(t, "a run that is done comes first", strings.Contains(before, " done\n"), false)
 }
 
 // oddNames has a guest leave what the host must keep, and must not keep as it is.
@@ -68,13 +69,13 @@ func oddNames(t *testing.T) {
 	for kept, original := range names.Renamed {
 		keptAs[original] = vm.Quote(kept)
 	}
-	equal(t, "the files", sh(t, "cd "+run.Record+"; cat "+keptAs["a%1B"]+" out/a%1B "+keptAs[strings.Repeat("%01", 200)]+" out/core "+keptAs["HEAD"]),
+	testkit.Equal(t, "the files", sh(t, "cd "+run.Record+"; cat "+keptAs["a%1B"]+" out/a%1B "+keptAs[strings.Repeat("%01", 200)]+" out/core "+keptAs["HEAD"]),
 		"raw\nspelt\nlong\noutside\nref: refs/heads/x")
-	equal(t, "the link", names.Links["out/latest"], "data")
-	equal(t, "what could be run or obeyed", sh(t, "find "+run.Record+"/out -type l -o -type f -perm /111 -o -name .git -o -name HEAD"), "")
+	testkit.Equal(t, "the link", names.Links["out/latest"], "data")
+	testkit.Equal(t, "what could be run or obeyed", sh(t, "find "+run.Record+"/out -type l -o -type f -perm /111 -o -name .git -o -name HEAD"), "")
 	shown := sh(t, "sbx logs --json "+run.ID)
 	contains(t, shown, `\u009b2J`)
-	equal(t, "raw controls", strings.Contains(shown, "\u009b"), false)
+	testkit.Equal(t, "raw controls", strings.Contains(shown, "\u009b"), false)
 }
 
 // wreckedGuests have no room left to start the collector in, or nothing for it to collect.
@@ -98,7 +99,7 @@ func wreckedGuests(t *testing.T) {
 			sh(t, "docker update --memory 256m sbx-"+run.ID) // less than /dev/shm holds
 			cue(t, run)
 			sh(t, "sleep 45; sbx stop "+run.ID)
-			equal(t, "the problem with /out", ended(t, run, record.Stopped).OutProblem, "")
+			testkit.Equal(t, "the problem with /out", ended(t, run, record.Stopped).OutProblem, "")
 			dataArrived(t, run)
 		})
 	}
@@ -113,13 +114,13 @@ func setUpRunsOut(t *testing.T) {
 	out := exits(t, 1, "{ "+typed+"; } | script -qec 'sbx run -it --timeout 60s --save acme/late:1 -- sh' /dev/null")
 	contains(t, out.Stdout, "reaches its time limit in 30s", "in 15s", "saved as acme/late:1")
 	run := only(t, sh(t, "sbx run --json --image acme/late:1 -- cp /root/tool /out"))
-	equal(t, "the saved file", sh(t, "cat "+run.Record+"/out/tool"), "installed")
+	testkit.Equal(t, "the saved file", sh(t, "cat "+run.Record+"/out/tool"), "installed")
 	for _, ended := range listing(t, sh(t, "sbx ps -a --json")) {
 		if ended.Result.Saved == "acme/late:1" {
 			run = ended
 		}
 	}
-	equal(t, "how the shell ended", run.Result.Reason, record.TimedOut)
+	testkit.Equal(t, "how the shell ended", run.Result.Reason, record.TimedOut)
 	dataArrived(t, run)
 	nothingLeft(t)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sbx/internal/config"
+	"sbx/internal/testkit"
 	"sbx/lab"
 	"sbx/runs/inputs"
 	"sbx/runs/record"
@@ -83,12 +84,12 @@ func realReview(t *testing.T) {
 	}
 	result := ended(t, run, record.Exited)
 	t.Logf("sbx logs\n%s", sh(t, "sbx logs "+run.ID))
-	equal(t, "it succeeded", result.Succeeded(), true)
-	equal(t, "the models at work", strings.Join(result.Models, " "), reviewer)
-	equal(t, "how a sound name and the crashing one ended", sh(t, "cat "+run.Record+"/out/codes"), "0\n139")
+	testkit.Equal(t, "it succeeded", result.Succeeded(), true)
+	testkit.Equal(t, "the models at work", strings.Join(result.Models, " "), reviewer)
+	testkit.Equal(t, "how a sound name and the crashing one ended", sh(t, "cat "+run.Record+"/out/codes"), "0\n139")
 	sh(t, crashingInput+" | cmp - "+run.Record+"/out/crash; cmp /root/mbedtls/tests/data_files/server1.key "+run.Record+"/out/server1.key")
 	findings := decode[struct{ Data record.Spec }](t, sh(t, "cat "+run.Record+"/spec.json")).Data.Findings
 	t.Logf("%d files with test keys went in", len(findings))
-	equal(t, "the record lists the test key", slices.ContainsFunc(findings, func(f inputs.Finding) bool { return strings.HasSuffix(f.Path, "/server1.key") }), true)
+	testkit.Equal(t, "the record lists the test key", slices.ContainsFunc(findings, func(f inputs.Finding) bool { return strings.HasSuffix(f.Path, "/server1.key") }), true)
 	nothingLeft(t)
 }

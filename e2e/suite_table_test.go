@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/lab"
 )
 
@@ -107,6 +108,6 @@ func TestAChildPassesOnlyIfItsScenarioDid(t *testing.T) {
 	} {
 		var o outcome
 		o.record("drift", c.printed, c.err, 0)
-		equal(t, c.printed, fmt.Sprint(o.status, " ", o.leftOut()), c.want)
+		testkit.Equal(t, c.printed, fmt.Sprint(o.status, " ", o.leftOut()), c.want)
 	}
 }

@@ -102,15 +102,15 @@ func upgrade(t *testing.T) {
 	plan := sh(t, "sbx plan")
 	t.Log(plan)
 	contains(t, plan, "Kata = "+old+" -> 4.8.0", "-> 1.99.0", "-> 6.99.0-1", "shipped default runtime.new_default = 7")
-	equal(t, "the host after a plan", sh(t, hostSummary), before)
+	testkit.Equal(t, "the host after a plan", sh(t, hostSummary), before)
 
 	contains(t, sh(t, "rm /root/kata-4.8.0.tar.zst; sbx apply --auto-approve"), "Verdict: PASS") // the plan's copy has to do
-	equal(t, "the installed Kata", sh(t, installed), "4.8.0")
-	equal(t, "verified", isVerified(t), true)
+	testkit.Equal(t, "the installed Kata", sh(t, installed), "4.8.0")
+	testkit.Equal(t, "verified", isVerified(t), true)
 	refuses(t, "echo >>"+guestKernel, "not permitted")
 
 	contains(t, sh(t, offline("sbx rollback --auto-approve --skip-verify")), "Kata = 4.8.0 -> "+old, "/etc/sbx still differs")
-	equal(t, "the installed Kata", sh(t, installed), old)
+	testkit.Equal(t, "the installed Kata", sh(t, installed), old)
 	refuses(t, "sbx run -- true", "have changed", "kata.version")
 	contains(t, sh(t, "sbx rollback --auto-approve --skip-verify"), "No changes")
 
@@ -118,7 +118,7 @@ func upgrade(t *testing.T) {
 	out := exits(t, 1, "sbx apply --auto-approve")
 	t.Log(out.Stderr)
 	contains(t, out.Stderr, "the upgrade to Kata 4.9.0 failed", "no guest booted", "The jailer or Firecracker ended", "back on Kata "+old+", and verified")
-	equal(t, "the releases that are kept", sh(t, installed+"; ls /opt/kata-releases | cut -d- -f1"), old+"\n"+old)
+	testkit.Equal(t, "the releases that are kept", sh(t, installed+"; ls /opt/kata-releases | cut -d- -f1"), old+"\n"+old)
 	put(t, configPath, hostConfig(machine.Kata)+anyModel)
 	runCommand(t)
 }
@@ -136,7 +136,7 @@ func drain(t *testing.T) {
 
 	sh(t, "("+apply+" --drain 10m; echo exit $?) >/root/drain.log 2>&1 </dev/null & until grep -q 'waiting for 1 live run' /root/drain.log; do sleep 1; done")
 	contains(t, exits(t, 124, "timeout 8 sbx run -- true").Stderr, "Waiting for another sbx command")
-	equal(t, "Docker while the run lives", sh(t, invocation), docker)
+	testkit.Equal(t, "Docker while the run lives", sh(t, invocation), docker)
 	sh(t, "docker exec sbx-"+live.ID+" touch /tmp/go; until grep -q ^exit /root/drain.log; do sleep 1; done")
 	contains(t, sh(t, "cat /root/drain.log"), "restart docker.service", "exit 0")
 	ended(t, live, record.Exited)
@@ -146,9 +146,9 @@ func drain(t *testing.T) {
 func driftTimer(t *testing.T) {
 	const journal = "journalctl -u sbx-audit -o cat"
 	contains(t, sh(t, "systemctl list-timers sbx-audit.timer; systemctl start sbx-audit; "+journal), "min", "the audit passes")
-	equal(t, "verified after an audit that passed", isVerified(t), true)
+	testkit.Equal(t, "verified after an audit that passed", isVerified(t), true)
 	sh(t, "nft delete table inet sbx; systemctl start sbx-audit; nft list table inet sbx")
-	equal(t, "verified after a flush", isVerified(t), true)
+	testkit.Equal(t, "verified after a flush", isVerified(t), true)
 	exits(t, 1, "nft insert rule bridge sbx input accept; systemctl start sbx-audit")
 	contains(t, sh(t, journal+" -p err"), "fail network.firewall")
 	exits(t, 3, "sbx audit") // an edit is no accident, and stays for a person to see

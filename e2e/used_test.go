@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"sbx/internal/testkit"
 )
 
 const (
@@ -62,14 +64,14 @@ func (c shape) applyAndDestroy(t *testing.T) {
 	out := exits(t, 1, applyQuickly)
 	contains(t, out.Stdout+out.Stderr, "1 running container", "--accept interrupt --accept hide")
 	applied := sh(t, applyQuickly+" --accept interrupt,hide; sbx audit")
-	equal(t, "their secret is in a plan or a record", strings.Contains(out.Stdout+applied+sh(t, "cat /var/lib/sbx/*.json"), proxyPassword), false)
-	equal(t, "their container and image on the pool", sh(t, "docker ps -aq; docker images -q old; pgrep -f 'busybox slee[p]' || true"), "")
-	equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run -v /data --name later new /busybox echo ran"), "ran")
+	testkit.Equal(t, "their secret is in a plan or a record", strings.Contains(out.Stdout+applied+sh(t, "cat /var/lib/sbx/*.json"), proxyPassword), false)
+	testkit.Equal(t, "their container and image on the pool", sh(t, "docker ps -aq; docker images -q old; pgrep -f 'busybox slee[p]' || true"), "")
+	testkit.Equal(t, "a container on the pool", sh(t, importBusybox+"new >/dev/null; docker run -v /data --name later new /busybox echo ran"), "ran")
 
 	refuses(t, "sbx destroy --auto-approve", "1 container in the pool", "--accept hide --accept erase")
 	sh(t, destroyAll)
-	equal(t, "their container and image afterwards", sh(t, "docker ps -a --format '{{.Names}} {{.Image}}'; docker rm -f theirs >/dev/null"), "theirs old")
-	equal(t, "the volume of the container that went", len(strings.Fields(sh(t, "docker volume prune -f | grep -xE '[0-9a-f]{64}'"))), 1)
+	testkit.Equal(t, "their container and image afterwards", sh(t, "docker ps -a --format '{{.Names}} {{.Image}}'; docker rm -f theirs >/dev/null"), "theirs old")
+	testkit.Equal(t, "the volume of the container that went", len(strings.Fields(sh(t, "docker volume prune -f | grep -xE '[0-9a-f]{64}'"))), 1)
 	sameState(t, before)
 }
 
@@ -83,8 +85,8 @@ func clashes(t *testing.T) {
 
 	files := sh(t, foreignFiles)
 	refuses(t, applyQuickly+" --accept hide", "not on that store", "took back its edit", "up again as they were")
-	equal(t, "their files", sh(t, foreignFiles), files)
-	equal(t, "Docker's store", sh(t, "docker info -f '{{.Driver}}'"), "overlay2")
+	testkit.Equal(t, "their files", sh(t, foreignFiles), files)
+	testkit.Equal(t, "Docker's store", sh(t, "docker info -f '{{.Driver}}'"), "overlay2")
 
 	sh(t, `printf '[Service]\nEnvironment=DOCKER_OPTS=--storage-driver=overlay2\n' >`+dockerDropIn+"; "+restartDaemons)
 	refuses(t, "sbx plan", "started with --storage-driver", "/etc/default/docker")

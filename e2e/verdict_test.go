@@ -8,6 +8,7 @@ import (
 
 	"sbx/internal/paths"
 	"sbx/internal/result"
+	"sbx/internal/testkit"
 	"sbx/internal/vm"
 	"sbx/lab"
 	"sbx/runs/record"
@@ -17,10 +18,10 @@ import (
 func stalePass(t *testing.T) {
 	fingerprint := decode[struct{ Data result.Verification }](t, sh(t, "cat "+paths.Verified)).Data.Fingerprint
 	for _, path := range []string{paths.Binary, kataConfig, daemonConfig, "/usr/sbin/dockerd", "/usr/sbin/nft", "/etc/systemd/system/sbx-egress.service", "/etc/udev/rules.d/12-sbx.rules"} {
-		equal(t, "the fingerprint has "+path, fingerprint[path] != "", true)
+		testkit.Equal(t, "the fingerprint has "+path, fingerprint[path] != "", true)
 	}
 	sh(t, "chmod o+w /opt")
-	equal(t, "verified, by the status", isVerified(t), false)
+	testkit.Equal(t, "verified, by the status", isVerified(t), false)
 	verdict, rest, _ := strings.Cut(try(t, "sbx report").Stdout, "\n")
 	contains(t, verdict, "LAPSED")
 	contains(t, rest, "kata.paths")
@@ -37,14 +38,14 @@ func breach(t *testing.T) {
 		sh(t, "nft delete table bridge sbx; nft flush table inet sbx")
 		soon(t, "test -e "+paths.Incidents)
 		contains(t, sh(t, "sbx audit >/dev/null; sbx status; test ! -e "+run.Record+"/result.json"), "loaded the tables again")
-		equal(t, "verified", isVerified(t), true)
+		testkit.Equal(t, "verified", isVerified(t), true)
 	})
 	t.Run("an open port stops the run", func(t *testing.T) {
 		defer try(t, "sbx stop "+run.ID)
 		sh(t, stripFilters)
 		soon(t, "test -e "+run.Record+"/ending.json -o -e "+run.Record+"/result.json")
 		contains(t, ended(t, run, record.BoundaryOpen).Detail, "network.ports")
-		equal(t, "its results", sh(t, "cat "+run.Record+"/out/note"), "kept")
+		testkit.Equal(t, "its results", sh(t, "cat "+run.Record+"/out/note"), "kept")
 		refuses(t, "sbx run -- true", "found network.ports failing", "sbx verify")
 	})
 
@@ -60,7 +61,7 @@ func breach(t *testing.T) {
 		}
 		sh(t, withRuntime("/usr/sbin/runc"))
 		out := try(t, "sbx run -- echo unconfined")
-		equal(t, "what it printed", out.Stdout, "")
+		testkit.Equal(t, "what it printed", out.Stdout, "")
 		contains(t, out.Stderr, "not in a confined microVM")
 	})
 	nothingLeft(t)

@@ -26,7 +26,7 @@ func (s Setup) AuditContainment(v *host.View) []result.Result {
 
 // RestoreFirewall loads sbx's tables again after a flush, if the pass stands and the port filters held meanwhile. It leaves all else for the audit to find.
 func (s Setup) RestoreFirewall(ctx context.Context) error {
-	v := s.Observe(ctx) // so that the caller's has not seen the tables as they were
+	v := s.Observe(ctx)
 	defer v.Close()
 	if flushed, err := FirewallFlushed.Get(v); err != nil || !flushed {
 		return nil //nolint:nilerr // the audit says what cannot be read
